@@ -1,0 +1,1 @@
+//! Reads AMD GPU code objects, their metadata and their containers.

@@ -1,0 +1,1 @@
+//! Launches kernels on AMD GPUs through the HSA runtime, without HIP.

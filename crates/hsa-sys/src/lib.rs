@@ -1,0 +1,1 @@
+//! Bindings to libhsa-runtime64, loaded at run time.

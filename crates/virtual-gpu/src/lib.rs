@@ -1,0 +1,1 @@
+//! An in-process AMD GPU and driver for the unmodified HSA runtime.

@@ -1,0 +1,22 @@
+//! Where things are on the machine that runs the tests.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// The root of the checkout.
+pub fn workspace_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("tests/support has a root")
+}
+
+/// The HSA runtime under test: `HSA_DISPATCH_RUNTIME`, or else the system's.
+pub fn runtime_library() -> PathBuf {
+    env::var_os("HSA_DISPATCH_RUNTIME")
+        .map_or_else(|| "libhsa-runtime64.so.1".into(), PathBuf::from)
+}
+
+/// Says why the calling test cannot run on this machine. In CI that is a failure.
+#[track_caller]
+pub fn skip(reason: &str) {
+    assert!(env::var_os("CI").is_none(), "CI may not skip a test: {reason}");
+    eprintln!("skipped: {reason}");
+}
