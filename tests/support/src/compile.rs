@@ -1,4 +1,4 @@
-//! Kernels and programs for tests: compiled on demand, or taken from the corpus.
+//! Kernels and programs for tests, compiled on demand.
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -69,12 +69,4 @@ impl Compile {
         }
         output
     }
-}
-
-/// The path of a file of the corpus in `tests/corpus`.
-#[track_caller]
-pub fn corpus(name: &str) -> PathBuf {
-    let path = workspace_root().join("tests/corpus/files").join(name);
-    assert!(path.exists(), "the corpus has no {name}");
-    path
 }

@@ -4,9 +4,11 @@
 //! use it and still share no definitions.
 
 mod compile;
+mod corpus;
 mod machine;
 mod process;
 
-pub use compile::{Compile, corpus};
+pub use compile::Compile;
+pub use corpus::{corpus, corpus_names};
 pub use machine::{runtime_library, skip, workspace_root};
 pub use process::{Finished, isolated, isolated_with, run};
