@@ -1,0 +1,23 @@
+//! The list of commands. Each has a file or folder with its `Args` and its `run`.
+
+mod doctor;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::device::DeviceOptions;
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum Command {
+    /// Say why this machine can or cannot dispatch, and how to fix it
+    Doctor,
+}
+
+impl Command {
+    pub(crate) fn run(&self, device: &DeviceOptions) -> Result<ExitCode> {
+        match self {
+            Self::Doctor => doctor::run(device),
+        }
+    }
+}
