@@ -1,1 +1,40 @@
-//! Reads AMD GPU code objects, their metadata and their containers.
+//! Reads what AMD GPU compilers produce. It needs no runtime and no GPU.
+//!
+//! A [`Container`] finds the code objects in a file, and picks those that fit a GPU.
+//! [`CodeObject::parse`] checks one and describes its kernels. No input makes either panic.
+//!
+//! ```
+//! use code_object::{CodeObject, Container, find_kernel};
+//!
+//! # let path = test_support::corpus("ccob22.hsaco");
+//! let file = std::fs::read(path)?;
+//! let gpu = ["gfx90a:sramecc+:xnack-".parse()?];
+//! for object in Container::parse(&file)?.select(&gpu) {
+//!     let kernels = CodeObject::parse(object?.bytes())?.kernels;
+//!     let fill = &kernels[find_kernel(&kernels, "fill<float>")?];
+//!     assert_eq!(fill.symbol, "_Z4fillIfEvPT_S0_.kd");
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod arg;
+mod bytes;
+mod code_object;
+mod container;
+mod elf;
+mod error;
+mod kernel;
+pub mod limits;
+mod lookup;
+mod metadata;
+mod target;
+
+pub use arg::{Arg, ArgKind, Hidden};
+pub use code_object::{CodeObject, Variable};
+pub use container::{Container, Object};
+pub use error::{Content, Error};
+pub use kernel::{Kernel, KernelKind};
+pub use lookup::{LookupError, demangle, find_kernel};
+pub use target::{Mismatch, TargetId, choose_target};

@@ -1,0 +1,102 @@
+//! One code object: checked, and described.
+
+use std::collections::HashMap;
+
+use crate::elf::{Elf, Export, Identity, Image, apply_descriptor, with_symbol_table};
+use crate::error::{Error, Result, ensure};
+use crate::metadata::Metadata;
+use crate::{Kernel, KernelKind, TargetId};
+
+/// What a linked ELF file for an AMD GPU holds.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CodeObject {
+    /// What it runs on.
+    pub target: TargetId,
+    /// The code object version: 2 to 6 so far.
+    pub version: u8,
+    /// Its kernels: those in the metadata, in that order, and then any that only have a symbol.
+    pub kernels: Vec<Kernel>,
+    /// Its exported variables.
+    pub variables: Vec<Variable>,
+    /// The records of buffered `printf`, each `ID:COUNT:SIZE:...:FORMAT` as the metadata has it.
+    pub printf_formats: Vec<String>,
+    /// Symbols that it uses and does not define. It loads only where something else defines them.
+    pub undefined_symbols: Vec<String>,
+}
+
+/// A global variable in device memory.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Variable {
+    /// Its symbol, mangled if it is in a C++ namespace.
+    pub name: String,
+    /// Its size in bytes.
+    pub size: u64,
+}
+
+impl CodeObject {
+    /// Reads a bare code object, and checks all structure that the runtime's loader trusts.
+    ///
+    /// To load a file, take its bytes from [`Container::select`](crate::Container::select), which
+    /// also mends stripped objects.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let file = Elf::parse(bytes)?;
+        let Identity { version, target } = Identity::of(file)?;
+        let restored = with_symbol_table(file)?;
+        let file = restored.as_deref().map_or(Ok(file), Elf::parse)?;
+        let image = Image::check(file)?;
+        let metadata = Metadata::read(&file.notes()?)?;
+        // Every HIP file has one such marker, which is nothing of the user's.
+        let variables = (image.exports.iter())
+            .filter(|export| export.descriptor.is_none() && !export.name.starts_with("__hip_cuid_"))
+            .map(|export| Variable { name: export.name.into(), size: export.size });
+        Ok(Self {
+            target,
+            version,
+            kernels: kernels(metadata.kernels, &image, version)?,
+            variables: variables.collect(),
+            printf_formats: metadata.printf_formats,
+            undefined_symbols: image.undefined.iter().map(|&name| name.into()).collect(),
+        })
+    }
+}
+
+/// Joins the kernels that the metadata declares with the descriptors that the file exports.
+fn kernels(declared: Vec<Kernel>, image: &Image<'_>, version: u8) -> Result<Vec<Kernel>> {
+    let descriptors = || image.exports.iter().filter(|export| export.descriptor.is_some());
+    let mut unclaimed: HashMap<&str, Option<&Export<'_>>> = HashMap::new();
+    for export in descriptors() {
+        let earlier = unclaimed.insert(export.name, Some(export));
+        ensure!(earlier.is_none(), "it defines `{}` twice", export.name);
+    }
+    let undeclared = descriptors().map(|export| without_metadata(export.name));
+    let mut kernels = Vec::with_capacity(unclaimed.len());
+    for mut kernel in declared.into_iter().chain(undeclared) {
+        if kernel.symbol.is_empty() {
+            kernel.symbol = format!("{}{}", kernel.name, if version == 2 { "" } else { ".kd" });
+        }
+        let Some(descriptor) = unclaimed.get_mut(kernel.symbol.as_str()) else {
+            let Kernel { name, symbol, .. } = kernel;
+            let fault = format!("it lists the kernel `{name}`, but `{symbol}` is not exported");
+            return Err(Error::Metadata(fault));
+        };
+        // Two notes may both list a template's kernel, of which the linker kept one.
+        if let Some(export) = descriptor.take() {
+            apply_descriptor(&mut kernel, export, image)?;
+            kernel.check()?;
+            kernels.push(kernel);
+        }
+    }
+    Ok(kernels)
+}
+
+fn without_metadata(symbol: &str) -> Kernel {
+    let name = symbol.strip_suffix(".kd").unwrap_or(symbol);
+    let kind = match name {
+        "amdgcn.device.init" => KernelKind::Init,
+        "amdgcn.device.fini" => KernelKind::Fini,
+        _ => KernelKind::Normal,
+    };
+    Kernel { name: name.into(), symbol: symbol.into(), kind, ..Kernel::default() }
+}

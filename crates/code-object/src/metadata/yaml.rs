@@ -1,0 +1,37 @@
+//! YAML as tokens.
+
+use saphyr_parser::{Event, Parser, StrInput};
+
+use super::reader::{Token, Tokens};
+use crate::error::{Error, Result};
+
+pub(super) struct Yaml<'a>(Parser<'a, StrInput<'a>>);
+
+impl<'a> Yaml<'a> {
+    pub(super) fn new(note: &'a [u8]) -> Result<Self> {
+        let text = note.split(|&byte| byte == 0).next().unwrap_or(note);
+        let text = str::from_utf8(text).map_err(|_| invalid("it is not UTF-8"))?;
+        Ok(Self(Parser::new_from_str(text)))
+    }
+}
+
+impl<'a> Tokens<'a> for Yaml<'a> {
+    fn next_token(&mut self) -> Result<Token<'a>> {
+        for event in &mut self.0 {
+            return Ok(match event.map_err(|error| invalid(&error.to_string()))?.0 {
+                Event::MappingStart(..) => Token::Map,
+                Event::SequenceStart(..) => Token::List,
+                Event::MappingEnd | Event::SequenceEnd => Token::End,
+                Event::Scalar(text, ..) => Token::Text(text),
+                // No compiler writes aliases, and following them could take exponential time.
+                Event::Alias(_) => Token::Other,
+                _ => continue,
+            });
+        }
+        Err(invalid("it ends early"))
+    }
+}
+
+fn invalid(reason: &str) -> Error {
+    Error::Metadata(format!("the note is not YAML: {reason}"))
+}
