@@ -8,6 +8,7 @@
 mod commands;
 mod device;
 mod failure;
+mod npy;
 mod output;
 mod shared_library;
 

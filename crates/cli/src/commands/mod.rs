@@ -1,6 +1,7 @@
 //! The list of commands. Each has a file or folder with its `Args` and its `run`.
 
 mod doctor;
+mod inspect;
 
 use std::process::ExitCode;
 
@@ -12,12 +13,15 @@ use crate::device::DeviceOptions;
 pub(crate) enum Command {
     /// Say why this machine can or cannot dispatch, and how to fix it
     Doctor,
+    /// List the targets, kernels and arguments in a file; needs no runtime
+    Inspect(inspect::Args),
 }
 
 impl Command {
     pub(crate) fn run(&self, device: &DeviceOptions) -> Result<ExitCode> {
         match self {
             Self::Doctor => doctor::run(device),
+            Self::Inspect(args) => inspect::run(args),
         }
     }
 }
