@@ -1,0 +1,119 @@
+//! Puts the device below a loaded runtime by rewriting the runtime's table of imports.
+//!
+//! Only the runtime and its thunk are changed. The rest of the process keeps the real libc.
+
+mod api;
+mod drm;
+mod exit;
+mod files;
+mod imports;
+mod tool;
+
+use std::ffi::{CStr, CString, c_void};
+use std::mem::MaybeUninit;
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+
+use crate::{Config, Device, Error};
+use imports::Hook;
+
+static DEVICE: OnceLock<Device> = OnceLock::new();
+static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+
+/// The library that the device is attached to.
+struct Runtime {
+    path: CString,
+    /// Our own `dlopen` handle, never closed.
+    handle: usize,
+    /// The address of `hsa_init`, which identifies the library.
+    hsa_init: usize,
+}
+
+/// Makes the HSA runtime behind `runtime` find the GPUs of `config`, and no real ones.
+///
+/// The choice holds until the process ends. A second call with an equal `config` returns the same
+/// device.
+///
+/// # Safety
+///
+/// `runtime` is null or a live `dlopen` handle. The first call must come before `hsa_init`
+/// succeeds, and no other thread may be inside the runtime during it.
+pub unsafe fn attach(runtime: *mut c_void, config: &Config) -> Result<&'static Device, Error> {
+    static ATTACHING: Mutex<()> = Mutex::new(());
+    let _alone = ATTACHING.lock();
+
+    // SAFETY: the caller vouches for the handle.
+    let runtime = unsafe { Runtime::behind(runtime) }?;
+    if let Some(first) = RUNTIME.get().filter(|first| first.hsa_init != runtime.hsa_init) {
+        return Err(Error::Runtime(format!("it is attached to {:?} already", first.path)));
+    }
+    if let Some(device) = attached() {
+        if device.config != *config {
+            let (attached, wanted) = (device.config.to_string(), config.to_string());
+            return Err(Error::AlreadyAttached { attached, wanted });
+        }
+        return Ok(device);
+    }
+
+    let hooks: Vec<Hook> = [files::hooks(), drm::hooks(), tool::hooks(), exit::hooks()].concat();
+    let slots = imports::find(&runtime.code_addresses(), &hooks)?;
+    RUNTIME.get_or_init(|| runtime);
+    // SAFETY: each hook has the signature of the function that it replaces, and the caller keeps
+    // other threads out of the runtime until the device below exists.
+    unsafe { slots.redirect() }?;
+    exit::report_findings_at_exit();
+    Ok(DEVICE.get_or_init(|| Device::new(config.clone())))
+}
+
+/// The device of this process, if [`attach`] has succeeded.
+pub fn attached() -> Option<&'static Device> {
+    DEVICE.get()
+}
+
+/// The device, for hooks. They are reachable only once `attach` is about to return it.
+fn device() -> &'static Device {
+    DEVICE.wait()
+}
+
+impl Runtime {
+    /// # Safety
+    ///
+    /// `handle` is null or a live `dlopen` handle.
+    unsafe fn behind(handle: *mut c_void) -> Result<Self, Error> {
+        let refuse = |reason: &str| Error::Runtime(reason.into());
+        if handle.is_null() {
+            return Err(refuse("the runtime's handle is null"));
+        }
+        let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
+        // SAFETY: the handle is live, and `dladdr` fills `info` with a C string when it succeeds.
+        let (hsa_init, path) = unsafe {
+            let hsa_init = libc::dlsym(handle, c"hsa_init".as_ptr());
+            if hsa_init.is_null() || libc::dladdr(hsa_init, info.as_mut_ptr()) == 0 {
+                return Err(refuse("the library has no `hsa_init`"));
+            }
+            (hsa_init as usize, CStr::from_ptr(info.assume_init().dli_fname).to_owned())
+        };
+        // Unloading the runtime and loading it again would silently undo the attachment.
+        let flags = libc::RTLD_NOW | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+        // SAFETY: the library is loaded, so this runs no code.
+        match unsafe { libc::dlopen(path.as_ptr(), flags) } as usize {
+            0 => Err(refuse("the runtime is not a shared library")),
+            handle => Ok(Self { path, handle, hsa_init }),
+        }
+    }
+
+    /// An address in the runtime, and one in its thunk if that is a library of its own.
+    fn code_addresses(&self) -> [usize; 2] {
+        // SAFETY: the handle is never closed.
+        let thunk = unsafe { libc::dlsym(self.handle as *mut c_void, c"hsaKmtOpenKFD".as_ptr()) };
+        [self.hsa_init, thunk as usize]
+    }
+}
+
+/// Sets `errno` and returns `result`, as a failing libc call does.
+fn fail<T>(errno: i32, result: T) -> T {
+    // SAFETY: the location is this thread's own.
+    unsafe { *libc::__errno_location() = errno };
+    result
+}

@@ -1,0 +1,126 @@
+//! What the checker reports.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// A kind of mistake.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// A packet with a field that the specification forbids.
+    MalformedPacket,
+    /// A packet that changed between its doorbell and its launch.
+    PacketChanged,
+    /// A packet written or rung while its slot still held an earlier one.
+    RingOverrun,
+    /// A doorbell past a packet that has not been written, or below an earlier doorbell.
+    BadDoorbell,
+    /// Arguments that changed before their dispatch had completed.
+    KernargsOverwritten,
+    /// A signal destroyed while a packet or a copy still needs it.
+    SignalReleased,
+    /// A buffer freed before a signal said that its last user was done.
+    BufferReleased,
+    /// An executable destroyed before a signal said that its last dispatch was done.
+    ExecutableReleased,
+    /// A kernarg, group or private segment smaller than the kernel needs.
+    SegmentTooSmall,
+    /// An access outside every buffer.
+    OutOfBounds,
+    /// Conflicting accesses with no barrier bit or signal between them.
+    Race,
+    /// Ordered accesses without the release or acquire fence that their memory needs.
+    MissingFence,
+}
+
+impl fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::MalformedPacket => "malformed packet",
+            Self::PacketChanged => "packet changed after publication",
+            Self::RingOverrun => "ring overrun",
+            Self::BadDoorbell => "bad doorbell",
+            Self::KernargsOverwritten => "kernargs overwritten in flight",
+            Self::SignalReleased => "signal released in flight",
+            Self::BufferReleased => "buffer released in flight",
+            Self::ExecutableReleased => "executable released in flight",
+            Self::SegmentTooSmall => "segment too small",
+            Self::OutOfBounds => "access outside a buffer",
+            Self::Race => "race",
+            Self::MissingFence => "missing fence",
+        })
+    }
+}
+
+/// One mistake of the program's.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Its kind.
+    pub kind: FindingKind,
+    /// What happened, in words.
+    pub detail: String,
+    /// The name of the kernel, if the packet dispatches one that has a name.
+    pub kernel: Option<String>,
+    /// The address of the `hsa_queue_t`, or of the copy engine's ring.
+    pub queue: u64,
+    /// The packet's index in its queue, or the command's offset in the copy engine's stream.
+    pub packet: u64,
+    /// The memory, signal or kernel object concerned.
+    pub address: Option<u64>,
+}
+
+impl Finding {
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        (self.kind, self.queue, &self.kernel) == (other.kind, other.queue, &other.kernel)
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} (", self.kind, self.detail)?;
+        if let Some(kernel) = &self.kernel {
+            write!(f, "kernel `{}`, ", kernel.escape_debug())?;
+        }
+        write!(f, "packet {} of queue {:#x}", self.packet, self.queue)?;
+        if let Some(address) = self.address {
+            write!(f, ", address {address:#x}")?;
+        }
+        f.write_str(")")
+    }
+}
+
+/// The packet or copy that did something.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Origin {
+    pub(super) queue: u64,
+    pub(super) packet: u64,
+    pub(super) kernel: Option<Arc<str>>,
+    pub(super) gpu: usize,
+    /// It ran on the copy engine, which has no caches.
+    pub(super) is_copy: bool,
+}
+
+impl Origin {
+    pub(super) fn finding(
+        &self,
+        kind: FindingKind,
+        address: Option<u64>,
+        detail: String,
+    ) -> Finding {
+        let kernel = self.kernel.as_deref().map(String::from);
+        Finding { kind, detail, kernel, queue: self.queue, packet: self.packet, address }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_copy {
+            return f.write_str("an asynchronous copy");
+        }
+        if let Some(kernel) = &self.kernel {
+            write!(f, "`{}` in ", kernel.escape_debug())?;
+        }
+        write!(f, "packet {} of queue {:#x}", self.packet, self.queue)
+    }
+}

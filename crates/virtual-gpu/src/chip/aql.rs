@@ -1,0 +1,506 @@
+//! One AQL queue: launches its packets in order, and runs the dispatches that have launched.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use amdgpu_isa::{Dispatch, Executor, Progress};
+
+use super::job::{Job, SLICE, kernel_info};
+use super::packet::{Body, DispatchPacket, QueueError, RawPacket};
+use super::queue::{Activity, Cause, Finished, Parts, Role, Settings, Step, Stop};
+use super::ring::Ring;
+use super::signal::Signal;
+use super::{PacketKind, clock};
+use crate::driver::{LDS_APERTURE, MemoryFault, PageTable, SCRATCH_APERTURE, View, topology};
+use crate::injection::Defect;
+use crate::{Device, FindingKind, Injection, Packet};
+
+/// How many dispatches without the barrier bit may overlap.
+const OVERLAP: usize = 8;
+const MAX_WORKGROUP_ITEMS: u64 = 1024;
+/// The most arguments that the packet log copies.
+const MAX_LOGGED_KERNARGS: u32 = 1 << 20;
+
+// What a queue asks of the runtime through its inactive signal.
+const NEED_SCRATCH_WAVE64: u64 = 0x001;
+const NEED_SCRATCH_WAVE32: u64 = 0x401;
+const RECLAIM_SCRATCH: u64 = 0x200;
+
+/// Everything that a queue's turn may use.
+pub(super) struct Turn<'a> {
+    pub(super) device: &'static Device,
+    pub(super) table: &'a PageTable,
+    pub(super) memory: View<'a>,
+    pub(super) parts: &'a mut Parts,
+}
+
+pub(super) struct AqlQueue {
+    pub(super) ring: Ring,
+    pub(super) role: Role,
+    id: u32,
+    /// The doorbell has announced every packet below this index.
+    limit: u64,
+    /// The checker has seen every packet below this index.
+    shown: u64,
+    head: Option<Head>,
+    running: Vec<Running>,
+    scratch: Scratch,
+}
+
+/// The packet at the read index, fetched and waiting to launch.
+struct Head {
+    packet: RawPacket,
+    not_before: Option<Instant>,
+    start: Option<u64>,
+    /// One bit for each signal of a barrier-AND that has been seen at zero.
+    satisfied: u8,
+}
+
+struct Running {
+    job: Arc<Job>,
+    index: u64,
+    kernel_object: u64,
+    signal: Option<u64>,
+    start: Option<u64>,
+    not_before: Option<Instant>,
+    uses_scratch: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Scratch {
+    Settled,
+    /// The runtime is allocating. No doorbell follows.
+    Requested,
+    /// The runtime is taking back a large allocation that was good for one dispatch.
+    Reclaiming,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.job.launch.cancel();
+    }
+}
+
+impl AqlQueue {
+    pub(super) fn new(id: u32, ring: Ring) -> Self {
+        let (role, scratch) = (Role::Runtime, Scratch::Settled);
+        Self { ring, role, id, limit: 0, shown: 0, head: None, running: Vec::new(), scratch }
+    }
+
+    /// The index and the kernel object of the packet that would launch next.
+    pub(super) fn head(&self) -> (u64, u64) {
+        match self.head.as_ref().map(|head| head.packet.body()) {
+            Some(Body::Dispatch(dispatch)) => (self.ring.read_index, dispatch.kernel_object),
+            _ => (self.ring.read_index, 0),
+        }
+    }
+
+    pub(super) fn cancel(&mut self) {
+        self.running.clear();
+    }
+
+    pub(super) fn call_runtime(&self, turn: &Turn, code: u64) -> Result<(), MemoryFault> {
+        let signal = self.ring.descriptor(turn.memory)?.inactive_signal();
+        Signal::at(turn.memory, signal)?.store(&turn.device.events, code)
+    }
+
+    fn has_defect(&self, turn: &Turn, defect: Defect) -> bool {
+        self.role != Role::Runtime && turn.device.config.defect == Some(defect)
+    }
+
+    fn delay(&self, turn: &mut Turn) -> Option<Instant> {
+        turn.parts.harsh.as_mut().filter(|_| self.role != Role::Runtime)?.delay()
+    }
+
+    /// Reads the doorbell, and shows the checker the packets that have been published.
+    pub(super) fn observe(&mut self, turn: &mut Turn) -> Result<(), MemoryFault> {
+        let config = &turn.device.config;
+        let rung = self.ring.take_doorbell().filter(|_| !self.has_defect(turn, Defect::Doorbells));
+        let literal = match self.role {
+            Role::Runtime => false,
+            Role::SingleProducer => config.check || config.is_harsh() || config.strict_doorbells,
+            Role::MultiProducer => config.strict_doorbells,
+        };
+        let previous_limit = self.limit;
+        if let Some(value) = rung {
+            turn.parts.recorders.doorbell(self.ring.address, value);
+            // With several producers any value means only "look at the ring".
+            let end = match literal {
+                true => value.saturating_add(1),
+                false => self.ring.descriptor(turn.memory)?.write_index(),
+            };
+            self.limit = self.limit.max(end);
+        }
+        if !config.check {
+            return Ok(());
+        }
+
+        let (id, ring_end) = (self.id, self.ring.read_index + self.ring.slots);
+        while self.shown < self.limit.min(ring_end) {
+            let Some(packet) = self.ring.packet(turn.memory, self.shown)? else { break };
+            let index = self.shown;
+            turn.parts.check(turn.device, turn.table, |c, at| c.publish(at, id, index, packet));
+            self.shown += 1;
+        }
+        if let Some(value) = rung.filter(|_| literal) {
+            let doorbell = crate::check::Rung {
+                value,
+                // Producers that share a queue cannot keep their rings in order.
+                previous: previous_limit
+                    .checked_sub(1)
+                    .filter(|_| self.role == Role::SingleProducer),
+                first_unwritten: self.shown,
+                ring_end,
+            };
+            turn.parts.check(turn.device, turn.table, |c, at| c.doorbell(at, id, doorbell));
+        }
+        Ok(())
+    }
+
+    pub(super) fn step(
+        &mut self,
+        turn: &mut Turn,
+        settings: &Settings,
+        executor: &mut Executor,
+    ) -> Result<Step, Stop> {
+        self.observe(turn)?;
+        let launching = match self.launch(turn)? {
+            Step::Took(activity) => activity,
+            finished => return Ok(finished),
+        };
+        // A harsh device launches all that it can before it runs any, so that it has a choice.
+        let hoards = turn.parts.harsh.is_some() || self.has_defect(turn, Defect::BarrierBit);
+        if self.running.is_empty() || (hoards && launching == Activity::Worked) {
+            return Ok(Step::Took(launching));
+        }
+        Ok(match self.run(turn, settings, executor)? {
+            Step::Took(activity) => Step::Took(activity.max(launching)),
+            finished => finished,
+        })
+    }
+
+    fn launch(&mut self, turn: &mut Turn) -> Result<Step, Stop> {
+        const IDLE: Result<Step, Stop> = Ok(Step::Took(Activity::Idle));
+        let room = if self.role == Role::Runtime { 1 } else { OVERLAP };
+        if self.running.len() >= room || !self.scratch_is_settled(turn)? {
+            return IDLE;
+        }
+        if self.head.is_none() {
+            self.head = self.fetch(turn)?;
+        }
+        let ignores_barrier_bit = self.has_defect(turn, Defect::BarrierBit);
+        let Some(head) = &mut self.head else { return IDLE };
+        if let Some(activity) = still_waiting(&mut head.not_before) {
+            return Ok(Step::Took(activity));
+        }
+        let header = head.packet.header();
+        let overtakes = ignores_barrier_bit && header.kind == PacketKind::Dispatch;
+        if header.barrier && !self.running.is_empty() && !overtakes {
+            return IDLE;
+        }
+        if head.start.is_none() && self.ring.descriptor(turn.memory)?.is_profiling() {
+            head.start = Some(clock::ticks());
+        }
+
+        let (packet, start) = (head.packet, head.start);
+        match packet.body() {
+            Body::Dispatch(dispatch) => return self.launch_dispatch(turn, packet, dispatch, start),
+            Body::Commands => turn.device.chip.code[turn.memory.gpu].invalidate(),
+            Body::Unknown(error) => {
+                let reason =
+                    format!("no such packet: its first word is {:#010x}", packet.0[0] as u32);
+                return Err(malformed(error, reason));
+            }
+            barrier => {
+                let satisfied = is_satisfied(turn.memory, barrier, &mut head.satisfied)?;
+                if !satisfied && !self.has_defect(turn, Defect::BarrierPackets) {
+                    return IDLE;
+                }
+            }
+        }
+        let index = self.consume(turn, packet, 0)?;
+        self.ring.release_slot(turn.memory)?;
+        let signal = packet.completion_signal();
+        Ok(Step::Finished(Finished { index, signal, start, footprints: Vec::new() }))
+    }
+
+    fn fetch(&mut self, turn: &mut Turn) -> Result<Option<Head>, MemoryFault> {
+        let index = self.ring.read_index;
+        let announced = if turn.device.config.check { self.shown } else { self.limit };
+        if index >= announced
+            || (index >= self.ring.slots && self.has_defect(turn, Defect::Wraparound))
+        {
+            return Ok(None);
+        }
+        let Some(packet) = self.ring.packet(turn.memory, index)? else { return Ok(None) };
+        Ok(Some(Head { packet, not_before: self.delay(turn), start: None, satisfied: 0 }))
+    }
+
+    /// Logs and checks the head as it launches, and returns its index.
+    fn consume(
+        &mut self,
+        turn: &mut Turn,
+        packet: RawPacket,
+        kernarg_bytes: u32,
+    ) -> Result<u64, MemoryFault> {
+        let (id, index, memory) = (self.id, self.ring.read_index, turn.memory);
+        self.head = None;
+        let executables = &turn.parts.executables;
+        turn.parts.recorders.packet(|| {
+            let (mut kernel, mut kernargs) = (None, Vec::new());
+            if let Body::Dispatch(dispatch) = packet.body() {
+                kernel = executables.kernel_name(dispatch.kernel_object).map(|n| n.to_string());
+                kernargs.resize(kernarg_bytes.min(MAX_LOGGED_KERNARGS) as usize, 0);
+                if memory.read(dispatch.kernargs, &mut kernargs).is_err() {
+                    kernargs.clear();
+                }
+            }
+            let (queue, internal) = (self.ring.address, self.role == Role::Runtime);
+            let (header, bytes) = (packet.header(), packet.bytes());
+            Packet { queue, internal, index, header, bytes, kernel, kernargs }
+        });
+        if turn.device.config.check {
+            let in_slot = self.ring.packet(memory, index)?;
+            let lapped = self.ring.descriptor(memory)?.write_index() > index + self.ring.slots;
+            turn.parts.check(turn.device, turn.table, |checker, at| {
+                checker.launch(at, id, index, in_slot, lapped);
+            });
+        }
+        Ok(index)
+    }
+
+    fn launch_dispatch(
+        &mut self,
+        turn: &mut Turn,
+        packet: RawPacket,
+        fields: DispatchPacket,
+        start: Option<u64>,
+    ) -> Result<Step, Stop> {
+        let mut dispatch = self.validate(turn, fields)?;
+        let uses_scratch = fields.private_bytes > 0;
+        if uses_scratch && !self.has_scratch_for(turn, fields)? {
+            return Ok(Step::Took(Activity::Idle));
+        }
+        if self.has_defect(turn, Defect::Scratch) {
+            dispatch.private_segment_size = 0;
+        }
+        if self.has_defect(turn, Defect::Workgroups) && dispatch.grid[0] > dispatch.group[0].into()
+        {
+            dispatch.grid[0] -= u32::from(dispatch.group[0]);
+        }
+
+        let mut not_before = self.delay(turn);
+        if self.has_defect(turn, Defect::BarrierBit) {
+            not_before = Some(Instant::now() + Duration::from_millis(2));
+        }
+        let injection = (self.role != Role::Runtime).then(|| turn.device.injections.for_dispatch());
+        match injection.flatten() {
+            Some(Injection::MemoryFault { address }) => {
+                let cause = Cause::Memory(MemoryFault::unmapped(address));
+                return Err(Stop::new(cause, format!("injected memory fault at {address:#x}")));
+            }
+            Some(Injection::QueueError(error)) => {
+                return Err(Stop::new(Cause::Queue(error), format!("injected error: {error:?}")));
+            }
+            Some(Injection::Stall(time)) => {
+                not_before = Some(Instant::now() + time.min(Duration::from_secs(u32::MAX.into())));
+            }
+            _ => {}
+        }
+
+        let job = Arc::new(Job::new(turn.device, turn.memory, packet, dispatch)?);
+        let index = self.consume(turn, packet, job.launch.kernel().kernarg_size)?;
+        // Hardware may free the slot before any wave has read its arguments, so we always do.
+        if self.role != Role::Runtime {
+            self.ring.release_slot(turn.memory)?;
+        }
+        let (signal, kernel_object) = (packet.completion_signal(), fields.kernel_object);
+        let running =
+            Running { job, index, kernel_object, signal, start, not_before, uses_scratch };
+        self.running.push(running);
+        Ok(Step::Took(Activity::Worked))
+    }
+
+    /// Refuses what the packet processor of a real GPU refuses.
+    fn validate(&self, turn: &Turn, fields: DispatchPacket) -> Result<Dispatch, Stop> {
+        let DispatchPacket { mut group, mut grid, group_bytes, kernel_object, .. } = fields;
+        if fields.dimensions() == 0 {
+            return Err(malformed(QueueError::InvalidDimensions, "a grid of no dimensions".into()));
+        }
+        group[fields.dimensions()..].fill(1);
+        grid[fields.dimensions()..].fill(1);
+        if group_bytes > topology::LDS_BYTES {
+            let reason = format!("a group segment of {group_bytes} bytes, more than the LDS");
+            return Err(malformed(QueueError::GroupSegmentTooLarge, reason));
+        }
+        if kernel_object == 0 {
+            return Err(malformed(QueueError::InvalidCode, "a null kernel object".into()));
+        }
+        if !(1..=MAX_WORKGROUP_ITEMS).contains(&group.into_iter().map(u64::from).product()) {
+            let reason = format!("a workgroup of {group:?} work-items");
+            return Err(malformed(QueueError::InvalidWorkgroupSize, reason));
+        }
+        Ok(Dispatch {
+            kernel_object,
+            packet_address: 0,
+            queue_address: self.ring.address,
+            kernarg_address: fields.kernargs,
+            dispatch_id: self.ring.read_index,
+            grid,
+            group,
+            group_segment_size: group_bytes,
+            private_segment_size: fields.private_bytes,
+            lds_aperture: LDS_APERTURE,
+            scratch_aperture: SCRATCH_APERTURE,
+            observe: turn.device.config.check,
+        })
+    }
+
+    /// If the queue's scratch is too small, asks the runtime, which reads the packet at the head.
+    fn has_scratch_for(&mut self, turn: &Turn, fields: DispatchPacket) -> Result<bool, Stop> {
+        let lanes = kernel_info(turn.device, turn.memory, fields.kernel_object)?.wave_size;
+        let descriptor = self.ring.descriptor(turn.memory)?;
+        let needed = u64::from(fields.private_bytes) * u64::from(lanes);
+        let enough = descriptor.scratch_bytes_per_wave() >= needed;
+        if self.running.iter().any(|running| running.uses_scratch) {
+            return Ok(enough && !descriptor.uses_scratch_once());
+        }
+        if !enough {
+            self.scratch = Scratch::Requested;
+            let request = if lanes == 32 { NEED_SCRATCH_WAVE32 } else { NEED_SCRATCH_WAVE64 };
+            self.call_runtime(turn, request)?;
+        }
+        Ok(enough)
+    }
+
+    fn scratch_is_settled(&mut self, turn: &Turn) -> Result<bool, MemoryFault> {
+        if self.scratch != Scratch::Settled {
+            let descriptor = self.ring.descriptor(turn.memory)?;
+            let answered = Signal::at(turn.memory, descriptor.inactive_signal())?.value() == 0;
+            if answered && (self.scratch == Scratch::Requested || !descriptor.uses_scratch_once()) {
+                self.scratch = Scratch::Settled;
+            }
+        }
+        Ok(self.scratch == Scratch::Settled)
+    }
+
+    /// Gives one of the launched dispatches a slice of time.
+    fn run(
+        &mut self,
+        turn: &mut Turn,
+        settings: &Settings,
+        executor: &mut Executor,
+    ) -> Result<Step, Stop> {
+        let latest_first = self.has_defect(turn, Defect::BarrierBit);
+        let chosen = match &mut turn.parts.harsh {
+            _ if latest_first => self.running.len() - 1,
+            Some(harsh) => harsh.choose(self.running.len()),
+            None => 0,
+        };
+        let mut running = self.running.remove(chosen);
+        let activity = match still_waiting(&mut running.not_before) {
+            Some(activity) => activity,
+            None if settings.cu_mask == 0 => Activity::Idle,
+            None => {
+                // Normal priority, 7, gets one slice; the lowest an eighth; the highest two.
+                let budget = SLICE * u64::from(settings.priority.min(15) + 1) / 8;
+                let job = &running.job;
+                match job.run(turn.device, turn.memory, executor, budget) {
+                    Progress::Yielded => {
+                        let units = u64::from(settings.cu_mask.count_ones());
+                        let threads = job.launch.workgroups().min(units) as usize;
+                        turn.device.chip.workers.offer(turn.device, job, threads);
+                        Activity::Worked
+                    }
+                    Progress::Sleeping => Activity::Delayed,
+                    _ => Activity::Idle,
+                }
+            }
+        };
+        let Some((outcome, footprints)) = running.job.outcome() else {
+            self.running.push(running);
+            return Ok(Step::Took(activity));
+        };
+
+        let Running { index, kernel_object, signal, start, .. } = running;
+        outcome.map_err(|fault| Stop { dispatch: Some((index, kernel_object)), ..fault.into() })?;
+        if self.role == Role::Runtime {
+            self.ring.release_slot(turn.memory)?;
+        } else {
+            let (work, counters) = (running.job.launch.counters(), &mut turn.parts.counters);
+            counters.dispatches += 1;
+            counters.instructions += work.instructions;
+            counters.global_loads += work.global_loads;
+            counters.global_stores += work.global_stores;
+        }
+        if running.uses_scratch && self.ring.descriptor(turn.memory)?.uses_scratch_once() {
+            self.scratch = Scratch::Reclaiming;
+            self.call_runtime(turn, RECLAIM_SCRATCH)?;
+        }
+        Ok(Step::Finished(Finished { index, signal, start, footprints }))
+    }
+
+    /// The completion phase of a packet: its release fence, its timestamps and its signal.
+    pub(super) fn complete(&self, turn: &mut Turn, finished: Finished) -> Result<(), Stop> {
+        let Finished { index, signal, start, footprints } = finished;
+        let id = self.id;
+        turn.parts.check(turn.device, turn.table, |c, at| c.complete(at, id, index, footprints));
+        turn.parts.counters.packets += u64::from(self.role != Role::Runtime);
+        let Some(signal) = signal else { return Ok(()) };
+        let fire = || {
+            let signal = Signal::at(turn.memory, signal)?;
+            match start {
+                Some(start) if self.has_defect(turn, Defect::Timestamps) => {
+                    signal.stamp(clock::ticks() + 1, start);
+                }
+                Some(start) => signal.stamp(start, clock::ticks()),
+                None => {}
+            }
+            let interrupts = !self.has_defect(turn, Defect::Interrupts);
+            signal.decrement(interrupts.then_some(&turn.device.events))
+        };
+        fire().map_err(|fault| Stop { dispatch: Some((index, 0)), ..fault.into() })
+    }
+}
+
+fn malformed(error: QueueError, reason: String) -> Stop {
+    Stop { finding: Some(FindingKind::MalformedPacket), ..Stop::new(Cause::Queue(error), reason) }
+}
+
+/// How to pass the time until `not_before`, or `None` once it has come.
+fn still_waiting(not_before: &mut Option<Instant>) -> Option<Activity> {
+    match (*not_before)?.checked_duration_since(Instant::now()) {
+        Some(left) if left > Duration::from_millis(5) => Some(Activity::Idle),
+        Some(_) => Some(Activity::Delayed),
+        None => {
+            *not_before = None;
+            None
+        }
+    }
+}
+
+fn is_satisfied(memory: View, barrier: Body, seen_zero: &mut u8) -> Result<bool, MemoryFault> {
+    let value = |signal| Signal::at(memory, signal).map(|signal| signal.value());
+    match barrier {
+        // A null signal counts as satisfied in an AND, and as never satisfied in an OR.
+        Body::BarrierAnd(signals) => {
+            for (bit, signal) in signals.into_iter().enumerate() {
+                if *seen_zero >> bit & 1 == 0 && (signal == 0 || value(signal)? == 0) {
+                    *seen_zero |= 1 << bit;
+                }
+            }
+            Ok(*seen_zero == 0b1_1111)
+        }
+        Body::BarrierOr(signals) => {
+            let mut signals = signals.into_iter().filter(|&signal| signal != 0);
+            signals.try_fold(false, |any, signal| Ok(any || value(signal)? == 0))
+        }
+        // HIP sends these with a null signal and garbage in the other fields.
+        Body::BarrierValue { signal, value: wanted, mask, condition } if signal != 0 => {
+            let seen = value(signal)? & mask;
+            Ok([seen == wanted, seen != wanted, seen < wanted, seen >= wanted]
+                [condition as usize & 3])
+        }
+        _ => Ok(true),
+    }
+}

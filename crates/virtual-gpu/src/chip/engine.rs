@@ -1,0 +1,335 @@
+//! All queues, and the round in which each gets its turn.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+
+use amdgpu_isa::{Executor, Target};
+
+use super::aql::{AqlQueue, Turn};
+use super::harsh::Harsh;
+use super::queue::{Activity, Cause, Parts, Role, Settings, Step, Stop};
+use super::ring::{Doorbell, Ring};
+use super::sdma::CopyQueue;
+use crate::check::{Checker, Scene};
+use crate::driver::{Errno, PageTable, abi, topology};
+use crate::{Config, Device, QueueInfo};
+
+const QUEUE_SDMA: u32 = 1;
+const QUEUE_AQL: u32 = 2;
+/// A process has this many doorbells on each GPU.
+const MAX_QUEUES: u32 = 1024;
+
+pub(crate) struct Engine {
+    /// Highest priority first.
+    queues: Vec<Queue>,
+    pub(crate) parts: Parts,
+    /// One bit for each GPU whose queues a memory fault has evicted.
+    evicted: u32,
+}
+
+struct Queue {
+    id: u32,
+    gpu: usize,
+    settings: Settings,
+    stopped: bool,
+    kind: Kind,
+}
+
+enum Kind {
+    Aql(AqlQueue),
+    Copy(CopyQueue),
+}
+
+impl Engine {
+    pub(super) fn new(config: &Config) -> Self {
+        let parts = Parts {
+            counters: Default::default(),
+            recorders: Default::default(),
+            executables: Default::default(),
+            checker: config.check.then(|| Checker::new(config)),
+            harsh: config.harsh_seed.map(Harsh::new),
+        };
+        Self { queues: Vec::new(), parts, evicted: 0 }
+    }
+
+    pub(super) fn has_queues(&self) -> bool {
+        !self.queues.is_empty()
+    }
+
+    pub(super) fn create_queue(
+        &mut self,
+        device: &Device,
+        gpu: usize,
+        request: &mut abi::CreateQueue,
+    ) -> Result<(), Errno> {
+        let config = &device.config;
+        let is_free = |id: &u32| self.queues.iter().all(|queue| queue.id != *id);
+        let id = (0..MAX_QUEUES).find(is_free).ok_or(libc::ENOMEM)?;
+        let (doorbells, page_offset) = device.memory.doorbells(gpu)?;
+        // Before gfx9 doorbells have 4 bytes, and the thunk finds them by the queue's id.
+        let is_gfx8 = config.targets[gpu] == Target::Gfx803;
+        let offset = id as usize * if is_gfx8 { 4 } else { 8 };
+        request.queue_id = id;
+        request.doorbell_offset = page_offset + if is_gfx8 { 0 } else { offset as u64 };
+
+        let kind = match request.kind {
+            QUEUE_AQL => {
+                let doorbell = if config.has_legacy_doorbell(gpu) {
+                    // SAFETY: the offset is aligned and inside the page, and this GPU's AQL
+                    // doorbells are only ever accessed with this width.
+                    Doorbell::legacy(unsafe {
+                        &*doorbells.as_ptr().byte_add(offset).cast::<AtomicU32>()
+                    })
+                } else {
+                    Doorbell::indexed(&doorbells[id as usize])
+                };
+                let ring = Ring::new(device.memory.table().view(gpu), request, doorbell);
+                Kind::Aql(AqlQueue::new(id, ring.ok_or(libc::EINVAL)?))
+            }
+            // The runtime falls back on its copy kernels, as it always does on gfx8.
+            QUEUE_SDMA if !config.no_sdma && !is_gfx8 => {
+                Kind::Copy(CopyQueue::new(request, &doorbells[id as usize]).ok_or(libc::EINVAL)?)
+            }
+            _ => return Err(libc::EINVAL),
+        };
+        if let Some(checker) = &mut self.parts.checker {
+            checker.add_queue(id, gpu, kind.address());
+        }
+        let (priority, cu_mask) = (request.priority, topology::ALL_COMPUTE_UNITS);
+        let settings = Settings { suspended: request.percentage == 0, priority, cu_mask };
+        self.queues.push(Queue { id, gpu, settings, stopped: false, kind });
+        self.configure_queue(id, |_| {})
+    }
+
+    fn position(&self, id: u32) -> Result<usize, Errno> {
+        self.queues.iter().position(|queue| queue.id == id).ok_or(libc::EINVAL)
+    }
+
+    pub(super) fn destroy_queue(&mut self, id: u32) -> Result<(), Errno> {
+        let position = self.position(id)?;
+        self.retire(position);
+        self.queues.remove(position);
+        Ok(())
+    }
+
+    pub(super) fn configure_queue(
+        &mut self,
+        id: u32,
+        change: impl FnOnce(&mut Settings),
+    ) -> Result<(), Errno> {
+        let position = self.position(id)?;
+        change(&mut self.queues[position].settings);
+        self.queues.sort_by_key(|queue| Reverse(queue.settings.priority));
+        Ok(())
+    }
+
+    /// Notes that the program asked for this queue, and not the runtime for itself.
+    pub(crate) fn adopt(&mut self, id: u32, role: Role) {
+        let Ok(position) = self.position(id) else { return };
+        if let Kind::Aql(queue) = &mut self.queues[position].kind {
+            queue.role = role;
+            if let Some(checker) = &mut self.parts.checker {
+                checker.adopt(id);
+            }
+        }
+    }
+
+    pub(crate) fn describe_queues(&self) -> Vec<QueueInfo> {
+        let describe = |queue: &Queue| {
+            let Kind::Aql(aql) = &queue.kind else { return None };
+            let Settings { priority, cu_mask, .. } = queue.settings;
+            let (address, internal) = (aql.ring.address, aql.role == Role::Runtime);
+            Some(QueueInfo { address, gpu: queue.gpu, internal, priority, cu_mask })
+        };
+        self.queues.iter().filter_map(describe).collect()
+    }
+
+    /// Forgets an earlier run of the runtime, which `hsa_shut_down` ended.
+    pub(crate) fn runtime_started(&mut self) {
+        self.evicted = 0;
+        self.parts.executables = Default::default();
+    }
+
+    pub(crate) fn buffer_allocated(&mut self, device: &Device, buffer: Range<u64>) {
+        let table = device.memory.table();
+        if let Some(harsh) = &mut self.parts.harsh {
+            harsh.spoil(&table, buffer.clone());
+        }
+        self.parts.check(device, &table, |checker, at| checker.allocate(at, buffer));
+    }
+
+    /// Tells the checker that the program releases something, once it has seen all that is queued.
+    pub(crate) fn before_release(
+        &mut self,
+        device: &'static Device,
+        tell: impl FnOnce(&mut Checker, &Scene),
+    ) {
+        if device.config.check {
+            let table = device.memory.table();
+            self.observe_all(device, &table);
+            self.parts.check(device, &table, tell);
+        }
+    }
+
+    pub(super) fn forget(&mut self, freed: Range<u64>) {
+        if let Some(checker) = &mut self.parts.checker {
+            checker.forget(freed);
+        }
+    }
+
+    pub(crate) fn observe(&mut self, device: &'static Device) {
+        self.observe_all(device, &device.memory.table());
+    }
+
+    fn observe_all(&mut self, device: &'static Device, table: &PageTable) {
+        for queue in self.queues.iter_mut().filter(|queue| !queue.stopped) {
+            let mut turn = Turn::new(device, table, queue.gpu, &mut self.parts);
+            match &mut queue.kind {
+                // A fault here recurs in the queue's own turn.
+                Kind::Aql(aql) => _ = aql.observe(&mut turn),
+                Kind::Copy(copies) => copies.observe(&mut turn),
+            }
+        }
+    }
+
+    pub(super) fn round(
+        &mut self,
+        device: &'static Device,
+        executors: &mut [Executor],
+    ) -> Activity {
+        let table = device.memory.table();
+        let mut activity = Activity::Idle;
+        for position in 0..self.queues.len() {
+            let queue = &self.queues[position];
+            if queue.stopped || queue.settings.suspended || self.evicted >> queue.gpu & 1 != 0 {
+                continue;
+            }
+            let executor = &mut executors[queue.gpu];
+            match self.take_turn(device, &table, position, executor) {
+                Ok(turn) => activity = activity.max(turn),
+                Err(stop) => self.stop(device, &table, position, stop),
+            }
+        }
+        activity
+    }
+
+    /// The checker counts what it sees after a signal as ordered by that signal, so every ring is
+    /// observed just before one fires.
+    fn take_turn(
+        &mut self,
+        device: &'static Device,
+        table: &PageTable,
+        position: usize,
+        executor: &mut Executor,
+    ) -> Result<Activity, Stop> {
+        let Queue { gpu, settings, kind, .. } = &mut self.queues[position];
+        let (gpu, check) = (*gpu, device.config.check);
+        let mut turn = Turn::new(device, table, gpu, &mut self.parts);
+        match kind {
+            Kind::Aql(queue) => {
+                let finished = match queue.step(&mut turn, settings, executor)? {
+                    Step::Took(activity) => return Ok(activity),
+                    Step::Finished(finished) => finished,
+                };
+                if check && finished.signal.is_some() {
+                    self.observe_all(device, table);
+                }
+                if let Kind::Aql(queue) = &self.queues[position].kind {
+                    queue
+                        .complete(&mut Turn::new(device, table, gpu, &mut self.parts), finished)?;
+                }
+            }
+            Kind::Copy(queue) => {
+                queue.observe(&mut turn);
+                let Some((command, length)) = queue.fetch(turn.memory)? else {
+                    return Ok(Activity::Idle);
+                };
+                if check && command.signals() {
+                    self.observe_all(device, table);
+                }
+                let mut turn = Turn::new(device, table, gpu, &mut self.parts);
+                if let Kind::Copy(queue) = &mut self.queues[position].kind
+                    && !queue.execute(&mut turn, &command, length)?
+                {
+                    return Ok(Activity::Idle);
+                }
+            }
+        }
+        Ok(Activity::Worked)
+    }
+
+    /// Stops a queue for good, and tells the log, the checker and the runtime, in that order.
+    fn stop(&mut self, device: &'static Device, table: &PageTable, position: usize, stop: Stop) {
+        let Queue { id, gpu, ref kind, .. } = self.queues[position];
+        let (index, kernel_object) = stop.dispatch.unwrap_or_else(|| match kind {
+            Kind::Aql(queue) => queue.head(),
+            Kind::Copy(queue) => (queue.position, 0),
+        });
+        let kernel = self.parts.executables.kernel_name(kernel_object);
+        let kernel = kernel.map(|name| format!("kernel `{name}`, ")).unwrap_or_default();
+        let (queue, reason) = (kind.address(), &stop.reason);
+        device.log_fault(format!("{reason} ({kernel}packet {index} of queue {queue:#x})"));
+        if let Some(finding) = stop.finding {
+            let address =
+                if let Cause::Memory(fault) = stop.cause { Some(fault.address) } else { None };
+            self.parts.check(device, table, |checker, at| {
+                checker.stopped(at, (id, index), finding, address, reason);
+            });
+        }
+        self.retire(position);
+
+        match (stop.cause, &self.queues[position].kind) {
+            (Cause::Memory(fault), _) => {
+                // The real driver evicts all of the process's queues on that GPU.
+                if device.config.is_harsh() {
+                    self.evicted |= 1 << gpu;
+                    for position in 0..self.queues.len() {
+                        if self.queues[position].gpu == gpu {
+                            self.retire(position);
+                        }
+                    }
+                }
+                device.events.raise_memory_fault(gpu, fault);
+            }
+            (Cause::Queue(error), Kind::Aql(queue)) => {
+                // If even this faults, the queue's own memory is gone and nobody is listening.
+                _ = queue
+                    .call_runtime(&Turn::new(device, table, gpu, &mut self.parts), error.code());
+            }
+            (Cause::Queue(_), Kind::Copy(_)) => {}
+        }
+    }
+
+    fn retire(&mut self, position: usize) {
+        let queue = &mut self.queues[position];
+        queue.stopped = true;
+        if let Kind::Aql(aql) = &mut queue.kind {
+            aql.cancel();
+        }
+        if let Some(checker) = &mut self.parts.checker {
+            checker.remove_queue(queue.id);
+        }
+    }
+}
+
+impl Kind {
+    /// What logs and findings call the queue.
+    fn address(&self) -> u64 {
+        match self {
+            Self::Aql(queue) => queue.ring.address,
+            Self::Copy(queue) => queue.base,
+        }
+    }
+}
+
+impl<'a> Turn<'a> {
+    fn new(
+        device: &'static Device,
+        table: &'a PageTable,
+        gpu: usize,
+        parts: &'a mut Parts,
+    ) -> Self {
+        Self { device, table, memory: table.view(gpu), parts }
+    }
+}

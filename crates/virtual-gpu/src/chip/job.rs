@@ -1,0 +1,140 @@
+//! A dispatch in progress, and the memory bus that its waves run against.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use amdgpu_isa::{Access, Dispatch, Executor, Fault, KernelInfo, Launch, Mapping, Progress};
+use parking_lot::Mutex;
+
+use super::clock;
+use super::packet::RawPacket;
+use crate::Device;
+use crate::check::Footprint;
+use crate::driver::View;
+
+/// Instructions in one slice of work: a fraction of a millisecond.
+pub(super) const SLICE: u64 = 20_000;
+
+pub(super) struct Job {
+    pub(super) gpu: usize,
+    pub(super) launch: Launch,
+    /// Kernels read their packet after its slot has been handed back, so they get this copy. Its
+    /// address in the process doubles as its GPU address, which no allocation can have.
+    packet: Box<RawPacket>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    outcome: Option<Result<(), Fault>>,
+    /// Slices that have begun and have not yet returned their footprint.
+    running: u32,
+    footprints: Vec<Footprint>,
+}
+
+impl Job {
+    pub(super) fn new(
+        device: &Device,
+        memory: View,
+        packet: RawPacket,
+        mut dispatch: Dispatch,
+    ) -> Result<Self, Fault> {
+        let packet = Box::new(packet);
+        dispatch.packet_address = packet.0.as_ptr() as u64;
+        if let Ok(allocation) = memory.find(dispatch.kernel_object) {
+            allocation.ran_code.store(true, Relaxed);
+        }
+        let mut bus = Bus { device, memory, packet: Some(&packet), footprint: None };
+        let launch = Launch::new(&device.chip.code[memory.gpu], &dispatch, &mut bus)?;
+        Ok(Self { gpu: memory.gpu, launch, packet, state: Mutex::default() })
+    }
+
+    /// Runs one slice. A fault counts as cancelled here; [`Self::outcome`] has it.
+    pub(super) fn run(
+        &self,
+        device: &Device,
+        memory: View,
+        executor: &mut Executor,
+        budget: u64,
+    ) -> Progress {
+        let mut state = self.state.lock();
+        state.running += 1;
+        let footprint = device.config.check.then(|| state.footprints.pop().unwrap_or_default());
+        drop(state);
+
+        let mut bus = Bus { device, memory, packet: Some(&self.packet), footprint };
+        let result = executor.run(&self.launch, &mut bus, budget);
+
+        let mut state = self.state.lock();
+        state.running -= 1;
+        state.footprints.extend(bus.footprint);
+        match result {
+            Ok(Progress::Finished) => state.outcome = Some(Ok(())),
+            Ok(progress) => return progress,
+            Err(fault) => state.outcome = Some(Err(fault)),
+        }
+        Progress::Finished
+    }
+
+    /// How it ended and what it touched, once no thread works on it any more.
+    pub(super) fn outcome(&self) -> Option<(Result<(), Fault>, Vec<Footprint>)> {
+        let mut state = self.state.lock();
+        let outcome = if state.running == 0 { state.outcome.take()? } else { return None };
+        Some((outcome, std::mem::take(&mut state.footprints)))
+    }
+}
+
+/// What the descriptor at `kernel_object` says.
+pub(crate) fn kernel_info(
+    device: &Device,
+    memory: View,
+    kernel_object: u64,
+) -> Result<KernelInfo, Fault> {
+    let mut bus = Bus { device, memory, packet: None, footprint: None };
+    KernelInfo::read(device.config.targets[memory.gpu], kernel_object, &mut bus)
+}
+
+struct Bus<'a> {
+    device: &'a Device,
+    memory: View<'a>,
+    packet: Option<&'a RawPacket>,
+    footprint: Option<Footprint>,
+}
+
+impl Bus<'_> {
+    fn packet_at(&self, address: u64) -> Option<*const u64> {
+        let packet = self.packet?.0.as_ptr();
+        (address.wrapping_sub(packet as u64) < 64).then_some(packet)
+    }
+}
+
+// SAFETY: a bus borrows the locked page table and the packet, so both outlive any call that it is
+// passed to. Allocations are page-aligned on both sides, and the packet maps to itself.
+unsafe impl amdgpu_isa::Device for Bus<'_> {
+    fn translate(&mut self, address: u64) -> Option<Mapping> {
+        if let Some(packet) = self.packet_at(address) {
+            let (address, host) = (packet as u64, packet.cast_mut().cast());
+            return Some(Mapping { address, size: 64, host, writable: false, executable: false });
+        }
+        self.memory.find(address).ok().map(|allocation| Mapping {
+            address: allocation.address,
+            size: allocation.size,
+            host: allocation.host_pointer(allocation.address),
+            writable: allocation.writable,
+            executable: allocation.executable,
+        })
+    }
+
+    fn clock(&mut self) -> u64 {
+        clock::ticks()
+    }
+
+    fn interrupt(&mut self, m0: u32) {
+        self.device.events.set_by_partial_id(m0);
+    }
+
+    fn observe(&mut self, access: Access) {
+        if let (None, Some(footprint)) = (self.packet_at(access.address), &mut self.footprint) {
+            footprint.record(access);
+        }
+    }
+}

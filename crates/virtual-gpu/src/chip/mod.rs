@@ -1,0 +1,190 @@
+//! The chip: one packet-processor thread serves every queue of every GPU in turn.
+//!
+//! It runs dispatches itself, a slice at a time, so a short one needs no other thread and an
+//! endless one blocks no other queue. Workers join those that outlast a slice.
+
+mod aql;
+pub(crate) mod clock;
+mod engine;
+mod harsh;
+mod job;
+mod packet;
+mod queue;
+mod ring;
+mod sdma;
+mod signal;
+mod workers;
+
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+use std::{hint, io, ptr};
+
+use amdgpu_isa::CodeCache;
+use parking_lot::{Mutex, MutexGuard};
+
+pub(crate) use job::kernel_info;
+pub(crate) use packet::{Body, DispatchPacket, RawPacket};
+pub use packet::{Header, PacketKind, QueueError, Scope};
+pub(crate) use queue::Role;
+
+use crate::driver::{Allocation, Errno, Memory, abi};
+use crate::{Config, Device};
+use engine::Engine;
+use queue::{Activity, Settings};
+use workers::Workers;
+
+/// After its last work the processor spins this long, to answer a busy program at once.
+const SPIN: Duration = Duration::from_micros(100);
+/// Then it naps, for this fraction of the time that it has been idle.
+const NAP_DIVISOR: u32 = 16;
+const SHORTEST_NAP: Duration = Duration::from_micros(25);
+const LONGEST_NAP: Duration = Duration::from_millis(20);
+
+thread_local! {
+    static LAST_CREATED_QUEUE: Cell<Option<u32>> = const { Cell::new(None) };
+}
+
+/// The driver's id for the queue that this thread created last.
+pub(crate) fn take_last_created_queue() -> Option<u32> {
+    LAST_CREATED_QUEUE.take()
+}
+
+pub(crate) struct Chip {
+    engine: Mutex<Engine>,
+    processor: OnceLock<Thread>,
+    /// Relaxed: a holder takes the engine's and the page table's locks after raising it.
+    holds: AtomicUsize,
+    workers: Workers,
+    /// Each GPU's instruction cache.
+    code: Vec<CodeCache>,
+}
+
+impl Chip {
+    pub(crate) fn new(config: &Config) -> Self {
+        Self {
+            engine: Mutex::new(Engine::new(config)),
+            processor: OnceLock::new(),
+            holds: AtomicUsize::new(0),
+            workers: Workers::new(),
+            code: config.targets.iter().map(|&target| CodeCache::new(target)).collect(),
+        }
+    }
+
+    pub(crate) fn engine(&self) -> MutexGuard<'_, Engine> {
+        self.engine.lock()
+    }
+
+    /// Ends the packet processor's nap.
+    pub(crate) fn wake(&self) {
+        if let Some(processor) = self.processor.get() {
+            processor.unpark();
+        }
+    }
+
+    pub(crate) fn hold(&self, memory: &Memory) {
+        self.holds.fetch_add(1, Relaxed);
+        let _between_rounds = self.engine();
+        memory.quiesce();
+    }
+
+    pub(crate) fn release(&self) {
+        self.holds.fetch_sub(1, Relaxed);
+        self.wake();
+    }
+
+    fn is_held(&self) -> bool {
+        self.holds.load(Relaxed) > 0
+    }
+
+    pub(crate) fn create_queue(
+        &self,
+        device: &'static Device,
+        gpu: usize,
+        request: &mut abi::CreateQueue,
+    ) -> Result<(), Errno> {
+        let mut engine = self.engine();
+        if self.processor.get().is_none() {
+            let thread =
+                spawn("vgpu", move || device.chip.process(device)).map_err(|_| libc::EAGAIN)?;
+            self.processor.get_or_init(|| thread);
+        }
+        engine.create_queue(device, gpu, request)?;
+        LAST_CREATED_QUEUE.set(Some(request.queue_id));
+        self.wake();
+        Ok(())
+    }
+
+    /// Once this returns, no kernel of the queue touches memory again.
+    pub(crate) fn destroy_queue(&self, memory: &Memory, id: u32) -> Result<(), Errno> {
+        self.engine().destroy_queue(id)?;
+        memory.quiesce();
+        Ok(())
+    }
+
+    pub(crate) fn configure_queue(
+        &self,
+        id: u32,
+        change: impl FnOnce(&mut Settings),
+    ) -> Result<(), Errno> {
+        self.engine().configure_queue(id, change)?;
+        self.wake();
+        Ok(())
+    }
+
+    /// Drops what is remembered about freed memory.
+    pub(crate) fn forget(&self, config: &Config, freed: &Allocation) {
+        if freed.ran_code.load(Relaxed) {
+            self.code.iter().for_each(CodeCache::invalidate);
+        }
+        if config.check {
+            self.engine().forget(freed.range());
+        }
+    }
+
+    fn process(&self, device: &'static Device) {
+        // SAFETY: this only shortens the calling thread's timer slack, from 50 µs to 5.
+        unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 5_000 as libc::c_ulong) };
+        let mut executors: Vec<_> = self.code.iter().map(amdgpu_isa::Executor::new).collect();
+        let mut idle_since = None;
+        loop {
+            let mut engine = self.engine();
+            let asleep = self.is_held() || !engine.has_queues();
+            let activity =
+                if asleep { Activity::Idle } else { engine.round(device, &mut executors) };
+            // A fair unlock, or a busy processor would starve the ioctls.
+            MutexGuard::unlock_fair(engine);
+
+            match activity {
+                _ if asleep => {
+                    thread::park();
+                    idle_since = None;
+                }
+                Activity::Worked => idle_since = None,
+                Activity::Delayed => thread::park_timeout(SHORTEST_NAP),
+                Activity::Idle => match idle_since.get_or_insert_with(Instant::now).elapsed() {
+                    idle if idle < SPIN => hint::spin_loop(),
+                    idle => {
+                        thread::park_timeout((idle / NAP_DIVISOR).clamp(SHORTEST_NAP, LONGEST_NAP));
+                    }
+                },
+            }
+        }
+    }
+}
+
+/// Starts a thread that takes none of the program's signals.
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled before it is read. The new thread inherits the full mask.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let spawned = thread::Builder::new().name(name.into()).spawn(work);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        spawned.map(|handle| handle.thread().clone())
+    }
+}

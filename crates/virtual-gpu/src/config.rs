@@ -1,0 +1,231 @@
+//! Which GPUs the runtime finds, and how they behave.
+
+use std::str::FromStr;
+use std::{env, fmt};
+
+use amdgpu_isa::Target;
+
+use crate::Error;
+use crate::injection::{Defect, Scheduled};
+
+const MAX_GPUS: usize = 8;
+const DEFAULT_VRAM_MIB: u32 = 16 << 10;
+const OPTIONS: &str = "the options are target=NAME[+NAME...], gpus=N, vram=MIB, large-bar, \
+    legacy-doorbell, no-peers, no-sdma, harsh=SEED, strict-doorbells, check, strict-fences, \
+    inject=FAILURE[@N] and defect=PART";
+
+/// The options of a virtual GPU. The default is one gfx90a with a small BAR.
+///
+/// ```
+/// let config: virtual_gpu::Config = "target=gfx90a+gfx1030,harsh=7,check".parse()?;
+/// assert_eq!(config.targets().len(), 2);
+/// # Ok::<(), virtual_gpu::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Config {
+    pub(crate) targets: Vec<Target>,
+    pub(crate) vram_mib: u32,
+    pub(crate) large_bar: bool,
+    pub(crate) legacy_doorbell: bool,
+    pub(crate) no_peers: bool,
+    pub(crate) no_sdma: bool,
+    pub(crate) harsh_seed: Option<u64>,
+    pub(crate) strict_doorbells: bool,
+    pub(crate) check: bool,
+    pub(crate) strict_fences: bool,
+    pub(crate) injection: Option<Scheduled>,
+    pub(crate) defect: Option<Defect>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            targets: vec![Target::Gfx90a],
+            vram_mib: DEFAULT_VRAM_MIB,
+            large_bar: false,
+            legacy_doorbell: false,
+            no_peers: false,
+            no_sdma: false,
+            harsh_seed: None,
+            strict_doorbells: false,
+            check: false,
+            strict_fences: false,
+            injection: None,
+            defect: None,
+        }
+    }
+}
+
+impl Config {
+    /// The environment variable that [`from_env`](Self::from_env) reads.
+    pub const VARIABLE: &str = "HSA_DISPATCH_VIRTUAL";
+
+    /// The options in `HSA_DISPATCH_VIRTUAL`, or the default if it is not set.
+    pub fn from_env() -> Result<Self, Error> {
+        env::var_os(Self::VARIABLE).unwrap_or_default().to_string_lossy().parse()
+    }
+
+    /// Makes every GPU a `target`. Names joined by `+` give one GPU for each.
+    pub fn with_target(mut self, target: &str) -> Result<Self, Error> {
+        let count = self.targets.len();
+        self.targets = target.split('+').map(str::parse).collect::<Result<_, _>>()?;
+        match self.targets[..] {
+            [only] => self.targets.resize(count, only),
+            _ if self.targets.len() > MAX_GPUS => {
+                return Err(bad(target, &format!("there can be at most {MAX_GPUS} GPUs")));
+            }
+            _ => {}
+        }
+        Ok(self)
+    }
+
+    /// Applies more comma-separated options. A later option overrides an earlier one.
+    pub fn with_options(self, options: &str) -> Result<Self, Error> {
+        let options = options.split(',').map(str::trim).filter(|option| !option.is_empty());
+        options.into_iter().try_fold(self, Self::with_option)
+    }
+
+    /// The processor of each GPU, in the order in which the runtime lists them.
+    pub fn targets(&self) -> &[Target] {
+        &self.targets
+    }
+
+    /// Whether the checker is on.
+    pub fn is_checked(&self) -> bool {
+        self.check
+    }
+
+    /// Whether the device delays and reorders whatever it may.
+    pub fn is_harsh(&self) -> bool {
+        self.harsh_seed.is_some()
+    }
+
+    pub(crate) fn vram_bytes(&self) -> u64 {
+        u64::from(self.vram_mib) << 20
+    }
+
+    pub(crate) fn has_legacy_doorbell(&self, gpu: usize) -> bool {
+        self.legacy_doorbell || self.targets[gpu] == Target::Gfx803
+    }
+
+    fn with_option(mut self, option: &str) -> Result<Self, Error> {
+        match option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value))) {
+            ("target", Some(names)) => return self.with_target(names),
+            ("gpus", Some(count)) => {
+                let count = count.parse().ok().filter(|count| (1..=MAX_GPUS).contains(count));
+                let count = count.ok_or_else(|| bad(option, "expected 1 to 8 GPUs"))?;
+                self.targets = self.targets.iter().copied().cycle().take(count).collect();
+            }
+            ("vram", Some(size)) => {
+                let size = size.parse().ok().filter(|&size| size >= 16);
+                self.vram_mib = size.ok_or_else(|| bad(option, "expected 16 MiB or more"))?;
+            }
+            ("harsh", None) => self.harsh_seed = Some(0),
+            ("harsh", Some(seed)) => {
+                let seed = seed.parse().map_err(|_| bad(option, "the seed is a whole number"))?;
+                self.harsh_seed = Some(seed);
+            }
+            ("inject", Some(what)) => {
+                self.injection = Some(what.parse().map_err(|e: String| bad(option, &e))?);
+            }
+            ("defect", Some(part)) => {
+                self.defect = Some(part.parse().map_err(|e: String| bad(option, &e))?);
+            }
+            (name, None) => match self.switches().into_iter().find(|(known, _)| *known == name) {
+                Some((_, switch)) => *switch = true,
+                None => return Err(bad(option, OPTIONS)),
+            },
+            _ => return Err(bad(option, OPTIONS)),
+        }
+        Ok(self)
+    }
+
+    fn switches(&mut self) -> [(&'static str, &mut bool); 7] {
+        [
+            ("large-bar", &mut self.large_bar),
+            ("legacy-doorbell", &mut self.legacy_doorbell),
+            ("no-peers", &mut self.no_peers),
+            ("no-sdma", &mut self.no_sdma),
+            ("strict-doorbells", &mut self.strict_doorbells),
+            ("check", &mut self.check),
+            ("strict-fences", &mut self.strict_fences),
+        ]
+    }
+}
+
+fn bad(option: &str, expected: &str) -> Error {
+    Error::Option { option: option.into(), expected: expected.into() }
+}
+
+impl FromStr for Config {
+    type Err = Error;
+
+    fn from_str(options: &str) -> Result<Self, Error> {
+        Self::default().with_options(options)
+    }
+}
+
+/// Writes the options in the form that [`FromStr`] reads.
+impl fmt::Display for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.targets.iter().map(|target| target.name()).collect();
+        write!(f, "target={}", names.join("+"))?;
+        if self.vram_mib != DEFAULT_VRAM_MIB {
+            write!(f, ",vram={}", self.vram_mib)?;
+        }
+        if let Some(seed) = self.harsh_seed {
+            write!(f, ",harsh={seed}")?;
+        }
+        for (name, _) in self.clone().switches().into_iter().filter(|(_, on)| **on) {
+            write!(f, ",{name}")?;
+        }
+        if let Some(injection) = &self.injection {
+            write!(f, ",inject={injection}")?;
+        }
+        self.defect.map_or(Ok(()), |defect| write!(f, ",defect={defect}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(options: &str) -> Config {
+        options.parse().unwrap()
+    }
+
+    #[test]
+    fn no_options_give_the_default() {
+        assert_eq!(parse(" , "), Config::default());
+    }
+
+    #[test]
+    fn count_and_target_combine_in_either_order() {
+        assert_eq!(parse("gpus=2,target=gfx906").targets(), [Target::Gfx906; 2]);
+        assert_eq!(parse("target=gfx906,gpus=2").targets(), [Target::Gfx906; 2]);
+        assert_eq!(parse("target=gfx803+gfx942").targets(), [Target::Gfx803, Target::Gfx942]);
+    }
+
+    #[test]
+    fn printed_options_read_back_the_same() {
+        let config =
+            parse("gpus=3,vram=64,harsh=9,check,large-bar,no-sdma,inject=trap@4,defect=timestamps");
+        assert_eq!(parse(&config.to_string()), config);
+    }
+
+    #[test]
+    fn mistakes_say_what_exists() {
+        for (options, hint) in [
+            ("target=gfx1", "gfx90a, gfx942"),
+            ("chekc", "large-bar"),
+            ("check=no", "large-bar"),
+            ("gpus=0", "1 to 8"),
+            ("harsh=x", "seed"),
+            ("inject=fire", "memory-fault"),
+            ("defect=fan", "doorbells"),
+        ] {
+            let message = options.parse::<Config>().unwrap_err().to_string();
+            assert!(message.contains(hint), "{message}");
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The attached device, and what a test can ask of it.
+
+use std::collections::VecDeque;
+use std::{fmt, mem};
+
+use parking_lot::Mutex;
+
+use crate::chip::Chip;
+use crate::driver::{Events, Memory};
+use crate::injection::Injections;
+use crate::{Config, Finding, Injection, Recording};
+
+/// The driver's log keeps this many of the latest faults.
+const KEPT_FAULTS: usize = 64;
+/// A mistake in a loop must not fill the memory with its findings.
+const KEPT_FINDINGS: usize = 256;
+
+/// The virtual GPUs of this process, with their driver.
+///
+/// Locks are taken in this order: the chip's engine, the page table, any other.
+pub struct Device {
+    pub(crate) config: Config,
+    pub(crate) memory: Memory,
+    pub(crate) events: Events,
+    pub(crate) chip: Chip,
+    pub(crate) injections: Injections,
+    faults: Mutex<VecDeque<String>>,
+    findings: Mutex<Vec<Finding>>,
+}
+
+/// The work that all GPUs have completed, without the runtime's own.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counters {
+    /// AQL packets of any type.
+    pub packets: u64,
+    /// Kernel dispatches.
+    pub dispatches: u64,
+    /// Instructions, counted once for each wave.
+    pub instructions: u64,
+    /// Vector loads from global memory, counted once for each lane.
+    pub global_loads: u64,
+    /// Vector stores and atomics to global memory, counted once for each lane.
+    pub global_stores: u64,
+}
+
+/// An AQL queue as the driver knows it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct QueueInfo {
+    /// The address of its `hsa_queue_t`.
+    pub address: u64,
+    /// The index of its GPU in [`Config::targets`].
+    pub gpu: usize,
+    /// Whether the runtime made it for its own copies and cache flushes.
+    pub internal: bool,
+    /// From 0 to 15. Normal is 7.
+    pub priority: u32,
+    /// One bit for each compute unit that it may use.
+    pub cu_mask: u32,
+}
+
+/// Stalls the device until it drops.
+#[derive(Debug)]
+#[must_use = "the device runs again as soon as this drops"]
+pub struct Hold<'device>(&'device Device);
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        self.0.chip.release();
+    }
+}
+
+impl Device {
+    pub(crate) fn new(config: Config) -> Self {
+        Self {
+            memory: Memory::new(&config),
+            events: Events::default(),
+            chip: Chip::new(&config),
+            injections: Injections::new(config.injection),
+            faults: Mutex::default(),
+            findings: Mutex::default(),
+            config,
+        }
+    }
+
+    /// The options that it was attached with.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Stalls every queue and running kernel of every GPU. Nothing moves once this has returned.
+    ///
+    /// The runtime's queues stall too, so loading code or copying device memory blocks meanwhile.
+    pub fn hold(&self) -> Hold<'_> {
+        self.chip.hold(&self.memory);
+        Hold(self)
+    }
+
+    /// Reads every doorbell now, even while held, and shows the checker the packets behind them.
+    pub fn observe(&'static self) {
+        self.chip.engine().observe(self);
+    }
+
+    /// Starts a log of packets and doorbell values.
+    pub fn record(&self) -> Recording {
+        self.chip.engine().parts.recorders.start()
+    }
+
+    /// The work completed so far.
+    pub fn counters(&self) -> Counters {
+        self.chip.engine().parts.counters
+    }
+
+    /// The AQL queues that exist.
+    pub fn queues(&self) -> Vec<QueueInfo> {
+        self.chip.engine().describe_queues()
+    }
+
+    /// Arranges a failure.
+    pub fn inject(&self, injection: Injection) {
+        self.injections.add(injection);
+    }
+
+    /// Forgets the injected failures that have not struck yet.
+    pub fn clear_injections(&self) {
+        self.injections.clear();
+    }
+
+    /// Takes what the checker has found since the last call.
+    ///
+    /// A process that ends with findings that nobody took prints them and exits with status 1.
+    pub fn findings(&self) -> Vec<Finding> {
+        mem::take(&mut self.findings.lock())
+    }
+
+    /// The driver's log: why queues stopped, in more detail than the runtime passes on.
+    pub fn faults(&self) -> Vec<String> {
+        self.faults.lock().iter().cloned().collect()
+    }
+
+    pub(crate) fn log_fault(&self, line: String) {
+        let mut faults = self.faults.lock();
+        if faults.len() == KEPT_FAULTS {
+            faults.pop_front();
+        }
+        faults.push_back(line);
+    }
+
+    /// Keeps `finding`, unless it repeats one that is already there.
+    pub(crate) fn report(&self, finding: Finding) {
+        let mut findings = self.findings.lock();
+        if findings.len() < KEPT_FINDINGS && !findings.iter().any(|old| finding.repeats(old)) {
+            findings.push(finding);
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Device").field("config", &self.config).finish_non_exhaustive()
+    }
+}

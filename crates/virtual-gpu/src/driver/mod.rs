@@ -1,0 +1,171 @@
+//! The kernel driver, as the runtime's thunk sees it.
+
+pub(crate) mod abi;
+mod backing;
+mod events;
+mod memory;
+mod page_table;
+pub(crate) mod topology;
+
+use std::ffi::c_void;
+use std::slice;
+
+pub(crate) use events::Events;
+pub(crate) use memory::Memory;
+pub(crate) use page_table::{Allocation, MemoryFault, PageTable, View};
+
+use crate::Device;
+use crate::chip::clock;
+
+/// Why a call failed, as a value of `errno`.
+pub(crate) type Errno = i32;
+
+/// The flat addresses that mean LDS and scratch start here, and span 4 GiB each.
+pub(crate) const LDS_APERTURE: u64 = 1 << 48;
+pub(crate) const SCRATCH_APERTURE: u64 = 2 << 48;
+/// Addresses from here on are outside the page table's reach.
+pub(crate) const ADDRESS_LIMIT: u64 = 1 << 47;
+
+const GET_VERSION: u8 = 0x01;
+const CREATE_QUEUE: u8 = 0x02;
+const DESTROY_QUEUE: u8 = 0x03;
+const SET_MEMORY_POLICY: u8 = 0x04;
+const GET_CLOCK_COUNTERS: u8 = 0x05;
+const UPDATE_QUEUE: u8 = 0x07;
+const CREATE_EVENT: u8 = 0x08;
+const DESTROY_EVENT: u8 = 0x09;
+const SET_EVENT: u8 = 0x0a;
+const RESET_EVENT: u8 = 0x0b;
+const WAIT_EVENTS: u8 = 0x0c;
+const SET_SCRATCH_BACKING_VA: u8 = 0x11;
+const GET_TILE_CONFIG: u8 = 0x12;
+const SET_TRAP_HANDLER: u8 = 0x13;
+const GET_PROCESS_APERTURES: u8 = 0x14;
+const ACQUIRE_VM: u8 = 0x15;
+const ALLOC_MEMORY: u8 = 0x16;
+const FREE_MEMORY: u8 = 0x17;
+const MAP_MEMORY: u8 = 0x18;
+const UNMAP_MEMORY: u8 = 0x19;
+const SET_CU_MASK: u8 = 0x1a;
+const SET_XNACK_MODE: u8 = 0x21;
+const AVAILABLE_MEMORY: u8 = 0x23;
+
+/// Answers one ioctl on `/dev/kfd`. Those that are not listed fail, as on an older driver.
+///
+/// # Safety
+///
+/// `arguments` points to the structure of ioctl `number`, and so do the pointers in it.
+pub(crate) unsafe fn ioctl(
+    device: &'static Device,
+    number: u8,
+    arguments: *mut c_void,
+) -> Result<(), Errno> {
+    macro_rules! arguments {
+        ($type:ty) => {
+            // SAFETY: each use names the structure of its ioctl, which the caller passed.
+            unsafe { &mut *arguments.cast::<$type>() }
+        };
+    }
+    let Device { config, memory, events, chip, .. } = device;
+    let gpu = |id| topology::gpu_with_id(config, id).ok_or(libc::EINVAL);
+
+    match number {
+        // From 1.14 on events have an age, which lets several threads sleep on one signal.
+        GET_VERSION => *arguments!(abi::Version) = abi::Version { major: 1, minor: 14 },
+        SET_MEMORY_POLICY | SET_SCRATCH_BACKING_VA | SET_TRAP_HANDLER | ACQUIRE_VM => {}
+        SET_XNACK_MODE => match arguments!(i32) {
+            1.. => return Err(libc::EPERM),
+            enabled => *enabled = 0,
+        },
+        GET_TILE_CONFIG => {
+            let tiles = arguments!(abi::TileConfig);
+            (tiles.counts, tiles.address_config) = ([0; 2], 0x2a11_4042);
+        }
+        GET_CLOCK_COUNTERS => *arguments!(abi::Clocks) = clock::counters(),
+        GET_PROCESS_APERTURES => {
+            let list = arguments!(abi::ProcessApertures);
+            for gpu in 0..config.targets.len().min(list.count as usize) {
+                // SAFETY: the list has room for `count` entries.
+                unsafe { list.entries.add(gpu).write(apertures(gpu)) };
+            }
+            list.count = config.targets.len() as u32;
+        }
+
+        ALLOC_MEMORY if device.injections.refuses_allocation() => return Err(libc::ENOMEM),
+        ALLOC_MEMORY => {
+            let request = arguments!(abi::Allocate);
+            memory.allocate(gpu(request.gpu_id)?, request)?;
+        }
+        FREE_MEMORY => chip.forget(config, &memory.free(*arguments!(u64))?),
+        MAP_MEMORY | UNMAP_MEMORY => {
+            let request = arguments!(abi::Map);
+            // SAFETY: the array has `count` entries.
+            for &id in unsafe { array(request.gpu_ids, request.count) } {
+                memory.set_mapped(request.handle, gpu(id)?, number == MAP_MEMORY)?;
+            }
+            request.done = request.count;
+        }
+        AVAILABLE_MEMORY => {
+            let request = arguments!(abi::AvailableMemory);
+            request.bytes = memory.available(gpu(request.gpu_id)?);
+        }
+
+        CREATE_QUEUE if device.injections.refuses_queue() => return Err(libc::ENOMEM),
+        CREATE_QUEUE => {
+            let request = arguments!(abi::CreateQueue);
+            chip.create_queue(device, gpu(request.gpu_id)?, request)?;
+        }
+        DESTROY_QUEUE => chip.destroy_queue(memory, *arguments!(u32))?,
+        UPDATE_QUEUE => {
+            let request = arguments!(abi::UpdateQueue);
+            chip.configure_queue(request.queue_id, |settings| {
+                settings.suspended = request.percentage == 0;
+                settings.priority = request.priority;
+            })?;
+        }
+        SET_CU_MASK => {
+            let request = arguments!(abi::CuMask);
+            // SAFETY: the array has `bits` bits.
+            let words = unsafe { array(request.words, request.bits / 32) };
+            let mask = words.first().ok_or(libc::EINVAL)? & topology::ALL_COMPUTE_UNITS;
+            chip.configure_queue(request.queue_id, |settings| settings.cu_mask = mask)?;
+        }
+
+        CREATE_EVENT => events.create(arguments!(abi::CreateEvent))?,
+        DESTROY_EVENT => events.destroy(*arguments!(u32))?,
+        SET_EVENT => events.set(*arguments!(u32)),
+        RESET_EVENT => events.reset(*arguments!(u32)),
+        WAIT_EVENTS => {
+            let request = arguments!(abi::WaitEvents);
+            if request.entries.is_null() {
+                return Err(libc::EINVAL);
+            }
+            // SAFETY: the array has `count` entries.
+            let entries = unsafe { slice::from_raw_parts_mut(request.entries, request.count as _) };
+            // A thread that goes to sleep has probably just submitted work.
+            chip.wake();
+            let fired = events.wait(entries, request.wait_for_all != 0, request.timeout_ms)?;
+            request.result = u32::from(!fired);
+        }
+        _ => return Err(libc::EINVAL),
+    }
+    Ok(())
+}
+
+/// # Safety
+///
+/// `first` points to `count` values, or `count` is 0.
+unsafe fn array<'a>(first: *const u32, count: u32) -> &'a [u32] {
+    // SAFETY: the caller's promise.
+    if count == 0 { &[] } else { unsafe { slice::from_raw_parts(first, count as usize) } }
+}
+
+fn apertures(gpu: usize) -> abi::Apertures {
+    let four_gib = |base: u64| [base, base + u64::from(u32::MAX)];
+    abi::Apertures {
+        lds: four_gib(LDS_APERTURE),
+        scratch: four_gib(SCRATCH_APERTURE),
+        gpuvm: [0x1_0000, ADDRESS_LIMIT - 1],
+        gpu_id: topology::gpu_id(gpu),
+    }
+}
