@@ -17,6 +17,13 @@ pub struct Fault {
     pub workgroup: [u32; 3],
 }
 
+impl Fault {
+    /// A fault before any wave has started.
+    pub(crate) fn at_start(kind: FaultKind, kernel_object: u64) -> Self {
+        Self { kind, pc: kernel_object, workgroup: [0; 3] }
+    }
+}
+
 /// What went wrong in a [`Fault`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

@@ -34,6 +34,15 @@ impl Target {
             Self::Gfx1030 => "gfx1030",
         }
     }
+
+    pub(crate) const fn is_rdna(self) -> bool {
+        matches!(self, Self::Gfx1030)
+    }
+
+    /// Accumulation registers, packed work-item ids and kernarg preload come with this.
+    pub(crate) const fn is_cdna(self) -> bool {
+        matches!(self, Self::Gfx90a | Self::Gfx942)
+    }
 }
 
 impl fmt::Display for Target {
