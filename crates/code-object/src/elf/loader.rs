@@ -10,7 +10,7 @@ use object::LittleEndian as LE;
 use object::elf;
 
 use super::{Elf, Relocation, STT_KERNEL, Section, Segment, Symbol};
-use crate::bytes::{lies_within, records};
+use crate::bytes::{lies_within, records, slice};
 use crate::error::{Error, Result, ensure, within_limit};
 use crate::limits;
 
@@ -102,6 +102,34 @@ impl<'a> Image<'a> {
     pub(crate) fn is_code(&self, address: u64) -> bool {
         let segment = self.segments.holding(address, 4);
         segment.is_some_and(|index| self.segments.0[index].p_flags.get(LE) & elf::PF_X != 0)
+    }
+
+    /// The names of the functions whose machine code passes `test`.
+    pub(crate) fn functions_where(&mut self, test: impl Fn(&[u8]) -> bool) -> Result<Vec<&'a str>> {
+        let mut tables = self.sections.iter();
+        let Some(section) = tables.find(|section| section.sh_type.get(LE) == elf::SHT_SYMTAB)
+        else {
+            return Ok(Vec::new());
+        };
+        let table = self.symbol_table(section)?;
+        // Aliases share their code, so the bytes that are read have a bound.
+        let (mut names, mut budget) = (Vec::new(), self.file.data.len().saturating_mul(8));
+        for symbol in table.symbols {
+            let is_function = matches!(symbol.st_type(), elf::STT_FUNC | STT_KERNEL);
+            let Some(code) = self.stored_bytes(symbol).filter(|_| is_function) else { continue };
+            ensure!(code.len() <= budget, "its functions overlap");
+            budget -= code.len();
+            if test(code) {
+                names.push(self.name(&table, symbol)?);
+            }
+        }
+        Ok(names)
+    }
+
+    fn stored_bytes(&self, symbol: &Symbol) -> Option<&'a [u8]> {
+        let section = self.sections.get(usize::from(symbol.st_shndx.get(LE)))?;
+        let offset = symbol.st_value.get(LE).checked_sub(section.sh_addr.get(LE))?;
+        slice(self.file.contents(section).ok()?, "a symbol", offset, symbol.st_size.get(LE)).ok()
     }
 
     fn check_sections(&self) -> Result<()> {

@@ -109,3 +109,18 @@ fn a_signature_shows_what_is_known_of_the_parameters() {
     );
     assert_eq!(signature("nometa.co", "store42"), "store42(?)");
 }
+
+#[test]
+fn a_grid_wide_barrier_is_found_in_the_function_that_holds_it() {
+    let source = "
+        __attribute__((noinline)) void helper(void) { __builtin_amdgcn_ds_gws_barrier(3, 0); }
+        kernel void direct(uint n) { __builtin_amdgcn_ds_gws_barrier(n, 0); }
+        kernel void indirect(void) { helper(); }
+        kernel void lookalike(global uint *o) { o[0] = 0xd93b0000; o[9] = 0xd8760000; }";
+    for target in ["gfx803", "gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100"] {
+        let file = fs::read(Compile::opencl(source, target).build()).unwrap();
+        let mut found = code_object::functions_with_grid_sync(&file).unwrap();
+        found.sort();
+        assert_eq!(found, ["direct", "helper"], "{target}");
+    }
+}
