@@ -1,5 +1,6 @@
 //! The end of the process: findings that nobody took make it fail.
 
+use std::ffi::{c_char, c_uint};
 use std::io::{self, Write};
 use std::sync::OnceLock;
 use std::{process, ptr};
@@ -11,7 +12,7 @@ use super::imports::{Hook, hooks};
 static OWNER: OnceLock<u32> = OnceLock::new();
 
 pub(super) fn hooks() -> Vec<Hook> {
-    hooks![abort]
+    hooks![abort, __assert_fail]
 }
 
 pub(super) fn report_findings_at_exit() {
@@ -39,11 +40,31 @@ extern "C" fn fail_on_findings() {
 
 /// The runtime aborts on a fault that the program does not handle, and names no kernel.
 extern "C" fn abort() -> ! {
+    explain_abort();
+    process::abort()
+}
+
+/// Builds of the runtime that have assertions end here instead.
+unsafe extern "C" fn __assert_fail(
+    condition: *const c_char,
+    file: *const c_char,
+    line: c_uint,
+    function: *const c_char,
+) -> ! {
+    unsafe extern "C" {
+        #[link_name = "__assert_fail"]
+        fn original(_: *const c_char, _: *const c_char, _: c_uint, _: *const c_char) -> !;
+    }
+    explain_abort();
+    // SAFETY: the caller's own arguments.
+    unsafe { original(condition, file, line, function) }
+}
+
+fn explain_abort() {
     for fault in attached().map(|device| device.faults()).unwrap_or_default() {
         say(&fault);
     }
     fail_on_findings();
-    process::abort()
 }
 
 fn say(line: &str) {

@@ -19,8 +19,13 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
     /// The runtime copies the value before it asks again.
     static TOOLS: Mutex<Option<CString>> = Mutex::new(None);
 
-    // SAFETY: `getenv` takes a C string.
-    let (value, name) = unsafe { (libc::getenv(name), CStr::from_ptr(name)) };
+    unsafe extern "C" {
+        fn secure_getenv(name: *const c_char) -> *const c_char;
+    }
+
+    // Not `getenv`, which would make the preload library attach a second device.
+    // SAFETY: both take a C string.
+    let (value, name) = unsafe { (secure_getenv(name), CStr::from_ptr(name)) };
     if name != c"HSA_TOOLS_LIB" {
         return value;
     }

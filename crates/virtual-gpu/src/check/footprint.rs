@@ -156,11 +156,13 @@ impl Footprint {
         plain.or_else(|| others_plain.into_iter().find_map(|s| self.atomic_writes.first_shared(s)))
     }
 
-    /// Whether `other` reads atomically what this one wrote atomically. Their code may then have
+    /// Whether `other` reads atomically what this one wrote. Their code may then have
     /// ordered its other accesses by itself.
     pub(super) fn talks_to(&self, other: &Self) -> bool {
         let heard = [&other.atomic_reads, &other.atomic_writes];
+        // On most targets an atomic store is an ordinary one between two fences.
         heard.into_iter().any(|set| self.atomic_writes.first_shared(set).is_some())
+            || self.writes.first_shared(&other.atomic_reads).is_some()
     }
 }
 

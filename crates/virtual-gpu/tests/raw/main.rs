@@ -1,0 +1,9 @@
+//! The device and its checker, driven through the raw HSA API of the real runtime.
+
+mod checker;
+mod failures;
+mod harsh;
+mod hsa;
+mod memory;
+mod packets;
+mod queue;
