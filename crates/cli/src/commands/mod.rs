@@ -2,6 +2,7 @@
 
 mod doctor;
 mod inspect;
+pub(crate) mod virtual_gpu;
 
 use std::process::ExitCode;
 
@@ -15,6 +16,8 @@ pub(crate) enum Command {
     Doctor,
     /// List the targets, kernels and arguments in a file; needs no runtime
     Inspect(inspect::Args),
+    /// Run an unmodified HSA or HIP program on the virtual GPU
+    Virtual(virtual_gpu::Args),
 }
 
 impl Command {
@@ -22,6 +25,7 @@ impl Command {
         match self {
             Self::Doctor => doctor::run(device),
             Self::Inspect(args) => inspect::run(args),
+            Self::Virtual(args) => virtual_gpu::run(args, device),
         }
     }
 }

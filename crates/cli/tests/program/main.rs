@@ -2,6 +2,7 @@
 
 mod inspect;
 mod usage;
+mod virtual_gpu;
 
 use std::process::Command;
 

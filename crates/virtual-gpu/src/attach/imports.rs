@@ -83,6 +83,13 @@ pub(super) fn find(addresses: &[usize], hooks: &[Hook]) -> Result<Slots, Error> 
 }
 
 impl Slots {
+    /// What the objects call now in place of `name`.
+    pub(super) fn current(&self, name: &str) -> Option<*const ()> {
+        let (slot, _) = self.slots.iter().find(|(_, hook)| hook.names[0] == name)?;
+        // SAFETY: the slot is in a loaded object.
+        Some(unsafe { slot.read() })
+    }
+
     /// # Safety
     ///
     /// Each hook has its original's signature, and no thread is running the objects' code.

@@ -58,6 +58,11 @@ pub unsafe fn attach(runtime: *mut c_void, config: &Config) -> Result<&'static D
 
     let hooks: Vec<Hook> = [files::hooks(), drm::hooks(), tool::hooks(), exit::hooks()].concat();
     let slots = imports::find(&runtime.code_addresses(), &hooks)?;
+    // SAFETY: the slot holds a function with the signature of `getenv`.
+    if slots.current("getenv").is_some_and(|getenv| unsafe { tool::is_a_hook(getenv) }) {
+        let reason = "the runtime is using the one that `hsa-dispatch virtual` preloaded";
+        return Err(Error::Runtime(reason.into()));
+    }
     RUNTIME.get_or_init(|| runtime);
     // SAFETY: each hook has the signature of the function that it replaces, and the caller keeps
     // other threads out of the runtime until the device below exists.

@@ -11,6 +11,20 @@ use parking_lot::Mutex;
 use super::imports::{Hook, hooks};
 use super::{RUNTIME, api, drm};
 
+/// A variable that only our `getenv` has.
+const MARKER: &CStr = c"VIRTUAL_GPU_ATTACHED";
+
+/// Whether `getenv` is the hook of another copy of this crate.
+///
+/// # Safety
+///
+/// `getenv` is a function with the signature of its namesake.
+pub(super) unsafe fn is_a_hook(getenv: *const ()) -> bool {
+    type Getenv = unsafe extern "C" fn(*const c_char) -> *const c_char;
+    // SAFETY: the caller's promise.
+    !unsafe { std::mem::transmute::<*const (), Getenv>(getenv)(MARKER.as_ptr()) }.is_null()
+}
+
 pub(super) fn hooks() -> Vec<Hook> {
     hooks![getenv, dlsym, dladdr]
 }
@@ -27,7 +41,7 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
     // SAFETY: both take a C string.
     let (value, name) = unsafe { (secure_getenv(name), CStr::from_ptr(name)) };
     if name != c"HSA_TOOLS_LIB" {
-        return value;
+        return if name == MARKER { MARKER.as_ptr() } else { value };
     }
     let mut list = Vec::new();
     for &byte in RUNTIME.wait().path.to_bytes() {
