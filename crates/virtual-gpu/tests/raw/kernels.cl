@@ -59,3 +59,14 @@ KERNEL(interrupt) {
 KERNEL(trap) { __builtin_trap(); }
 
 KERNEL(illegal) { __asm__ volatile(".long 0xffffffff"); }
+
+// For the benchmark.
+KERNEL(saxpy) { ((global float *)to)[ITEM] += n * ((global float *)from)[ITEM]; }
+
+// The product of two n by n matrices, which lie one after the other in `from`.
+KERNEL(product) {
+  global float *a = (global float *)from, *b = a + n * n;
+  float sum = 0;
+  for (uint k = 0; k < n; k++) sum += a[ITEM / n * n + k] * b[k * n + ITEM % n];
+  ((global float *)to)[ITEM] = sum;
+}
