@@ -1,0 +1,200 @@
+//! Errors that give the operation, the values and, when it is known, the fix.
+
+mod status;
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+pub use status::Status;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, for programs. People read the [`Error`] itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The HSA runtime's library could not be loaded.
+    NoRuntime,
+    /// There is no such GPU, or none at all.
+    NoGpu,
+    /// The driver's device node refused this user.
+    Permission,
+    /// A file could not be read.
+    Io,
+    /// The file is not a code object that this GPU and runtime can load.
+    CodeObject,
+    /// No kernel or variable has that name, or several have.
+    NotFound,
+    /// The arguments do not match the kernel's.
+    Arguments,
+    /// The grid, or a segment size, does not fit the kernel, the packet or the device.
+    Grid,
+    /// Another value that the caller passed is wrong.
+    InvalidInput,
+    /// The device, the runtime or this library lacks the feature.
+    Unsupported,
+    /// Memory, queues or signals ran out.
+    OutOfResources,
+    /// A wait ran out of time. The work may still complete.
+    Timeout,
+    /// The queue stopped: a trap, a bad packet, an abort, or a failure that it waited on.
+    QueueFailed,
+    /// A GPU touched memory that it may not. The process cannot use any GPU again.
+    MemoryFault,
+    /// The process is a forked child of the one that started the runtime.
+    Forked,
+    /// The HSA runtime refused a call; see [`Error::status`].
+    Runtime,
+}
+
+/// An error with its cause and, when one is known, its fix. It is one pointer, and cheap to clone.
+#[derive(Clone)]
+pub struct Error(Arc<Detail>);
+
+#[derive(Clone)]
+struct Detail {
+    kind: ErrorKind,
+    cause: String,
+    fix: Option<String>,
+    status: Option<Status>,
+    address: Option<u64>,
+    kernels: Vec<String>,
+}
+
+impl Error {
+    /// An error for code that builds on this crate and shares its `Result`.
+    #[cold]
+    pub fn new(kind: ErrorKind, cause: impl Display) -> Self {
+        let cause = cause.to_string();
+        Self(Arc::new(Detail {
+            kind,
+            cause,
+            fix: None,
+            status: None,
+            address: None,
+            kernels: vec![],
+        }))
+    }
+
+    /// Adds what to do about the error.
+    #[must_use]
+    pub fn with_fix(self, fix: impl Display) -> Self {
+        self.edit(|detail| detail.fix = Some(fix.to_string()))
+    }
+
+    /// The class of the error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// What to do about it. The error's text ends with this.
+    pub fn fix(&self) -> Option<&str> {
+        self.0.fix.as_deref()
+    }
+
+    /// The HSA runtime's own code, if the error came from there.
+    pub fn status(&self) -> Option<Status> {
+        self.0.status
+    }
+
+    /// The address of a memory fault.
+    pub fn fault_address(&self) -> Option<u64> {
+        self.0.address
+    }
+
+    /// The kernels that were in flight at a queue failure, a memory fault or a timeout.
+    pub fn kernels(&self) -> &[String] {
+        &self.0.kernels
+    }
+
+    /// The failure of the runtime's function `call`.
+    #[cold]
+    pub(crate) fn from_call(call: &str, status: Status) -> Self {
+        let kind = match status.0 {
+            hsa_sys::HSA_STATUS_ERROR_OUT_OF_RESOURCES => ErrorKind::OutOfResources,
+            _ => ErrorKind::Runtime,
+        };
+        Self::new(kind, format_args!("{call}: {status}")).with_status(status)
+    }
+
+    /// Says what was being done, in front of the cause.
+    pub(crate) fn during(self, action: impl Display) -> Self {
+        self.edit(|detail| detail.cause = format!("{action}: {}", detail.cause))
+    }
+
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        self.edit(|detail| detail.kind = kind)
+    }
+
+    pub(crate) fn with_status(self, status: Status) -> Self {
+        self.edit(|detail| detail.status = Some(status))
+    }
+
+    pub(crate) fn with_address(self, address: u64) -> Self {
+        self.edit(|detail| detail.address = Some(address))
+    }
+
+    pub(crate) fn with_kernels(self, kernels: Vec<String>) -> Self {
+        self.edit(|detail| detail.kernels = kernels)
+    }
+
+    fn edit(mut self, change: impl FnOnce(&mut Detail)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MOST_NAMED: usize = 8;
+        f.write_str(&self.0.cause)?;
+        match self.kernels() {
+            [] => {}
+            [kernel] => write!(f, " (kernel in flight: {kernel})")?,
+            kernels => {
+                let (named, others) = kernels.split_at(kernels.len().min(MOST_NAMED));
+                write!(f, " (kernels in flight: {}", named.join(", "))?;
+                if !others.is_empty() {
+                    write!(f, " and {} more", others.len())?;
+                }
+                f.write_str(")")?;
+            }
+        }
+        self.fix().map_or(Ok(()), |fix| write!(f, "; {fix}"))
+    }
+}
+
+// `unwrap` and `main` print this form, so it is the readable one.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// An [`Error`] of the named kind with a formatted cause.
+macro_rules! error {
+    ($kind:ident, $($cause:tt)*) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format_args!($($cause)*))
+    };
+}
+pub(crate) use error;
+
+/// Turns the status that the runtime's function `call` returned into a result.
+#[inline]
+pub(crate) fn check(call: &str, status: hsa_sys::hsa_status_t) -> Result<()> {
+    match status {
+        hsa_sys::HSA_STATUS_SUCCESS => Ok(()),
+        _ => Err(Error::from_call(call, Status(status))),
+    }
+}
+
+/// Calls a function of the runtime's table, and names it if it fails.
+macro_rules! call {
+    ($api:expr, $function:ident($($argument:expr),* $(,)?)) => {
+        $crate::error::check(stringify!($function), ($api.$function)($($argument),*))
+    };
+}
+pub(crate) use call;

@@ -1,0 +1,349 @@
+//! Executables: one code object, loaded for one GPU and frozen.
+
+mod descriptor;
+mod file;
+
+use std::ffi::CString;
+use std::path::Path;
+use std::{fmt, ptr, slice};
+
+use bytemuck::Pod;
+use code_object::CodeObject;
+use hsa_sys::*;
+use parking_lot::Mutex;
+
+pub use descriptor::KernelDescriptor;
+pub(crate) use file::with_file;
+
+use crate::error::{Error, ErrorKind, Result, Status, call, check, error};
+use crate::runtime::query::attribute;
+use crate::runtime::{health, registry};
+use crate::{Gpu, raw::Profile};
+
+/// Which of the runtime's two ways loads a code object. They give the same executable.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Loader {
+    /// `hsa_code_object_reader_create_from_memory`, the current way.
+    #[default]
+    Reader,
+    /// `hsa_code_object_deserialize`, which HSA has deprecated.
+    Deserialize,
+}
+
+/// A bare code object, loaded and frozen. Unlike a [`Module`](crate::Module) it unpacks no
+/// bundle, runs no constructor, and is unloaded as soon as it is dropped.
+#[doc(alias = "hsa_executable_t")]
+pub struct Executable {
+    gpu: Gpu,
+    handle: hsa_executable_t,
+    source: Source,
+    /// The runtime borrows these for as long as the executable lives.
+    bytes: Box<[u8]>,
+    /// The kernel objects that errors know by name.
+    named: Mutex<Vec<u64>>,
+    owned: bool,
+}
+
+enum Source {
+    Unknown,
+    Reader(hsa_code_object_reader_t),
+    Deserialized(hsa_code_object_t),
+}
+
+/// A kernel of an [`Executable`], with what a dispatch packet needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelSymbol {
+    /// For the packet's `kernel_object`.
+    pub object: u64,
+    /// The descriptor at that address, read from the loader's copy on the host.
+    pub descriptor: KernelDescriptor,
+    /// The symbol's HSA handle.
+    pub handle: hsa_executable_symbol_t,
+}
+
+/// A global variable of an [`Executable`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct VariableSymbol {
+    /// Its address on the GPU.
+    pub address: u64,
+    /// Its size in bytes.
+    pub size: u32,
+    /// The symbol's HSA handle.
+    pub handle: hsa_executable_symbol_t,
+}
+
+impl Executable {
+    /// Loads the code object in a file.
+    pub fn from_file(gpu: Gpu, path: impl AsRef<Path>, loader: Loader) -> Result<Self> {
+        with_file(path.as_ref(), |bytes| Self::from_bytes(gpu, bytes, loader))
+    }
+
+    /// Loads a copy of a code object. Its structure is checked first, as the runtime trusts it.
+    #[doc(alias = "hsa_executable_freeze")]
+    pub fn from_bytes(gpu: Gpu, bytes: &[u8], loader: Loader) -> Result<Self> {
+        let bytes = Box::from(bytes);
+        let object =
+            CodeObject::parse(&bytes).map_err(|cause| Error::new(ErrorKind::CodeObject, cause))?;
+        Self::load(gpu, bytes, &object, loader)
+    }
+
+    /// Loads `bytes`, which `object` was parsed from.
+    pub(crate) fn load(
+        gpu: Gpu,
+        bytes: Box<[u8]>,
+        object: &CodeObject,
+        loader: Loader,
+    ) -> Result<Self> {
+        health::check()?;
+        let api = gpu.api();
+        let profile = match gpu.properties().profile {
+            Profile::Base => HSA_PROFILE_BASE,
+            Profile::Full => HSA_PROFILE_FULL,
+        };
+        let (mut handle, rounding) =
+            (hsa_executable_t::default(), HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT);
+        // SAFETY: the options may be null.
+        unsafe {
+            call!(api, hsa_executable_create_alt(profile, rounding, ptr::null(), &mut handle))
+        }?;
+        let mut executable = Self {
+            gpu,
+            handle,
+            source: Source::Unknown,
+            bytes,
+            named: Mutex::default(),
+            owned: true,
+        };
+        match loader {
+            Loader::Reader => executable.load_with_reader(),
+            Loader::Deserialize => executable.load_deserialized(),
+        }
+        // SAFETY: the executable is live, and the options may be null.
+        .and_then(|()| unsafe { call!(api, hsa_executable_freeze(handle, ptr::null())) })
+        .map_err(|cause| explain_refusal(cause, gpu, object))?;
+        Ok(executable)
+    }
+
+    fn load_with_reader(&mut self) -> Result<()> {
+        let (api, agent) = (self.gpu.api(), self.gpu.agent().as_raw());
+        let (start, length) = (self.bytes.as_ptr().cast(), self.bytes.len());
+        let mut reader = hsa_code_object_reader_t::default();
+        // SAFETY: the bytes are a checked code object, and `drop` destroys the reader before them.
+        unsafe {
+            call!(api, hsa_code_object_reader_create_from_memory(start, length, &mut reader))?;
+            self.source = Source::Reader(reader);
+            call!(
+                api,
+                hsa_executable_load_agent_code_object(
+                    self.handle,
+                    agent,
+                    reader,
+                    ptr::null(),
+                    ptr::null_mut()
+                )
+            )
+        }
+    }
+
+    fn load_deserialized(&mut self) -> Result<()> {
+        let (api, agent) = (self.gpu.api(), self.gpu.agent().as_raw());
+        let (deserialize, load) = api
+            .hsa_code_object_deserialize
+            .zip(api.hsa_executable_load_code_object)
+            .ok_or_else(|| {
+                error!(Unsupported, "this runtime has dropped hsa_code_object_deserialize")
+                    .with_fix("use Loader::Reader")
+            })?;
+        let (start, length) = (self.bytes.as_mut_ptr().cast(), self.bytes.len());
+        let mut object = hsa_code_object_t::default();
+        // SAFETY: the bytes are a checked code object, and `drop` destroys the runtime's copy last.
+        unsafe {
+            check(
+                "hsa_code_object_deserialize",
+                deserialize(start, length, ptr::null(), &mut object),
+            )?;
+            self.source = Source::Deserialized(object);
+            check("hsa_executable_load_code_object", load(self.handle, agent, object, ptr::null()))
+        }
+    }
+
+    /// Borrows an executable that someone else loaded and will destroy.
+    ///
+    /// # Safety
+    /// `handle` is a frozen executable for `gpu`, and outlives the result.
+    pub unsafe fn from_raw(gpu: Gpu, handle: hsa_executable_t) -> Self {
+        Self {
+            gpu,
+            handle,
+            source: Source::Unknown,
+            bytes: Box::default(),
+            named: Mutex::default(),
+            owned: false,
+        }
+    }
+
+    /// Its HSA handle.
+    pub fn as_raw(&self) -> hsa_executable_t {
+        self.handle
+    }
+
+    /// The kernel with this linker name. The `.kd` of its descriptor's symbol is optional.
+    pub fn kernel(&self, name: &str) -> Result<KernelSymbol> {
+        let name = name.strip_suffix(".kd").unwrap_or(name);
+        let (handle, size) = match self.symbol(&format!("{name}.kd"), HSA_SYMBOL_KIND_KERNEL)? {
+            Some(handle) => (handle, KernelDescriptor::SIZE),
+            None => match self.symbol(name, HSA_SYMBOL_KIND_KERNEL)? {
+                Some(handle) => (handle, KernelDescriptor::V2_SIZE),
+                None => return Err(self.no_such_kernel(name)),
+            },
+        };
+        // SAFETY: the attribute is a `uint64_t`, and is the address of a descriptor of that size.
+        let (object, descriptor) = unsafe {
+            let object = self.attribute(handle, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT)?;
+            (object, KernelDescriptor::parse(slice::from_raw_parts(self.host_copy(object)?, size)))
+        };
+        let mut named = self.named.lock();
+        if !named.contains(&object) {
+            registry::add_kernel(object, name);
+            named.push(object);
+        }
+        Ok(KernelSymbol { object, descriptor, handle })
+    }
+
+    /// The global variable with this linker name.
+    pub fn variable(&self, name: &str) -> Result<VariableSymbol> {
+        let handle = self.symbol(name, HSA_SYMBOL_KIND_VARIABLE)?;
+        let handle =
+            handle.ok_or_else(|| error!(NotFound, "the code object has no variable {name:?}"))?;
+        // SAFETY: the attributes are a `uint64_t` and a `uint32_t`.
+        unsafe {
+            let address = self.attribute(handle, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS)?;
+            let size = self.attribute(handle, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE)?;
+            Ok(VariableSymbol { address, size, handle })
+        }
+    }
+
+    fn no_such_kernel(&self, name: &str) -> Error {
+        let kernels =
+            CodeObject::parse(&self.bytes).map(|object| object.kernels).unwrap_or_default();
+        match code_object::find_kernel(&kernels, name) {
+            Ok(found) => error!(NotFound, "no kernel has the linker name {name:?}")
+                .with_fix(format_args!("ask for {}", kernels[found].name)),
+            Err(miss) => Error::new(ErrorKind::NotFound, miss),
+        }
+    }
+
+    fn symbol(
+        &self,
+        name: &str,
+        kind: hsa_symbol_kind_t,
+    ) -> Result<Option<hsa_executable_symbol_t>> {
+        health::check_fork()?;
+        let Ok(name) = CString::new(name) else { return Ok(None) };
+        let (mut symbol, agent) = (hsa_executable_symbol_t::default(), self.gpu.agent().as_raw());
+        // SAFETY: the executable is live, the name is a C string, and a kind is a `uint32_t`.
+        unsafe {
+            match call!(
+                self.gpu.api(),
+                hsa_executable_get_symbol_by_name(self.handle, name.as_ptr(), &agent, &mut symbol)
+            ) {
+                Err(miss)
+                    if miss.status() == Some(Status(HSA_STATUS_ERROR_INVALID_SYMBOL_NAME)) =>
+                {
+                    Ok(None)
+                }
+                Err(cause) => Err(cause),
+                Ok(()) => Ok((self.attribute::<u32>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_TYPE)?
+                    == kind)
+                    .then_some(symbol)),
+            }
+        }
+    }
+
+    /// # Safety
+    /// `symbol` is this executable's, and `T` is the attribute's type.
+    unsafe fn attribute<T: Pod>(&self, symbol: hsa_executable_symbol_t, which: u32) -> Result<T> {
+        // SAFETY: the caller vouches for the symbol and the size of the value.
+        attribute(|value| unsafe {
+            call!(self.gpu.api(), hsa_executable_symbol_get_info(symbol, which, value))
+        })
+    }
+
+    /// The loader's copy of what is at `address`. The host may be unable to read the original.
+    #[doc(alias = "hsa_ven_amd_loader_query_host_address")]
+    fn host_copy(&self, address: u64) -> Result<*const u8> {
+        let mut table = hsa_ven_amd_loader_1_00_pfn_t::default();
+        let (extension, size) = (HSA_EXTENSION_AMD_LOADER as u16, size_of_val(&table));
+        let mut copy = ptr::null();
+        // SAFETY: the runtime fills at most `size` bytes of the table, and only looks the address up.
+        unsafe {
+            call!(
+                self.gpu.api(),
+                hsa_system_get_major_extension_table(extension, 1, size, (&raw mut table).cast())
+            )?;
+            let query = table.hsa_ven_amd_loader_query_host_address;
+            let query = query
+                .ok_or_else(|| error!(Unsupported, "this runtime lacks AMD's loader extension"))?;
+            check("hsa_ven_amd_loader_query_host_address", query(address as *const _, &mut copy))?;
+        }
+        Ok(copy.cast())
+    }
+}
+
+fn explain_refusal(cause: Error, gpu: Gpu, object: &CodeObject) -> Error {
+    let CodeObject { version, target, .. } = object;
+    let fix = match cause.status().map(|status| status.0) {
+        Some(HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS | HSA_STATUS_ERROR_INVALID_ISA_NAME) => {
+            let isa = gpu
+                .properties()
+                .isas
+                .first()
+                .map_or("", |isa| isa.rsplit("--").next().unwrap_or(isa));
+            format!("compile it for this GPU, with --offload-arch={isa}")
+        }
+        Some(HSA_STATUS_ERROR_INVALID_CODE_OBJECT) if *version >= 5 => format!(
+            "this runtime may be too old for version {version}, so use a newer ROCm or compile with \
+             -mcode-object-version={}",
+            version - 1
+        ),
+        Some(HSA_STATUS_ERROR_VARIABLE_UNDEFINED) => {
+            "link the code that defines its external symbols".into()
+        }
+        _ => return cause,
+    };
+    let runtime = gpu.runtime().path().display();
+    cause
+        .during(format_args!("{runtime} refused the version {version} code object for {target}"))
+        .with_kind(ErrorKind::CodeObject)
+        .with_fix(fix)
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        if health::alarmed() {
+            return std::mem::forget(std::mem::take(&mut self.bytes));
+        }
+        self.named.get_mut().drain(..).for_each(registry::remove_kernel);
+        let api = self.gpu.api();
+        // SAFETY: these are ours, and whoever dispatched a kernel vouched for its lifetime.
+        unsafe {
+            if self.owned {
+                (api.hsa_executable_destroy)(self.handle);
+            }
+            match (&self.source, api.hsa_code_object_destroy) {
+                (Source::Reader(reader), _) => (api.hsa_code_object_reader_destroy)(*reader),
+                (Source::Deserialized(object), Some(destroy)) => destroy(*object),
+                _ => HSA_STATUS_SUCCESS,
+            };
+        }
+    }
+}
+
+impl fmt::Debug for Executable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Executable({:#x} on {})", self.handle.handle, self.gpu)
+    }
+}

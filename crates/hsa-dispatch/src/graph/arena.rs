@@ -1,0 +1,77 @@
+//! Kernarg memory that stays resident. Blocks share chunks, since pinning memory is slow.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::launch::Segment;
+use crate::lifetime::{Access, Resource, Use};
+use crate::memory::KernargMemory;
+use crate::{Gpu, KernargPlace, Result};
+
+const CHUNK_BYTES: u64 = 64 << 10;
+
+/// For each GPU and place, what is left of the chunk that new blocks are cut from.
+static OPEN_CHUNKS: Mutex<Vec<(Gpu, KernargPlace, Block)>> = Mutex::new(Vec::new());
+
+/// Room for one kernarg segment. Its chunk is freed after the last block and the last launch.
+#[derive(Clone)]
+pub(super) struct Block {
+    memory: Arc<KernargMemory>,
+    resource: Arc<Resource>,
+    pub(super) address: u64,
+    pub(super) bytes: u64,
+}
+
+impl Block {
+    pub(super) fn new(gpu: Gpu, place: KernargPlace, segment: Segment) -> Result<Self> {
+        let is_ours = |chunk: &(Gpu, KernargPlace, Self)| (chunk.0, chunk.1) == (gpu, place);
+        if let Some(block) = OPEN_CHUNKS
+            .lock()
+            .iter_mut()
+            .find(|chunk| is_ours(chunk))
+            .and_then(|chunk| chunk.2.cut(segment))
+        {
+            return Ok(block);
+        }
+        // Without the lock, as an allocation may wait for the GPU.
+        let bytes = CHUNK_BYTES.max(segment.bytes + segment.align_mask);
+        let memory = Arc::new(KernargMemory::new(gpu, place, bytes as usize)?);
+        let resource = Resource::new(Arc::clone(&memory), Some(gpu));
+        let mut rest = Self { address: memory.address(), bytes, memory, resource };
+        let block = rest.cut_unchecked(segment);
+        let mut chunks = OPEN_CHUNKS.lock();
+        chunks.retain(|chunk| !is_ours(chunk));
+        chunks.push((gpu, place, rest));
+        Ok(block)
+    }
+
+    fn cut(&mut self, segment: Segment) -> Option<Self> {
+        (segment.align_up(self.address) + segment.bytes <= self.address + self.bytes)
+            .then(|| self.cut_unchecked(segment))
+    }
+
+    fn cut_unchecked(&mut self, segment: Segment) -> Self {
+        let block =
+            Self { address: segment.align_up(self.address), bytes: segment.bytes, ..self.clone() };
+        let end = block.address + block.bytes;
+        (self.address, self.bytes) = (end, self.address + self.bytes - end);
+        block
+    }
+
+    pub(super) fn used(&self) -> Use<'_> {
+        Use { resource: &self.resource, access: Access::Read }
+    }
+
+    /// See [`KernargMemory::publish`].
+    pub(super) fn publish(&self) {
+        // SAFETY: the block is part of the memory, and is not empty.
+        unsafe { self.memory.publish(self.address + self.bytes) }
+    }
+}
+
+impl std::fmt::Debug for Block {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Block({} bytes at {:#x})", self.bytes, self.address)
+    }
+}

@@ -1,0 +1,71 @@
+//! Recording a graph.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{Graph, NodeId, Recording, schedule};
+use crate::{Args, Grid, Kernel, Result, Stream};
+
+/// Records the launches of a [`Graph`]. Each is checked as it is added, and nothing runs.
+#[derive(Debug)]
+pub struct GraphBuilder {
+    recording: Recording,
+    /// For each launch, the length of its longest chain of dependencies.
+    levels: Vec<usize>,
+    /// One more than the highest level.
+    depth: usize,
+    id: u64,
+}
+
+impl Stream {
+    /// Starts a graph that this stream, or any other on its GPU, can replay.
+    #[doc(alias = "hipGraphCreate")]
+    pub fn graph(&self) -> GraphBuilder {
+        static GRAPHS: AtomicU64 = AtomicU64::new(0);
+        // ORDERING: Relaxed, as the number only has to be unique.
+        let id = GRAPHS.fetch_add(1, Ordering::Relaxed);
+        GraphBuilder { recording: Recording::new(self), levels: Vec::new(), depth: 0, id }
+    }
+}
+
+impl GraphBuilder {
+    /// Adds a launch that runs after all those recorded so far.
+    pub fn launch(&mut self, kernel: &Kernel, grid: Grid, args: impl Args) -> Result<NodeId> {
+        self.add(self.depth, kernel, grid, &args)
+    }
+
+    /// Adds a launch that runs after `dependencies` alone, and may overlap with the others.
+    pub fn launch_after(
+        &mut self,
+        dependencies: &[NodeId],
+        kernel: &Kernel,
+        grid: Grid,
+        args: impl Args,
+    ) -> Result<NodeId> {
+        let mut level = 0;
+        for dependency in dependencies {
+            level = level.max(self.levels[dependency.index_in(self.id)?] + 1);
+        }
+        self.add(level, kernel, grid, &args)
+    }
+
+    /// Lays the packets out.
+    #[doc(alias = "hipGraphInstantiate")]
+    pub fn build(self) -> Graph {
+        let (order, steps) = schedule::arrange(&self.levels);
+        let packets = schedule::packets(&self.recording, &order, &steps);
+        Graph { recording: self.recording, packets, order, steps, id: self.id }
+    }
+
+    fn add(
+        &mut self,
+        level: usize,
+        kernel: &Kernel,
+        grid: Grid,
+        args: &dyn crate::launch::Pack,
+    ) -> Result<NodeId> {
+        self.recording.push(kernel, grid, args)?;
+        self.levels.push(level);
+        self.depth = self.depth.max(level + 1);
+        Ok(NodeId { graph: self.id, index: self.levels.len() - 1 })
+    }
+}

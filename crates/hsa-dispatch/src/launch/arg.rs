@@ -1,0 +1,193 @@
+//! One kernel argument.
+
+use bytemuck::Pod;
+
+use crate::lifetime::{Access, Use};
+use crate::memory::{Buffer, Slice, SliceMut, Span};
+
+/// What a kernel can take as one argument.
+///
+/// | Parameter | Pass |
+/// |---|---|
+/// | a number | the integer or float of that size, or `bool` |
+/// | a struct or vector | [`ByValue`], or an array |
+/// | a pointer that is read | `&Buffer` or a [`Slice`] |
+/// | a pointer that is written | `&mut Buffer` or a [`SliceMut`] |
+/// | a pointer that is not tracked | `*const T` or `*mut T` |
+/// | an OpenCL `local` pointer | [`Local`] |
+/// | any of them, chosen at run time | [`Arg`] |
+#[expect(private_bounds, reason = "sealed, so that its methods can change")]
+pub trait Argument: Describe {}
+
+pub(crate) trait Describe {
+    /// The same for every value of the type, and equal to the class of the parameters it fits.
+    const CLASS: Class;
+    fn value(&self) -> Value<'_>;
+}
+
+/// A kind and a size.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Class(pub(super) u64);
+
+impl Class {
+    pub(super) const POINTER: Self = Self(1 << 32);
+    /// Has to be looked at on each launch.
+    pub(super) const VARIES: Self = Self(1 << 33);
+
+    pub(super) const fn by_value(bytes: usize) -> Self {
+        Self(bytes as u64)
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Value<'a> {
+    /// For a by-value parameter. `is_number` rules out a pointer inside.
+    Bytes {
+        bytes: &'a [u8],
+        align: usize,
+        is_number: bool,
+    },
+    /// For a parameter of any kind; for a local pointer, the size of its memory.
+    Untyped(&'a [u8]),
+    Pointer {
+        address: u64,
+        used: Option<Use<'a>>,
+    },
+    Local(u32),
+}
+
+impl<'a> Value<'a> {
+    #[inline(always)]
+    pub(crate) fn used(self) -> Option<Use<'a>> {
+        match self {
+            Self::Pointer { used, .. } => used,
+            _ => None,
+        }
+    }
+
+    /// Whether it may point to memory that is not tracked, which the host may have written.
+    #[inline(always)]
+    pub(crate) fn is_opaque(self) -> bool {
+        match self {
+            Self::Bytes { bytes, is_number, .. } => !is_number && bytes.len() >= size_of::<u64>(),
+            Self::Untyped(bytes) => bytes.len() >= size_of::<u64>(),
+            Self::Pointer { address, used } => used.is_none() && address != 0,
+            Self::Local(_) => false,
+        }
+    }
+
+    #[inline(always)]
+    fn plain<T: Pod>(value: &'a T, is_number: bool) -> Self {
+        Self::Bytes { bytes: bytemuck::bytes_of(value), align: align_of::<T>(), is_number }
+    }
+
+    #[inline(always)]
+    fn tracked(span: Span<'a>, access: Access) -> Self {
+        Self::Pointer { address: span.address(), used: Some(span.used(access)) }
+    }
+}
+
+/// An argument whose type is chosen at run time. A slice or vector of them is a launch's [`Args`].
+///
+/// [`Args`]: super::Args
+#[derive(Debug, Clone, Copy)]
+pub struct Arg<'a>(pub(crate) Value<'a>);
+
+impl<'a> Arg<'a> {
+    /// Any argument, such as `&7u32` or `&Local(512)`. Buffers and slices convert with `into`.
+    pub fn new(argument: &'a impl Argument) -> Self {
+        Self(argument.value())
+    }
+
+    /// A struct or vector by value. Without metadata it is aligned to its size, up to 8 bytes.
+    pub fn bytes(bytes: &'a [u8]) -> Self {
+        Self(Value::Bytes {
+            bytes,
+            align: 1 << bytes.len().trailing_zeros().min(3),
+            is_number: false,
+        })
+    }
+
+    /// A number by value, as its little-endian bytes. Unlike [`Arg::bytes`] it cannot hide a pointer.
+    pub fn number(bytes: &'a [u8]) -> Self {
+        Self(Value::Bytes { bytes, align: bytes.len().next_power_of_two(), is_number: true })
+    }
+
+    /// A pointer that is not tracked. 0 is the null pointer.
+    pub fn pointer(address: u64) -> Self {
+        Self(Value::Pointer { address, used: None })
+    }
+
+    /// An OpenCL `local` pointer to this many bytes.
+    pub fn local(bytes: u32) -> Self {
+        Self(Value::Local(bytes))
+    }
+}
+
+impl<'a, T: Pod> From<Slice<'a, T>> for Arg<'a> {
+    fn from(slice: Slice<'a, T>) -> Self {
+        Self(Value::tracked(slice.span, Access::Read))
+    }
+}
+
+impl<'a, T: Pod> From<SliceMut<'a, T>> for Arg<'a> {
+    fn from(slice: SliceMut<'a, T>) -> Self {
+        Self(Value::tracked(slice.span, Access::Write))
+    }
+}
+
+impl<'a, T: Pod> From<&'a Buffer<T>> for Arg<'a> {
+    fn from(buffer: &'a Buffer<T>) -> Self {
+        Slice::from(buffer).into()
+    }
+}
+
+impl<'a, T: Pod> From<&'a mut Buffer<T>> for Arg<'a> {
+    fn from(buffer: &'a mut Buffer<T>) -> Self {
+        SliceMut::from(buffer).into()
+    }
+}
+
+/// Passes a struct or vector by value.
+#[derive(Debug, Clone, Copy)]
+pub struct ByValue<T>(pub T);
+
+/// An OpenCL `local` pointer to this many bytes of LDS.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Local(pub u32);
+
+macro_rules! arguments {
+    ($([$($generics:tt)*] $type:ty: $class:expr, $this:ident => $value:expr;)*) => {$(
+        impl<$($generics)*> Argument for $type {}
+        impl<$($generics)*> Describe for $type {
+            const CLASS: Class = $class;
+            #[inline(always)]
+            fn value(&self) -> Value<'_> {
+                let $this = self;
+                $value
+            }
+        }
+    )*};
+}
+
+macro_rules! numbers {
+    ($($type:ty)*) => {
+        arguments! { $([] $type: Class::by_value(size_of::<$type>()), number => Value::plain(number, true);)* }
+    };
+}
+
+numbers!(i8 u8 i16 u16 i32 u32 i64 u64 isize usize f32 f64);
+
+arguments! {
+    [] bool: Class::by_value(1), flag => Value::plain(if *flag { &1u8 } else { &0 }, true);
+    [T: Pod] ByValue<T>: Class::by_value(size_of::<T>()), value => Value::plain(&value.0, false);
+    [T: Pod, const N: usize] [T; N]: Class::by_value(size_of::<Self>()), array => Value::plain(array, false);
+    [T: Pod] &Buffer<T>: Class::POINTER, buffer => Value::tracked(buffer.span(), Access::Read);
+    [T: Pod] &mut Buffer<T>: Class::POINTER, buffer => Value::tracked(buffer.span(), Access::Write);
+    [T: Pod] Slice<'_, T>: Class::POINTER, slice => Value::tracked(slice.span, Access::Read);
+    [T: Pod] SliceMut<'_, T>: Class::POINTER, slice => Value::tracked(slice.span, Access::Write);
+    [T] *const T: Class::POINTER, pointer => Arg::pointer(*pointer as u64).0;
+    [T] *mut T: Class::POINTER, pointer => Arg::pointer(*pointer as u64).0;
+    [] Local: Class::VARIES, local => Value::Local(local.0);
+    [] Arg<'_>: Class::VARIES, arg => arg.0;
+}

@@ -1,0 +1,231 @@
+//! The three forms of an argument list: typed values, pointers to values, and one packed buffer.
+
+use std::ffi::c_void;
+use std::{ptr, slice};
+
+use super::arg::{Arg, Argument, Class, Value};
+use super::plan::{Plan, signature};
+use crate::error::{Result, error};
+use crate::lifetime::Epoch;
+
+/// The explicit arguments of a launch. Hidden ones are filled in for you.
+///
+/// It is a tuple of up to 24 [`Argument`]s, a slice of [`Arg`]s, [`ArgPointers`] or [`Packed`]. The
+/// count, sizes and kinds are checked against the kernel's metadata. For a kernel that has none,
+/// the arguments are packed in order, each at its natural alignment.
+#[expect(private_bounds, reason = "sealed, so that its methods can change")]
+pub trait Args: Pack {}
+
+pub(crate) trait Pack {
+    /// Calls `each` with every argument, unless they cannot be told apart.
+    fn visit(&self, plan: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()>;
+
+    /// Whether they are known to fit without [`Pack::visit`], so that the next three may be used.
+    #[inline(always)]
+    fn are_routine(&self, _plan: &Plan) -> bool {
+        false
+    }
+
+    /// Stamps their buffers, or returns false if one needs ordering first.
+    #[inline(always)]
+    fn claim(&self, _epoch: &Epoch) -> bool {
+        true
+    }
+
+    /// See [`Value::is_opaque`].
+    #[inline(always)]
+    fn are_opaque(&self, plan: &Plan) -> bool {
+        plan.may_hold_pointers
+    }
+
+    /// # Safety
+    /// They are routine for `plan`, and `segment` has room for its segment.
+    #[inline(always)]
+    unsafe fn write(&self, _plan: &Plan, _segment: *mut u8) {}
+}
+
+/// # Safety
+/// `to` has room for the value.
+#[inline(always)]
+pub(super) unsafe fn write_value(value: Value<'_>, to: *mut u8) {
+    // SAFETY: the caller vouches for the room, which is kernarg memory that no value borrows.
+    unsafe {
+        match value {
+            Value::Bytes { bytes, .. } | Value::Untyped(bytes) => {
+                to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+            }
+            Value::Pointer { address, .. } => to.cast::<u64>().write_unaligned(address),
+            Value::Local(offset) => to.cast::<u32>().write_unaligned(offset),
+        }
+    }
+}
+
+macro_rules! tuple {
+    ($($name:ident $index:tt)*) => {
+        impl<$($name: Argument),*> Args for ($($name,)*) {}
+
+        #[allow(unused_variables, unused_unsafe, reason = "the empty tuple uses nothing")]
+        impl<$($name: Argument),*> Pack for ($($name,)*) {
+            fn visit(&self, _: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()> {
+                $(each(self.$index.value())?;)*
+                Ok(())
+            }
+
+            #[inline(always)]
+            fn are_routine(&self, plan: &Plan) -> bool {
+                true $(&& $name::CLASS != Class::VARIES)* && plan.signature == const { signature(&[$($name::CLASS),*]) }
+            }
+
+            #[inline(always)]
+            fn claim(&self, epoch: &Epoch) -> bool {
+                true $(&& self.$index.value().used().is_none_or(|used| used.claim(epoch)))*
+            }
+
+            #[inline(always)]
+            fn are_opaque(&self, _: &Plan) -> bool {
+                false $(|| self.$index.value().is_opaque())*
+            }
+
+            #[inline(always)]
+            unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
+                // SAFETY: the signature matches, so each value has its parameter's size, and the
+                // parser has checked that each parameter lies within the segment.
+                unsafe { $(write_value(self.$index.value(), segment.add(plan.offsets[$index] as usize));)* }
+            }
+        }
+    };
+}
+
+macro_rules! tuples {
+    ([$($done:tt)*]) => { tuple!($($done)*); };
+    ([$($done:tt)*] $name:ident $index:tt $($rest:tt)*) => {
+        tuple!($($done)*);
+        tuples!([$($done)* $name $index] $($rest)*);
+    };
+}
+
+tuples!([] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11 M 12 N 13 O 14 P 15 Q 16 R 17 S 18 T 19 U 20 V 21 W 22 X 23);
+
+macro_rules! lists {
+    ($([$($generics:tt)*] $list:ty;)*) => {$(
+        impl<$($generics)*> Args for $list {}
+        impl<$($generics)*> Pack for $list {
+            fn visit(&self, _: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()> {
+                self.iter().try_for_each(|arg| each(arg.0))
+            }
+        }
+    )*};
+}
+
+lists! {
+    [] &[Arg<'_>];
+    [] &Vec<Arg<'_>>;
+    [const N: usize] &[Arg<'_>; N];
+}
+
+/// One pointer to each argument's value, as `hipModuleLaunchKernel` takes them.
+///
+/// The kernel's metadata gives the sizes. Buffers that are passed this way are not tracked. For an
+/// OpenCL `local` pointer, the value is its size in bytes as a `u32`.
+#[derive(Debug, Clone, Copy)]
+pub struct ArgPointers<'a>(&'a [*const c_void]);
+
+impl<'a> ArgPointers<'a> {
+    /// # Safety
+    /// While the result is used, each pointer that is not null can be read for the size of the
+    /// kernel's parameter at its position.
+    #[inline]
+    pub unsafe fn new(pointers: &'a [*const c_void]) -> Self {
+        Self(pointers)
+    }
+}
+
+impl Args for ArgPointers<'_> {}
+
+impl Pack for ArgPointers<'_> {
+    fn visit(&self, plan: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()> {
+        let parameters = plan.parameters.as_deref().ok_or_else(|| {
+            error!(Arguments, "it has no metadata to give the sizes of the arguments")
+                .with_fix("pass them as a tuple or as one packed buffer")
+        })?;
+        plan.check_count(self.0.len())?;
+        for (index, (parameter, pointer)) in parameters.iter().zip(self.0).enumerate() {
+            if pointer.is_null() {
+                return Err(error!(Arguments, "the pointer to argument {index} is null").with_fix(
+                    "pass the address of each value, even if the value is a null pointer",
+                ));
+            }
+            // SAFETY: the caller of `new` vouched for this many bytes.
+            each(Value::Untyped(unsafe {
+                slice::from_raw_parts(pointer.cast(), parameter.size as usize)
+            }))?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn are_routine(&self, plan: &Plan) -> bool {
+        plan.routine_parameters().is_some_and(|parameters| parameters.len() == self.0.len())
+            && !self.0.contains(&ptr::null())
+    }
+
+    #[inline]
+    unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
+        for (parameter, pointer) in plan.parameters.iter().flatten().zip(self.0) {
+            // SAFETY: the caller of `new` vouched for the source, and the parameter lies within the
+            // segment. Naming the usual sizes spares them a call to `memcpy`.
+            unsafe {
+                let (from, to) = (pointer.cast::<u8>(), segment.add(parameter.offset as usize));
+                match parameter.size {
+                    8 => to.copy_from_nonoverlapping(from, 8),
+                    4 => to.copy_from_nonoverlapping(from, 4),
+                    size => to.copy_from_nonoverlapping(from, size as usize),
+                }
+            }
+        }
+    }
+}
+
+/// The explicit arguments in one buffer, each at the offset that the kernel expects.
+///
+/// It may end with the padding of a C struct. Buffers that are passed this way are not tracked.
+#[derive(Debug, Clone, Copy)]
+pub struct Packed<'a>(pub &'a [u8]);
+
+impl<'a> Packed<'a> {
+    /// The bytes of a struct.
+    #[inline]
+    pub fn of(arguments: &'a impl bytemuck::NoUninit) -> Self {
+        Self(bytemuck::bytes_of(arguments))
+    }
+}
+
+impl Args for Packed<'_> {}
+
+impl Pack for Packed<'_> {
+    fn visit(&self, plan: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()> {
+        let Some(parameters) = &plan.parameters else { return each(Value::Untyped(self.0)) };
+        if !plan.packed_sizes.contains(&self.0.len()) {
+            let (size, given) = (plan.packed_sizes.start(), self.0.len());
+            return Err(error!(
+                Arguments,
+                "its arguments take {size} bytes, but the packed buffer has {given}"
+            )
+            .with_fix("lay the buffer out as `hsa-dispatch inspect` shows"));
+        }
+        parameters.iter().try_for_each(|parameter| {
+            each(Value::Untyped(&self.0[parameter.offset as usize..][..parameter.size as usize]))
+        })
+    }
+
+    #[inline]
+    fn are_routine(&self, plan: &Plan) -> bool {
+        plan.routine_parameters().is_some() && plan.packed_sizes.contains(&self.0.len())
+    }
+
+    #[inline]
+    unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
+        // SAFETY: the buffer has at least this size, and the parameters lie within the segment.
+        unsafe { segment.copy_from_nonoverlapping(self.0.as_ptr(), *plan.packed_sizes.start()) }
+    }
+}

@@ -1,0 +1,81 @@
+//! The ways to get a [`Buffer`].
+
+use bytemuck::Pod;
+
+use super::{Allocation, Buffer, Pool, Region};
+use crate::Gpu;
+use crate::error::{Result, error};
+
+impl Gpu {
+    /// `len` values in the GPU's own memory. They hold whatever was there before.
+    #[doc(alias = "hipMalloc")]
+    pub fn alloc<T: Pod>(self, len: usize) -> Result<Buffer<T>> {
+        self.device_pool()?.alloc(len)
+    }
+
+    /// `len` zeros in the GPU's own memory.
+    pub fn zeroed<T: Pod>(self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = self.alloc(len)?;
+        buffer.fill(T::zeroed())?;
+        Ok(buffer)
+    }
+
+    /// A copy of `values` in the GPU's own memory.
+    pub fn upload<T: Pod>(self, values: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = self.alloc(values.len())?;
+        buffer.write(values)?;
+        Ok(buffer)
+    }
+
+    /// `len` zeros in pinned, fine-grained host memory near this GPU, which every GPU can use.
+    #[doc(alias = "hipHostMalloc")]
+    pub fn alloc_host<T: Pod>(self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = self.host_pool()?.alloc(len)?;
+        buffer.fill(T::zeroed())?;
+        Ok(buffer)
+    }
+
+    /// Pins `values` where they are, and maps them for every GPU.
+    #[doc(alias = "hipHostRegister", alias = "hsa_amd_memory_lock")]
+    pub fn lock<T: Pod + Send + Sync>(self, values: Vec<T>) -> Result<Buffer<T>> {
+        let len = values.len();
+        if size_of_val(&values[..]) == 0 {
+            return self.alloc_host(len);
+        }
+        Allocation::lock(self, values).map(|block| Buffer::new(block, len))
+    }
+}
+
+impl Pool {
+    /// `len` values from this pool. They hold whatever was there before.
+    #[doc(alias = "hsa_amd_memory_pool_allocate")]
+    pub fn alloc<T: Pod>(self, len: usize) -> Result<Buffer<T>> {
+        check_allocatable(self.properties().allocatable)?;
+        Allocation::from_pool(self, bytes_for::<T>(len)?).map(|block| Buffer::new(block, len))
+    }
+}
+
+impl Region {
+    /// `len` values from this region. They hold whatever was there before.
+    #[doc(alias = "hsa_memory_allocate")]
+    pub fn alloc<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        check_allocatable(self.properties().allocatable)?;
+        Allocation::from_region(self, bytes_for::<T>(len)?).map(|block| Buffer::new(block, len))
+    }
+}
+
+fn check_allocatable(allocatable: bool) -> Result<()> {
+    if allocatable {
+        return Ok(());
+    }
+    Err(error!(InvalidInput, "programs cannot allocate from this memory")
+        .with_fix("choose global memory whose properties say `allocatable`"))
+}
+
+fn bytes_for<T>(len: usize) -> Result<usize> {
+    const { assert!(align_of::<T>() <= 4096, "the runtime aligns memory to pages and no further") };
+    let size = size_of::<T>();
+    len.checked_mul(size).ok_or_else(|| {
+        error!(OutOfResources, "{len} values of {size} bytes exceed the address space")
+    })
+}

@@ -1,0 +1,184 @@
+//! One block of memory from the runtime, released when dropped.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use hsa_sys::*;
+
+use super::{Pool, Region};
+use crate::error::{Error, ErrorKind, Result, Status, call, error};
+use crate::raw::{Agent, AgentKind};
+use crate::runtime::{health, registry};
+use crate::{Gpu, Runtime, lifetime, stream};
+
+/// Where a block is, for the GPUs and for the host.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Location {
+    pub(crate) address: u64,
+    /// Only for host memory. It differs from the GPUs' address if the memory was locked.
+    pub(crate) host_address: Option<usize>,
+    pub(crate) owner: Agent,
+}
+
+pub(crate) struct Allocation {
+    pub(crate) location: Location,
+    /// The memory behind a locked block.
+    locked: Option<Box<dyn Send + Sync>>,
+}
+
+impl Allocation {
+    /// Host memory is mapped for every GPU, and device memory for its own.
+    pub(crate) fn from_pool(pool: Pool, bytes: usize) -> Result<Self> {
+        let (owner, api) = (pool.owner(), pool.owner().runtime().api());
+        // SAFETY: the pool is live.
+        let allocate = |size, start: &mut _| unsafe {
+            call!(api, hsa_amd_memory_pool_allocate(pool.as_raw(), size, 0, start))
+        };
+        let start = allocate_patiently(bytes, pool.properties().bytes, allocate)?;
+        Self::adopt(start, bytes, owner)
+    }
+
+    pub(crate) fn from_region(region: &Region, bytes: usize) -> Result<Self> {
+        let runtime = region.agent().runtime();
+        // SAFETY: the region is live.
+        let allocate = |size, start: &mut _| unsafe {
+            call!(runtime.api(), hsa_memory_allocate(region.as_raw(), size, start))
+        };
+        let start = allocate_patiently(bytes, region.properties().bytes, allocate)?;
+        let owner =
+            owner_of(runtime.api(), start).and_then(|owner| Agent::from_raw(runtime, owner));
+        Self::adopt(start, bytes, owner.unwrap_or(region.agent()))
+    }
+
+    fn adopt(start: *mut c_void, bytes: usize, owner: Agent) -> Result<Self> {
+        let address = start.expose_provenance();
+        let host_address = (owner.properties().kind == AgentKind::Cpu).then_some(address);
+        let block =
+            Self::register(Location { address: address as u64, host_address, owner }, bytes, None);
+        if owner.properties().kind == AgentKind::Other {
+            return Err(error!(Unsupported, "{owner:?} is neither a CPU nor a GPU"));
+        }
+        if host_address.is_some() && owner.runtime().gpus().len() > 0 {
+            allow_access(owner.runtime(), owner.runtime().gpus().map(Gpu::agent), address as u64)?;
+        }
+        Ok(block)
+    }
+
+    /// Pins `values` and maps them for every GPU.
+    pub(crate) fn lock<T: Send + Sync + 'static>(gpu: Gpu, mut values: Vec<T>) -> Result<Self> {
+        health::check()?;
+        let (start, bytes) = (values.as_mut_ptr(), size_of_val(&values[..]));
+        let mut mapped = ptr::null_mut();
+        // SAFETY: the vector's memory stays in place until `drop` has unlocked it.
+        unsafe {
+            call!(
+                gpu.api(),
+                hsa_amd_memory_lock(start.cast(), bytes, ptr::null_mut(), 0, &mut mapped)
+            )
+        }
+        .map_err(|cause| cause.during(format_args!("cannot lock {bytes} bytes of host memory")))?;
+        let host_address = Some(start.expose_provenance());
+        let location = Location { address: mapped as u64, host_address, owner: gpu.nearest_cpu() };
+        Ok(Self::register(location, bytes, Some(Box::new(values))))
+    }
+
+    fn register(location: Location, bytes: usize, locked: Option<Box<dyn Send + Sync>>) -> Self {
+        registry::add_buffer(location.address, bytes);
+        Self { location, locked }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if health::alarmed() {
+            // After a fault, a copy that was under way never reports its end.
+            return std::mem::forget(self.locked.take());
+        }
+        let Location { address, host_address, owner } = self.location;
+        registry::remove_buffer(address);
+        let api = owner.runtime().api();
+        // SAFETY: the block is ours, and its resource has waited for the launches that use it.
+        unsafe {
+            match host_address.filter(|_| self.locked.is_some()) {
+                Some(start) => (api.hsa_amd_memory_unlock)(start as *mut c_void),
+                None => (api.hsa_amd_memory_pool_free)(address as *mut c_void),
+            };
+        }
+    }
+}
+
+/// Memory that waits only for the GPU to finish is not yet a reason to fail.
+fn allocate_patiently(
+    bytes: usize,
+    capacity: usize,
+    allocate: impl Fn(usize, &mut *mut c_void) -> Result<()>,
+) -> Result<*mut c_void> {
+    health::check()?;
+    let too_much = |cause: Error| {
+        let cause =
+            cause.during(format_args!("cannot allocate {bytes} bytes from a pool of {capacity}"));
+        match cause.status() {
+            None
+            | Some(Status(
+                HSA_STATUS_ERROR_OUT_OF_RESOURCES | HSA_STATUS_ERROR_INVALID_ALLOCATION,
+            )) => cause
+                .with_kind(ErrorKind::OutOfResources)
+                .with_fix("drop other buffers, or ask for less"),
+            _ => cause,
+        }
+    };
+    if bytes > capacity {
+        return Err(too_much(error!(OutOfResources, "it is too small")));
+    }
+    lifetime::release_some_finished();
+    // The runtime refuses an empty block.
+    let (size, mut start) = (bytes.max(1), ptr::null_mut());
+    if let Err(cause) = allocate(size, &mut start) {
+        let stamps = lifetime::stamps_of_retired();
+        if stamps.is_empty() {
+            return Err(too_much(cause));
+        }
+        // A stream that fails or times out just keeps its part.
+        stamps.into_iter().for_each(|stamp| drop(stream::wait_for(stamp)));
+        lifetime::release_all_finished();
+        allocate(size, &mut start).map_err(too_much)?;
+    }
+    Ok(start)
+}
+
+/// Maps the block at `address` for exactly these agents and its owner.
+pub(super) fn allow_access(
+    runtime: Runtime,
+    agents: impl Iterator<Item = Agent>,
+    address: u64,
+) -> Result<()> {
+    let agents: Vec<_> = agents.map(Agent::as_raw).collect();
+    let (count, start) = (agents.len() as u32, address as *const c_void);
+    // SAFETY: the list has that many live agents, and the runtime only looks the address up.
+    unsafe {
+        call!(
+            runtime.api(),
+            hsa_amd_agents_allow_access(count, agents.as_ptr(), ptr::null(), start)
+        )
+    }
+}
+
+fn owner_of(api: &Api, pointer: *const c_void) -> Option<hsa_agent_t> {
+    let size = size_of::<hsa_amd_pointer_info_t>() as u32;
+    let mut info = hsa_amd_pointer_info_t { size, ..Default::default() };
+    // SAFETY: the runtime fills at most `size` bytes, and only looks the address up.
+    unsafe {
+        call!(api, hsa_amd_pointer_info(pointer, &mut info, None, ptr::null_mut(), ptr::null_mut()))
+    }
+    .ok()?;
+    (info.type_ == HSA_EXT_POINTER_TYPE_HSA).then_some(info.agentOwner)
+}
+
+/// Whether the runtime knows `pointer` as the memory of a GPU.
+pub(crate) fn is_device_memory(api: &Api, pointer: *const c_void) -> bool {
+    let owner = Runtime::running().zip(owner_of(api, pointer));
+    owner
+        .and_then(|(runtime, owner)| Agent::from_raw(runtime, owner))
+        .and_then(Gpu::from_agent)
+        .is_some()
+}

@@ -1,0 +1,166 @@
+//! Typed buffers, which know the launches that use them.
+
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+use std::{fmt, ptr, slice};
+
+use bytemuck::Pod;
+
+use super::allocation::Location;
+use super::{Allocation, Slice, SliceMut, Span};
+use crate::Gpu;
+use crate::error::{Result, error};
+use crate::lifetime::Resource;
+use crate::raw::Agent;
+
+/// Values in device memory or in pinned host memory.
+///
+/// Pass `&buffer` to a kernel that reads it and `&mut buffer` to one that writes it. The host and
+/// other streams then wait for exactly the launches that conflict with them, and dropping the buffer
+/// frees it only once they are done.
+///
+/// The host cannot hold its contents across a write by the GPU:
+///
+/// ```compile_fail,E0502
+/// # fn f(stream: &mut hsa_dispatch::Stream, mut buffer: hsa_dispatch::Buffer<u32>) -> hsa_dispatch::Result<()> {
+/// let view = buffer.as_slice()?;
+/// stream.fill(&mut buffer, 7)?;
+/// println!("{}", view[0]);
+/// # Ok(()) }
+/// ```
+///
+/// Nor can it write to what it only shares:
+///
+/// ```compile_fail,E0277
+/// # fn f(stream: &mut hsa_dispatch::Stream, a: hsa_dispatch::Buffer<u32>, b: hsa_dispatch::Buffer<u32>) -> hsa_dispatch::Result<()> {
+/// stream.copy(&a, &b)
+/// # }
+/// ```
+pub struct Buffer<T> {
+    resource: Arc<Resource>,
+    location: Location,
+    len: usize,
+    values: PhantomData<T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    pub(super) fn new(block: Allocation, len: usize) -> Self {
+        let location = block.location;
+        let resource = Resource::new(block, Gpu::from_agent(location.owner));
+        Self { resource, location, len, values: PhantomData }
+    }
+
+    /// Tracks device memory that someone else allocated and will free, such as `hipMalloc`'s.
+    ///
+    /// # Safety
+    /// `gpu` can read and write `len` values at `pointer`. Until the buffer is dropped and the work
+    /// that uses it has completed, they stay allocated and no one else races with that work.
+    pub unsafe fn from_raw(gpu: Gpu, pointer: *mut T, len: usize) -> Self {
+        let location = Location { address: pointer as u64, host_address: None, owner: gpu.agent() };
+        Self { resource: Resource::new((), Some(gpu)), location, len, values: PhantomData }
+    }
+
+    /// The number of values.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it has no values.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Its address on the GPU. Work that gets it this way is not tracked.
+    pub fn address(&self) -> u64 {
+        self.location.address
+    }
+
+    /// The GPU or CPU whose memory it is.
+    pub fn owner(&self) -> Agent {
+        self.location.owner
+    }
+
+    /// Where the host finds it, if it is host memory. This waits for nothing, so it suits flags that
+    /// the host and a running kernel share.
+    pub fn host_pointer(&self) -> Option<*mut T> {
+        self.location.host_address.map(ptr::with_exposed_provenance_mut)
+    }
+
+    /// A part of it, to read.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<'_, T>> {
+        self.span().part::<T>(self.len, range).map(|(span, len)| Slice::new(span, len))
+    }
+
+    /// A part of it, to write. Launches are ordered by whole buffers, whichever parts they use.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
+        self.span().part::<T>(self.len, range).map(|(span, len)| SliceMut::new(span, len))
+    }
+
+    /// Waits for the launches that write it, and lends its values. It must be host memory.
+    pub fn as_slice(&self) -> Result<&[T]> {
+        let start = self.start_on_host()?;
+        self.span().wait_to_read()?;
+        // SAFETY: the memory is mapped and any bytes are a `T`. Its writers are done, and a new one
+        // needs `&mut self` or a launch whose caller rules out this borrow.
+        Ok(unsafe { slice::from_raw_parts(start, self.len) })
+    }
+
+    /// Waits for the launches that use it, and lends its values. It must be host memory.
+    pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
+        let start = self.start_on_host()?;
+        self.span().wait_to_write()?;
+        // SAFETY: as in `as_slice`, and its readers are done too.
+        Ok(unsafe { slice::from_raw_parts_mut(start, self.len) })
+    }
+
+    /// Waits for the launches that write it, and returns its values.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        Slice::from(self).to_vec()
+    }
+
+    /// Waits for the launches that write it, and copies it to `values`, which has the same length.
+    pub fn read(&self, values: &mut [T]) -> Result<()> {
+        Slice::from(self).read(values)
+    }
+
+    /// Waits for the launches that use it, and overwrites it with `values` of the same length.
+    pub fn write(&mut self, values: &[T]) -> Result<()> {
+        SliceMut::from(self).write(values)
+    }
+
+    /// Waits for the launches that use it, and sets all of it to `value`.
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        SliceMut::from(self).fill(value)
+    }
+
+    /// Lets kernels on another GPU use it. It fails if the two are not peers.
+    #[doc(alias = "hipDeviceEnablePeerAccess", alias = "hsa_amd_agents_allow_access")]
+    pub fn allow_access(&self, peer: Gpu) -> Result<()> {
+        self.span().allow_access(peer)
+    }
+
+    #[inline(always)]
+    pub(crate) fn span(&self) -> Span<'_> {
+        Span::new(&self.resource, &self.location, self.len * size_of::<T>())
+    }
+
+    fn start_on_host(&self) -> Result<*mut T> {
+        self.host_pointer().ok_or_else(|| {
+            error!(InvalidInput, "the host cannot borrow device memory")
+                .with_fix("copy it with `to_vec` or `write`, or allocate it with `alloc_host`")
+        })
+    }
+}
+
+impl<T> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Location { address, owner, .. } = self.location;
+        write!(
+            f,
+            "Buffer({} of {} at {address:#x} on {owner:?})",
+            self.len,
+            std::any::type_name::<T>()
+        )
+    }
+}

@@ -1,0 +1,200 @@
+//! Modules: whatever a compiler produced, narrowed to the code objects that fit one GPU.
+
+mod kernel;
+mod loaded;
+mod variable;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use code_object::{CodeObject, Container, KernelKind, TargetId};
+use parking_lot::Mutex;
+
+pub use kernel::Kernel;
+pub use variable::Variable;
+
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::executable::with_file;
+use crate::runtime::health;
+use crate::{Gpu, Runtime};
+use loaded::Loaded;
+
+/// The kernels and variables of a file, for one GPU.
+///
+/// It owns a copy of its code, so the file may change. Of a library's many code objects, only those
+/// that are asked for are loaded. Each is unloaded once its kernels and their launches are gone.
+#[derive(Clone)]
+pub struct Module {
+    gpu: Gpu,
+    parts: Arc<[Part]>,
+}
+
+/// One code object. Names repeat across those of a library, so each is its own executable.
+struct Part {
+    object: CodeObject,
+    state: Mutex<PartState>,
+}
+
+enum PartState {
+    Stored(Box<[u8]>),
+    Loaded(Arc<Loaded>),
+    Failed(Error),
+}
+
+impl Gpu {
+    /// Loads a code object, an offload bundle, or a program or library that holds them.
+    ///
+    /// # Safety
+    /// Its device constructors and destructors will run, so they must be sound.
+    #[doc(alias = "hipModuleLoad")]
+    pub unsafe fn load(self, path: impl AsRef<Path>) -> Result<Module> {
+        with_file(path.as_ref(), |bytes| Module::new(self, bytes))
+    }
+
+    /// Like [`Gpu::load`], from memory. The module keeps a copy of what it needs.
+    ///
+    /// # Safety
+    /// As for [`Gpu::load`].
+    #[doc(alias = "hipModuleLoadData")]
+    pub unsafe fn load_bytes(self, bytes: &[u8]) -> Result<Module> {
+        Module::new(self, bytes)
+    }
+}
+
+impl Runtime {
+    /// Loads a file on the first GPU that it has code for, which [`Module::gpu`] then names.
+    ///
+    /// # Safety
+    /// As for [`Gpu::load`].
+    pub unsafe fn load(self, path: impl AsRef<Path>) -> Result<Module> {
+        let first = self.gpu(0)?;
+        with_file(path.as_ref(), |bytes| {
+            let container = Container::parse(bytes).map_err(unloadable)?;
+            let fits = |gpu: &Gpu| {
+                container.select(&targets_of(*gpu)).next().is_some_and(|object| object.is_ok())
+            };
+            // With one GPU there is nothing to choose, and so no need to unpack the file twice.
+            let chosen = self.gpus().filter(|_| self.gpus().len() > 1).find(fits);
+            Module::new(chosen.unwrap_or(first), bytes)
+        })
+    }
+}
+
+impl Module {
+    fn new(gpu: Gpu, file: &[u8]) -> Result<Self> {
+        health::check()?;
+        let part = |object: Result<code_object::Object<'_>, _>| {
+            let bytes = Box::from(object?.bytes());
+            Ok(Part {
+                object: CodeObject::parse(&bytes)?,
+                state: Mutex::new(PartState::Stored(bytes)),
+            })
+        };
+        let container = Container::parse(file).map_err(unloadable)?;
+        let parts: Result<Arc<[Part]>, _> = container.select(&targets_of(gpu)).map(part).collect();
+        let module = Self { gpu, parts: parts.map_err(unloadable)? };
+        if let [only] = &*module.parts {
+            only.load(gpu)?;
+        }
+        Ok(module)
+    }
+
+    /// The GPU that it is loaded for.
+    pub fn gpu(&self) -> Gpu {
+        self.gpu
+    }
+
+    /// The metadata of every kernel.
+    pub fn kernels(&self) -> impl Iterator<Item = &code_object::Kernel> {
+        self.kernels_with_parts().map(|(_, kernel)| kernel)
+    }
+
+    /// The kernel with this name: mangled, or as in the source with or without its parameters.
+    ///
+    /// A name that fits several kernels fails with a list of names that tell them apart.
+    #[doc(alias = "hipModuleGetFunction")]
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let index = code_object::find_kernel(self.kernels(), name)
+            .map_err(|miss| Error::new(ErrorKind::NotFound, miss))?;
+        let (part, metadata) = (self.kernels_with_parts().nth(index))
+            .ok_or_else(|| error!(NotFound, "there is no kernel {name:?}"))?;
+        part.load(self.gpu)?.kernel(&part.object, metadata)
+    }
+
+    /// The global variable with this name, mangled or as in the source.
+    #[doc(alias = "hipModuleGetGlobal")]
+    pub fn variable(&self, name: &str) -> Result<Variable> {
+        let all = || {
+            self.parts.iter().flat_map(|part| {
+                part.object.variables.iter().map(move |variable| (part, &variable.name))
+            })
+        };
+        let readable =
+            |symbol: &String| code_object::demangle(symbol).unwrap_or_else(|| symbol.clone());
+        let found: Vec<_> =
+            all().filter(|(_, symbol)| *symbol == name || readable(symbol) == name).collect();
+        match found[..] {
+            [(part, symbol)] => Variable::new(part.load(self.gpu)?, symbol),
+            [] => {
+                let names: Vec<String> =
+                    all().take(20).map(|(_, symbol)| readable(symbol)).collect();
+                let fix = if names.is_empty() {
+                    "the module has none".into()
+                } else {
+                    format!("it has {}", names.join(", "))
+                };
+                Err(error!(NotFound, "there is no global variable {name:?}").with_fix(fix))
+            }
+            _ => Err(error!(
+                NotFound,
+                "{} code objects of this module have a variable {name:?}",
+                found.len()
+            )
+            .with_fix(
+                "split the file with `hsa-dispatch inspect --extract`, and load one of them",
+            )),
+        }
+    }
+
+    fn kernels_with_parts(&self) -> impl Iterator<Item = (&Part, &code_object::Kernel)> {
+        let kernels = self
+            .parts
+            .iter()
+            .flat_map(|part| part.object.kernels.iter().map(move |kernel| (part, kernel)));
+        kernels.filter(|(_, kernel)| kernel.kind == KernelKind::Normal)
+    }
+}
+
+impl Part {
+    fn load(&self, gpu: Gpu) -> Result<Arc<Loaded>> {
+        health::check()?;
+        let mut state = self.state.lock();
+        let loaded = match &mut *state {
+            PartState::Loaded(loaded) => return Ok(Arc::clone(loaded)),
+            PartState::Failed(failure) => return Err(failure.clone()),
+            PartState::Stored(bytes) => Loaded::new(gpu, bytes.clone(), &self.object),
+        };
+        match &loaded {
+            Ok(loaded) => *state = PartState::Loaded(Arc::clone(loaded)),
+            // Memory may become free, so that is worth another try.
+            Err(failure) if failure.kind() == ErrorKind::OutOfResources => {}
+            Err(failure) => *state = PartState::Failed(failure.clone()),
+        }
+        loaded
+    }
+}
+
+fn targets_of(gpu: Gpu) -> Vec<TargetId> {
+    gpu.properties().isas.iter().filter_map(|isa| isa.parse().ok()).collect()
+}
+
+fn unloadable(cause: code_object::Error) -> Error {
+    Error::new(ErrorKind::CodeObject, cause)
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Module({} kernels on {})", self.kernels().count(), self.gpu)
+    }
+}

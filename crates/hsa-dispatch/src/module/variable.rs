@@ -1,0 +1,71 @@
+//! A module's global variables.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::loaded::Loaded;
+use crate::error::{Result, error};
+use crate::memory::{Location, Span};
+
+/// A `__device__` or `__constant__` variable. It keeps its module loaded.
+///
+/// Any kernel of the module may use it, so reading and writing wait for all of their launches.
+#[derive(Debug, Clone)]
+pub struct Variable {
+    loaded: Arc<Loaded>,
+    location: Location,
+    bytes: usize,
+}
+
+impl Variable {
+    pub(super) fn new(loaded: Arc<Loaded>, symbol: &str) -> Result<Self> {
+        let symbol = loaded.executable.variable(symbol)?;
+        let location =
+            Location { address: symbol.address, host_address: None, owner: loaded.gpu.agent() };
+        Ok(Self { loaded, location, bytes: symbol.size as usize })
+    }
+
+    /// Its address on the GPU.
+    pub fn address(&self) -> u64 {
+        self.location.address
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> usize {
+        self.bytes
+    }
+
+    /// Its value, as a type of the same size.
+    pub fn get<T: Pod>(&self) -> Result<T> {
+        let mut value = [T::zeroed()];
+        self.read(&mut value)?;
+        Ok(value[0])
+    }
+
+    /// Sets it to a value of the same size.
+    pub fn set<T: Pod>(&self, value: T) -> Result<()> {
+        self.write(&[value])
+    }
+
+    /// Copies it to `values`, which have the same size in bytes.
+    pub fn read<T: Pod>(&self, values: &mut [T]) -> Result<()> {
+        let span = self.span(size_of_val(values))?;
+        span.wait_until_unused()?;
+        span.copy_to_host(bytemuck::cast_slice_mut(values))
+    }
+
+    /// Overwrites it with `values`, which have the same size in bytes.
+    pub fn write<T: Pod>(&self, values: &[T]) -> Result<()> {
+        let span = self.span(size_of_val(values))?;
+        span.wait_to_write()?;
+        span.copy_from_host(bytemuck::cast_slice(values))
+    }
+
+    fn span(&self, bytes: usize) -> Result<Span<'_>> {
+        if bytes != self.bytes {
+            return Err(error!(InvalidInput, "the variable has {} bytes, not {bytes}", self.bytes));
+        }
+        Ok(Span::new(&self.loaded.resource, &self.location, bytes))
+    }
+}

@@ -1,0 +1,88 @@
+//! Reserved slots, which are filled and then submitted with one doorbell.
+
+use std::thread;
+
+use super::writer::Writer;
+use crate::error::{Result, error};
+use crate::packet::Packet;
+use crate::runtime::health;
+
+/// Slots reserved in a queue. Submitting or dropping it publishes them and rings the doorbell once.
+///
+/// Slots left unfilled get [`Packet::NOTHING`], so a producer that returns early or panics cannot
+/// stall the queue. A panic also withdraws the packets already pushed.
+#[derive(Debug)]
+#[must_use = "a batch that is dropped at once submits nothing but empty packets"]
+pub struct Batch<'queue> {
+    writer: &'queue Writer,
+    first: u64,
+    next: u64,
+    end: u64,
+    /// The first packet's header and setup. Storing them last hands over the whole batch.
+    first_word: u32,
+}
+
+impl<'queue> Batch<'queue> {
+    #[inline]
+    pub(super) fn new(writer: &'queue Writer, first: u64, count: u64) -> Self {
+        Self { writer, first, next: first, end: first + count, first_word: 0 }
+    }
+
+    /// Writes `packet` into the next slot and returns its id. It fails if no slot is left.
+    ///
+    /// # Safety
+    /// The GPU will do what the packet says. The kernel, arguments, memory and signals that it
+    /// names stay valid until it completes, and nothing races with the kernel's accesses.
+    #[inline]
+    pub unsafe fn push(&mut self, packet: impl Into<Packet>) -> Result<u64> {
+        if self.next == self.end {
+            return Err(error!(
+                InvalidInput,
+                "all {} reserved slots are filled",
+                self.end - self.first
+            )
+            .with_fix("reserve more"));
+        }
+        self.write(&packet.into());
+        Ok(self.next - 1)
+    }
+
+    /// Publishes the packets and rings the doorbell.
+    #[inline]
+    pub fn submit(self) {}
+
+    #[inline]
+    fn write(&mut self, packet: &Packet) {
+        let ring = self.writer.ring();
+        // SAFETY: the slot is reserved, and `drop` publishes the first one after all writes.
+        unsafe {
+            if self.next == self.first {
+                self.first_word = packet.first_word_with(packet.header);
+                ring.write_body(self.next, packet);
+            } else {
+                ring.write_follower(self.next, packet);
+            }
+        }
+        self.next += 1;
+    }
+}
+
+impl Drop for Batch<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if health::forked() {
+            return;
+        }
+        if thread::panicking() {
+            // Unwinding is about to free whatever those packets name.
+            self.next = self.first;
+        }
+        while self.next < self.end {
+            self.write(&Packet::NOTHING);
+        }
+        // SAFETY: every slot is written, with a packet that does nothing or that `push`'s caller
+        // vouched for.
+        unsafe { self.writer.ring().publish(self.first, self.first_word) };
+        self.writer.finish(self.first, self.end);
+    }
+}

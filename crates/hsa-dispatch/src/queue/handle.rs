@@ -1,0 +1,319 @@
+//! A queue's life: creation, settings, progress and destruction. Nothing here submits packets.
+
+use std::fmt;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+
+use hsa_sys::*;
+
+use super::ring::Ring;
+use super::sequencer::{Indices, Sequencer};
+use super::{Priority, failure};
+use crate::Gpu;
+use crate::error::{Error, Result, Status, call, error};
+use crate::runtime::health::{self, Latch};
+use crate::runtime::registry;
+use crate::signal::{Condition, Signal, Wait, Waiting};
+
+/// What everyone who holds a queue can see and set: its indices, priority and compute units.
+///
+/// The queue is destroyed with its last handle, and packets still in it are abandoned.
+#[doc(alias = "hsa_queue_t")]
+#[derive(Clone)]
+pub struct QueueHandle(pub(super) Arc<State>);
+
+pub(super) struct State {
+    gpu: Gpu,
+    ring: Ring,
+    id: u64,
+    /// The runtime's error callback reads it until the queue is destroyed.
+    latch: Arc<Latch>,
+    pub(super) sequencer: OnceLock<Arc<Sequencer>>,
+    /// Packets below this id are known to be complete. Only streams know that, from their signals.
+    completed: AtomicU64,
+    owned: bool,
+}
+
+/// A handle that does not keep its queue alive.
+#[derive(Debug)]
+pub(crate) struct WeakQueue(Weak<State>);
+
+impl WeakQueue {
+    pub(crate) fn upgrade(&self) -> Option<QueueHandle> {
+        self.0.upgrade().map(QueueHandle)
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+}
+
+/// The value of `completed` on a queue that no stream uses.
+const UNKNOWN: u64 = u64::MAX;
+
+impl QueueHandle {
+    pub(super) fn create(gpu: Gpu, size: u32, shared: bool) -> Result<Self> {
+        health::check()?;
+        let latch = Arc::new(Latch::default());
+        let kind = if shared { HSA_QUEUE_TYPE_MULTI } else { HSA_QUEUE_TYPE_SINGLE };
+        let (agent, data) = (gpu.agent().as_raw(), Arc::as_ptr(&latch).cast_mut().cast());
+        let (mut queue, any) = (ptr::null_mut(), u32::MAX);
+        // SAFETY: the callback's data is the latch, which `State` holds until the queue is gone.
+        unsafe {
+            call!(
+                gpu.api(),
+                hsa_queue_create(
+                    agent,
+                    size,
+                    kind,
+                    Some(failure::on_error),
+                    data,
+                    any,
+                    any,
+                    &mut queue
+                )
+            )
+            .map_err(|cause| cause.during(format_args!("cannot create a queue on {gpu}")))?;
+            Self::wrap(gpu, queue, latch, true)
+        }
+    }
+
+    /// # Safety
+    /// `queue` is a queue on `gpu` that outlives the handle, or that the handle is to destroy.
+    pub(super) unsafe fn wrap(
+        gpu: Gpu,
+        queue: *mut hsa_queue_t,
+        latch: Arc<Latch>,
+        owned: bool,
+    ) -> Result<Self> {
+        health::check()?;
+        // SAFETY: the caller vouches for the queue.
+        let ring = NonNull::new(queue).and_then(|queue| unsafe { Ring::new(gpu.api(), queue) });
+        let ring = ring.ok_or_else(|| error!(InvalidInput, "{queue:?} is not an HSA queue"))?;
+        // SAFETY: as above.
+        let id = unsafe { (*queue).id };
+        let (sequencer, completed) = (OnceLock::new(), UNKNOWN.into());
+        let handle = Self(Arc::new(State { gpu, ring, id, latch, sequencer, completed, owned }));
+        failure::register(&handle);
+        Ok(handle)
+    }
+
+    /// The GPU that runs its packets.
+    pub fn gpu(&self) -> Gpu {
+        self.0.gpu
+    }
+
+    /// The runtime's number for it, which errors quote.
+    pub fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    /// The number of packets that its ring holds.
+    pub fn size(&self) -> u32 {
+        self.0.ring.size() as u32
+    }
+
+    /// The id of the first packet whose slot the GPU still holds. Earlier ones may still be running.
+    pub fn read_index(&self) -> Result<u64> {
+        health::check_fork().map(|()| self.0.ring.read_index())
+    }
+
+    /// The id that the next packet will get.
+    pub fn write_index(&self) -> Result<u64> {
+        health::check_fork().map(|()| self.0.ring.write_index())
+    }
+
+    /// Whether indices and doorbell are written directly. If not, the runtime's functions do it.
+    pub fn is_inline(&self) -> bool {
+        self.0.ring.is_inline()
+    }
+
+    /// The runtime's pointer to it.
+    pub fn as_raw(&self) -> *mut hsa_queue_t {
+        self.0.ring.as_raw()
+    }
+
+    /// Fails if the queue has stopped, or the process can no longer use a GPU.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.0.latch.check()
+    }
+
+    /// Waits until `signal` is 0 or less, and fails as soon as this queue does.
+    pub fn wait(&self, signal: &Signal, wait: Wait) -> Result<()> {
+        match signal.wait_while(Condition::Less(1), &mut wait.start(), || self.check()) {
+            Ok(_) => Ok(()),
+            Err(cause) => Err(self.explain_timeout(cause, "waiting for a signal")),
+        }
+    }
+
+    /// Changes its priority.
+    #[doc(alias = "hsa_amd_queue_set_priority")]
+    pub fn set_priority(&self, priority: Priority) -> Result<()> {
+        self.check()?;
+        // SAFETY: the queue is live.
+        unsafe {
+            call!(self.gpu().api(), hsa_amd_queue_set_priority(self.as_raw(), priority.to_raw()))
+        }
+    }
+
+    /// Runs later kernels only on these compute units, numbered as the bits of a CU mask.
+    #[doc(alias = "hsa_amd_queue_cu_set_mask")]
+    pub fn set_compute_units(&self, units: impl IntoIterator<Item = u32>) -> Result<()> {
+        self.check()?;
+        let (gpu, count) = (self.gpu(), self.gpu().properties().compute_units);
+        let mut mask = vec![0u32; count.div_ceil(32) as usize];
+        for unit in units {
+            if unit >= count {
+                return Err(error!(InvalidInput, "{gpu} has no compute unit {unit}")
+                    .with_fix(format_args!("its {count} units are numbered from 0")));
+            }
+            mask[unit as usize / 32] |= 1 << (unit % 32);
+        }
+        if mask.iter().all(|&word| word == 0) {
+            return Err(error!(InvalidInput, "a queue without compute units would never finish"));
+        }
+        let bits = mask.len() as u32 * 32;
+        // SAFETY: the queue is live, and the mask has that many bits.
+        let result = unsafe {
+            call!(gpu.api(), hsa_amd_queue_cu_set_mask(self.as_raw(), bits, mask.as_ptr()))
+        };
+        result.map_err(|cause| match cause.status() {
+            Some(Status(HSA_STATUS_CU_MASK_REDUCED)) => {
+                cause.with_fix("HSA_CU_MASK forbids some of these compute units")
+            }
+            _ => cause,
+        })
+    }
+
+    /// The compute units that its kernels run on.
+    #[doc(alias = "hsa_amd_queue_cu_get_mask")]
+    pub fn compute_units(&self) -> Result<Vec<u32>> {
+        health::check_fork()?;
+        let count = self.gpu().properties().compute_units;
+        let mut mask = vec![0u32; count.div_ceil(32) as usize];
+        let bits = mask.len() as u32 * 32;
+        // SAFETY: the queue is live, and the mask has room for that many bits.
+        unsafe {
+            call!(
+                self.gpu().api(),
+                hsa_amd_queue_cu_get_mask(self.as_raw(), bits, mask.as_mut_ptr())
+            )
+        }?;
+        Ok((0..count).filter(|unit| mask[*unit as usize / 32] >> (unit % 32) & 1 != 0).collect())
+    }
+
+    /// Makes the GPU note each packet's start and end in its signal, for [`Signal::timing`].
+    /// Call it before the first packet.
+    #[doc(alias = "hsa_amd_profiling_set_profiler_enabled")]
+    pub fn enable_timestamps(&self) -> Result<()> {
+        health::check_fork()?;
+        // SAFETY: the queue is live.
+        unsafe { call!(self.gpu().api(), hsa_amd_profiling_set_profiler_enabled(self.as_raw(), 1)) }
+    }
+
+    pub(crate) fn latch(&self) -> &Arc<Latch> {
+        &self.0.latch
+    }
+
+    pub(super) fn ring(&self) -> &Ring {
+        &self.0.ring
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakQueue {
+        WeakQueue(Arc::downgrade(&self.0))
+    }
+
+    /// Waits until `count` slots are free. Another producer may take them first.
+    pub(crate) fn wait_for_room(&self, count: u64, waiting: &mut Waiting) -> Result<()> {
+        let ring = &self.0.ring;
+        let has_room = || match self.0.sequencer.get() {
+            Some(sequencer) => sequencer.has_room(ring, count),
+            None => ring.write_index() + count <= ring.read_index() + ring.size(),
+        };
+        self.check()?;
+        let waited = waiting.poll(has_room, || self.check());
+        waited.map_err(|cause| self.explain_timeout(cause, "waiting for room in a full ring"))
+    }
+
+    /// Adds the state of the queue to a timeout, and leaves other errors alone.
+    #[cold]
+    pub(crate) fn explain_timeout(&self, cause: Error, action: &str) -> Error {
+        if cause.kind() != crate::ErrorKind::Timeout {
+            return cause;
+        }
+        let (id, read, write) = (self.id(), self.0.ring.read_index(), self.0.ring.write_index());
+        cause
+            .during(format_args!("{action} on queue {id} (read index {read}, write index {write})"))
+            .with_kernels(self.kernels_in_flight())
+    }
+
+    /// Notes that a stream will report this queue's progress from here on.
+    pub(crate) fn note_followed(&self) {
+        // ORDERING: Relaxed; see `note_completed`.
+        let _already_followed = self.0.completed.compare_exchange(
+            UNKNOWN,
+            self.0.ring.read_index(),
+            Ordering::Relaxed,
+            Ordering::Relaxed,
+        );
+    }
+
+    /// Notes that all packets below `id` are complete, which narrows [`Self::kernels_in_flight`].
+    #[inline]
+    pub(crate) fn note_completed(&self, id: u64) {
+        // ORDERING: Relaxed, as it is a hint for error messages.
+        self.0.completed.store(id, Ordering::Relaxed);
+    }
+
+    /// The names in the ring's slots that may not have completed, oldest first, each once.
+    pub(crate) fn kernels_in_flight(&self) -> Vec<String> {
+        let ring = &self.0.ring;
+        let end = ring.write_index();
+        // ORDERING: Relaxed; see `note_completed`.
+        let start = match self.0.completed.load(Ordering::Relaxed) {
+            UNKNOWN => ring.read_index().saturating_sub(1),
+            completed => completed,
+        };
+        let mut names = Vec::new();
+        for id in start.max(end.saturating_sub(ring.size()))..end {
+            let name = registry::kernel_name(ring.kernel_object(id));
+            names.extend(name.filter(|name| !names.contains(name)));
+        }
+        names
+    }
+
+    /// Takes a failed queue off the GPU, and returns whether none of its packets can run any more.
+    ///
+    /// # Safety
+    /// The latch is set, and no sole producer is writing to the queue or will do so again.
+    pub(crate) unsafe fn stop(&self) -> bool {
+        if !self.0.owned {
+            return false;
+        }
+        if let Some(sequencer) = self.0.sequencer.get() {
+            sequencer.close();
+        }
+        // SAFETY: the queue is ours, and no one will ring its doorbell again.
+        unsafe { call!(self.gpu().api(), hsa_queue_inactivate(self.as_raw())) }.is_ok()
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        // After a fault the runtime's one handler thread may be gone, and destruction waits for it.
+        if self.owned && !health::alarmed() {
+            // SAFETY: the queue is ours, and this was its last handle.
+            unsafe { (self.gpu.api().hsa_queue_destroy)(self.ring.as_raw()) };
+        } else if self.owned {
+            std::mem::forget(Arc::clone(&self.latch));
+        }
+    }
+}
+
+impl fmt::Debug for QueueHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Queue({} of {} packets on {})", self.id(), self.size(), self.gpu())
+    }
+}

@@ -1,0 +1,180 @@
+//! Why a machine cannot dispatch. The runtime reports every such cause as "out of resources".
+
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::{env, fs, io};
+
+use crate::error::{Error, Result, error};
+
+const NODE: &str = "dev/kfd";
+const AMD_VENDOR: &str = "0x1002";
+/// The PCI classes of display controllers and of processing accelerators.
+const GPU_CLASSES: [&str; 2] = ["0x03", "0x12"];
+
+/// The state of the kernel driver, `amdgpu`, as this user finds it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Driver {
+    /// `/dev/kfd` opens.
+    Ready,
+    /// The machine has no AMD GPU.
+    NoGpu,
+    /// An AMD GPU is on the PCI bus, but `/dev/kfd` is missing.
+    NotLoaded,
+    /// This user may not open `/dev/kfd`.
+    Denied {
+        /// The group that owns the node, unless it cannot be told.
+        group: Option<String>,
+    },
+    /// `/dev/kfd` fails to open for this other reason.
+    Broken(String),
+}
+
+impl Driver {
+    /// Looks at the machine. It needs no runtime.
+    pub fn probe() -> Self {
+        Self::probe_under(Path::new("/"))
+    }
+
+    fn probe_under(root: &Path) -> Self {
+        let node = root.join(NODE);
+        match open(&node) {
+            Ok(()) => Self::Ready,
+            Err(cause) => match cause.kind() {
+                io::ErrorKind::NotFound if has_amd_gpu(root) => Self::NotLoaded,
+                io::ErrorKind::NotFound => Self::NoGpu,
+                io::ErrorKind::PermissionDenied => Self::Denied { group: group_of(root, &node) },
+                _ => Self::Broken(cause.to_string()),
+            },
+        }
+    }
+
+    /// Succeeds if the driver is ready, and otherwise gives the cause and the fix.
+    pub fn check(&self) -> Result<()> {
+        Err(match self {
+            Self::Ready => return Ok(()),
+            Self::NoGpu => error!(NoGpu, "this machine has no AMD GPU, and no /{NODE}")
+                .with_fix("use the virtual GPU (HSA_DISPATCH_DEVICE=virtual, or --device virtual)"),
+            Self::NotLoaded => error!(NoGpu, "this machine has an AMD GPU, but no /{NODE}")
+                .with_fix(
+                    "load the driver with `sudo modprobe amdgpu`, \
+                 or start the container with `--device /dev/kfd --device /dev/dri`",
+                ),
+            Self::Denied { group } => {
+                let fix = match group.as_deref() {
+                    Some("root") | None => {
+                        "give the node to a group (usually render or video) and join that".into()
+                    }
+                    Some(group) => {
+                        format!(
+                            "join its group with `sudo usermod -aG {group} $USER` and log in again"
+                        )
+                    }
+                };
+                error!(Permission, "no permission to open /{NODE}").with_fix(fix)
+            }
+            Self::Broken(cause) => error!(NoGpu, "cannot open /{NODE}: {cause}")
+                .with_fix("see what the driver says in `sudo dmesg | grep -i -e amdgpu -e kfd`"),
+        })
+    }
+}
+
+/// Opens the node with the call that the runtime makes, so that both get the same answer.
+fn open(node: &Path) -> io::Result<()> {
+    let node = CString::new(node.as_os_str().as_bytes())?;
+    // SAFETY: the path is a C string, and the descriptor is ours to close.
+    unsafe {
+        match libc::open(node.as_ptr(), libc::O_RDWR | libc::O_CLOEXEC) {
+            ..0 => return Err(io::Error::last_os_error()),
+            descriptor => libc::close(descriptor),
+        };
+    }
+    Ok(())
+}
+
+fn has_amd_gpu(root: &Path) -> bool {
+    let devices = fs::read_dir(root.join("sys/bus/pci/devices")).into_iter().flatten().flatten();
+    devices.into_iter().any(|device| {
+        let read = |file| fs::read_to_string(device.path().join(file)).unwrap_or_default();
+        let class = read("class");
+        read("vendor").trim() == AMD_VENDOR && GPU_CLASSES.iter().any(|gpu| class.starts_with(gpu))
+    })
+}
+
+/// The group's name, or its number, which `usermod` takes as well.
+fn group_of(root: &Path, node: &Path) -> Option<String> {
+    let id = fs::metadata(node).ok()?.gid().to_string();
+    let groups = fs::read_to_string(root.join("etc/group")).unwrap_or_default();
+    let line = groups.lines().find(|line| line.split(':').nth(2) == Some(&id));
+    Some(line.and_then(|line| line.split(':').next()).map_or(id.clone(), str::to_owned))
+}
+
+pub(super) fn explain_failed_start(failure: Error) -> Error {
+    match (Driver::probe().check(), failure.status()) {
+        (Err(cause), Some(status)) => cause.with_status(status),
+        _ => {
+            failure.with_fix("check the rights on /dev/dri/renderD*, or run `hsa-dispatch doctor`")
+        }
+    }
+}
+
+/// The runtime started, but lists no GPU.
+pub(super) fn no_agents(library: &Path) -> Error {
+    let failure = error!(NoGpu, "{} lists no GPU", library.display());
+    match env::var("ROCR_VISIBLE_DEVICES") {
+        Ok(filter) => failure.with_fix(format_args!(
+            "ROCR_VISIBLE_DEVICES={filter:?} may hide it, so unset that \
+             (HIP_VISIBLE_DEVICES does not apply here)"
+        )),
+        Err(_) => failure.with_fix(
+            "a GPU that is newer than the runtime is left out, so try a newer ROCm, and check the \
+             rights on /dev/dri/renderD* (ROCR_VISIBLE_DEVICES is not set)",
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn machine(files: &[(&str, &str)]) -> tempfile::TempDir {
+        let root = tempfile::tempdir().unwrap();
+        for (path, text) in files {
+            let path = root.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        root
+    }
+
+    #[test]
+    fn a_gpu_without_its_driver_is_told_from_no_gpu() {
+        let probe = |vendor, class| {
+            let files =
+                [("sys/bus/pci/devices/a/vendor", vendor), ("sys/bus/pci/devices/a/class", class)];
+            Driver::probe_under(machine(&files).path())
+        };
+        assert_eq!(probe("0x1002\n", "0x030000\n"), Driver::NotLoaded);
+        assert_eq!(probe("0x1002\n", "0x120000\n"), Driver::NotLoaded);
+        assert_eq!(probe("0x1002\n", "0x040300\n"), Driver::NoGpu, "an audio function");
+        assert_eq!(probe("0x10de\n", "0x030000\n"), Driver::NoGpu);
+        assert_eq!(Driver::probe_under(machine(&[(NODE, "")]).path()), Driver::Ready);
+    }
+
+    #[test]
+    fn a_refusal_names_the_group_that_owns_the_node() {
+        let root = machine(&[(NODE, ""), ("etc/group", "")]);
+        let node = root.path().join(NODE);
+        let id = fs::metadata(&node).unwrap().gid();
+        fs::write(
+            root.path().join("etc/group"),
+            format!("render:x:{}:\nvideo:x:{id}:me\n", id + 1),
+        )
+        .unwrap();
+        let refusal = Driver::Denied { group: group_of(root.path(), &node) }.check().unwrap_err();
+        assert_eq!(refusal.kind(), crate::ErrorKind::Permission);
+        assert!(refusal.to_string().contains("usermod -aG video"), "{refusal}");
+    }
+}

@@ -1,0 +1,205 @@
+//! The HSA runtime of this process, its agents, and what can go wrong with all of them at once.
+
+mod agent;
+mod driver;
+mod fault;
+mod gpu;
+pub(crate) mod health;
+mod options;
+pub(crate) mod query;
+pub(crate) mod registry;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use hsa_sys::*;
+use parking_lot::Mutex;
+
+pub use agent::{Agent, AgentKind, PciAddress, Profile, Properties};
+pub use driver::Driver;
+pub use gpu::Gpu;
+pub use options::{Device, RuntimeOptions};
+
+use crate::error::{Error, ErrorKind, Result, call, error};
+use query::{attribute, collect};
+
+/// The HSA runtime. A process has one, which starts on first use and stays up until the exit.
+///
+/// It is never shut down, so no handle can outlive it and nothing runs in an exit handler.
+#[derive(Clone, Copy)]
+pub struct Runtime(&'static State);
+
+struct State {
+    library: Library,
+    /// The target of the virtual GPU, if this library attached one.
+    attached: Option<String>,
+    ticks_per_second: u64,
+    agents: Vec<agent::State>,
+    gpus: Vec<gpu::State>,
+}
+
+static STATE: OnceLock<State> = OnceLock::new();
+
+impl Runtime {
+    /// Starts the runtime, or returns the one that is running.
+    ///
+    /// It uses hardware and the first runtime library found, unless `HSA_DISPATCH_DEVICE` and
+    /// `HSA_DISPATCH_RUNTIME` say otherwise. [`RuntimeOptions`] sets both from code.
+    #[doc(alias = "hsa_init")]
+    pub fn open() -> Result<Self> {
+        RuntimeOptions::new().open()
+    }
+
+    fn open_with(device: Option<Device>, path: Option<&Path>) -> Result<Self> {
+        static STARTING: Mutex<()> = Mutex::new(());
+        health::check_fork()?;
+        let _starting = STARTING.lock();
+        if let Some(running) = Self::running() {
+            running.check_choices(device.as_ref(), path)?;
+            return Ok(running);
+        }
+        let state = State::start(&device.unwrap_or_default(), path)?;
+        Ok(Self(STATE.get_or_init(|| state)))
+    }
+
+    pub(crate) fn running() -> Option<Self> {
+        STATE.get().map(Self)
+    }
+
+    /// A quiet substitute would measure or test the wrong thing.
+    fn check_choices(self, device: Option<&Device>, path: Option<&Path>) -> Result<()> {
+        let device_fits = match (device, &self.0.attached) {
+            (Some(Device::Hardware), Some(_)) => false,
+            (Some(Device::Virtual(_)), None) => self.is_virtual(),
+            (Some(Device::Virtual(Some(wanted))), Some(target)) => wanted == target,
+            _ => true,
+        };
+        let same_file = |path: &Path| path.canonicalize().ok() == self.path().canonicalize().ok();
+        if device_fits
+            && path.is_none_or(|path| !path.exists() && path.is_relative() || same_file(path))
+        {
+            return Ok(());
+        }
+        let device = self.0.attached.as_ref().map_or("hardware".into(), |t| format!("virtual:{t}"));
+        Err(error!(InvalidInput, "this process already runs {} on {device}", self.path().display())
+            .with_fix("a process has one runtime and one kind of device, so use another process"))
+    }
+
+    /// Every agent, CPUs too, in the runtime's order.
+    #[doc(alias = "hsa_iterate_agents")]
+    pub fn agents(self) -> impl ExactSizeIterator<Item = Agent> {
+        self.0.agents.iter().map(move |state| Agent { runtime: self, state })
+    }
+
+    /// Every GPU. `ROCR_VISIBLE_DEVICES` filters them; `HIP_VISIBLE_DEVICES` does not.
+    pub fn gpus(self) -> impl ExactSizeIterator<Item = Gpu> {
+        self.0.gpus.iter().map(move |state| Gpu { runtime: self, state })
+    }
+
+    /// The GPU at `index` in [`Runtime::gpus`].
+    pub fn gpu(self, index: usize) -> Result<Gpu> {
+        self.gpus().nth(index).ok_or_else(|| self.no_such_gpu(&index))
+    }
+
+    /// The GPU with this index (`1`), UUID (`GPU-8f2e…`) or PCI address (`0000:c1:00.0`, `c1:00.0`).
+    pub fn find_gpu(self, name: &str) -> Result<Gpu> {
+        if let Ok(index) = name.parse() {
+            return self.gpu(index);
+        }
+        let address = name.parse::<PciAddress>().ok();
+        let is_named = |gpu: &Gpu| {
+            let Properties { uuid, pci_address, .. } = gpu.properties();
+            uuid.as_ref().is_some_and(|uuid| uuid.eq_ignore_ascii_case(name))
+                || address.is_some() && *pci_address == address
+        };
+        self.gpus().find(is_named).ok_or_else(|| self.no_such_gpu(&name))
+    }
+
+    pub(crate) fn no_such_gpu(self, wanted: &dyn fmt::Display) -> Error {
+        let gpus: Vec<String> = self.gpus().map(Gpu::describe).collect();
+        if gpus.is_empty() {
+            return driver::no_agents(self.path());
+        }
+        error!(NoGpu, "there is no GPU {wanted}")
+            .with_fix(format_args!("choose from {}", gpus.join(", ")))
+    }
+
+    /// Whether the GPUs are virtual. Their timings are then costs of the host alone.
+    pub fn is_virtual(self) -> bool {
+        // A launcher may have attached the device before this library was loaded.
+        let says_so = |gpu: Gpu| gpu.properties().product.to_lowercase().contains("virtual");
+        self.0.attached.is_some() || self.gpus().any(says_so)
+    }
+
+    /// The file that was really loaded.
+    pub fn path(self) -> &'static Path {
+        self.0.library.path()
+    }
+
+    /// The version of the HSA specification that the runtime reports, as major and minor.
+    pub fn hsa_version(self) -> Result<(u16, u16)> {
+        health::check_fork()?;
+        // SAFETY: both attributes are `uint16_t`.
+        unsafe {
+            let part = |part| system_attribute(self.api(), part);
+            Ok((part(HSA_SYSTEM_INFO_VERSION_MAJOR)?, part(HSA_SYSTEM_INFO_VERSION_MINOR)?))
+        }
+    }
+
+    /// The system clock in nanoseconds, which every [`Timing`](crate::Timing) is converted to.
+    pub fn now_ns(self) -> Result<u64> {
+        health::check_fork()?;
+        // SAFETY: the attribute is a `uint64_t`.
+        let ticks = unsafe { system_attribute(self.api(), HSA_SYSTEM_INFO_TIMESTAMP) }?;
+        Ok(self.ticks_to_ns(ticks))
+    }
+
+    /// The runtime's functions, for whatever this library does not wrap.
+    pub fn api(self) -> &'static Api {
+        self.0.library.api()
+    }
+
+    pub(crate) fn ticks_to_ns(self, ticks: u64) -> u64 {
+        (u128::from(ticks) * 1_000_000_000 / u128::from(self.0.ticks_per_second)) as u64
+    }
+
+    pub(crate) fn to_ticks(self, time: std::time::Duration) -> u64 {
+        (time.as_secs_f64() * self.0.ticks_per_second as f64) as u64
+    }
+}
+
+impl State {
+    fn start(device: &Device, path: Option<&Path>) -> Result<Self> {
+        let library =
+            Library::open(path).map_err(|cause| Error::new(ErrorKind::NoRuntime, cause))?;
+        let attached = device.attach(&library)?;
+        let api = library.api();
+        // SAFETY: `hsa_init` has no preconditions.
+        unsafe { call!(api, hsa_init()) }.map_err(driver::explain_failed_start)?;
+        health::watch_forks();
+        fault::watch(api)?;
+
+        // SAFETY: the callback and its data come from `collect`.
+        let handles = collect(|each, data| unsafe { call!(api, hsa_iterate_agents(each, data)) })?;
+        let agents = handles.into_iter().map(|handle| agent::State::query(api, handle));
+        let agents = agents.collect::<Result<Vec<_>>>()?;
+        let gpus = gpu::State::for_each_gpu(api, &agents)?;
+        // SAFETY: the attribute is a `uint64_t`.
+        let frequency: u64 = unsafe { system_attribute(api, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY) }?;
+        Ok(Self { library, attached, ticks_per_second: frequency.max(1), agents, gpus })
+    }
+}
+
+/// # Safety
+/// `T` is the attribute's type.
+unsafe fn system_attribute<T: bytemuck::Pod>(api: &Api, which: hsa_system_info_t) -> Result<T> {
+    // SAFETY: the caller vouches for the size of the value.
+    attribute(|value| unsafe { call!(api, hsa_system_get_info(which, value)) })
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Runtime({})", self.path().display())
+    }
+}

@@ -1,0 +1,194 @@
+//! Events: points in a stream that the host and other streams can wait for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::admit::Request;
+use super::mark::Mark;
+use super::producer::BARRIER;
+use super::shared::Shared;
+use super::{Stream, failure};
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::lifetime::Use;
+use crate::raw::{BarrierPacket, Condition, Packet, Signal};
+use crate::runtime::health;
+use crate::signal::Waiting;
+use crate::{Gpu, Scope, Timing, Wait};
+
+/// A point in a stream. It completes when all work before it has, and never changes after that.
+///
+/// It can be waited for, polled, awaited, or given a callback. It is cheap to clone, and may outlive
+/// its stream.
+#[derive(Debug, Clone)]
+pub struct Event(pub(super) Arc<Mark>);
+
+impl Stream {
+    /// An event for all the work so far.
+    #[doc(alias = "hipEventRecord")]
+    #[inline]
+    pub fn record(&mut self) -> Result<Event> {
+        let volume = self.shared.event_volume();
+        if let Some(mut inside) = self.enter_fast() {
+            let producer = &mut *inside;
+            if producer.pool(volume).is_ready()
+                && let Some(id) = producer.writer.claim(1)
+            {
+                let mut packet = Packet { header: BARRIER, ..Packet::NOTHING };
+                let event = Event::new(producer.end_tick(volume, id, &mut packet));
+                // SAFETY: the slot is claimed, and the mark's signal is in flight until it completes.
+                unsafe { producer.writer.fill(id, &[], &packet) };
+                return Ok(event);
+            }
+        }
+        self.record_slowly()
+    }
+
+    #[cold]
+    fn record_slowly(&mut self) -> Result<Event> {
+        self.mark(self.shared.event_volume(), &mut self.shared.wait.start())
+    }
+
+    /// Makes later work wait for `event`, which may be another GPU's. The host does not wait.
+    ///
+    /// If the event's stream fails first, so does this one.
+    #[doc(alias = "hipStreamWaitEvent")]
+    #[inline]
+    pub fn wait(&mut self, event: &Event) -> Result<()> {
+        let (mark, gpu) = (&event.0, self.gpu());
+        if let Some(mut inside) = self.enter_fast() {
+            let producer = &mut *inside;
+            // A failure after this look at the latch finds the mark among those that we hold.
+            // SAFETY: the mark is held until the packet has completed.
+            if mark.gpu == gpu
+                && mark.latch.get().is_none()
+                && unsafe {
+                    producer.writer.push(BARRIER, &BarrierPacket::all([&mark.signal]).into())
+                }
+            {
+                producer.hold(mark);
+                producer.credit -= 1;
+                return Ok(());
+            }
+        }
+        self.wait_slowly(event)
+    }
+
+    #[cold]
+    pub(super) fn wait_slowly(&self, event: &Event) -> Result<()> {
+        let (mark, nothing): (_, [Use<'_>; 0]) = (&event.0, []);
+        let mut admitted = self.admit(&Request::new(&nothing, 1))?;
+        let has_failed = mark.latch.get().is_some();
+        let mut packet = Packet { header: BARRIER, ..Packet::NOTHING };
+        if !has_failed {
+            packet.body = Packet::from(BarrierPacket::all([&mark.signal])).body;
+            admitted.producer.hold(mark);
+        }
+        if mark.gpu != self.gpu() {
+            packet.header = BARRIER.with_acquire(Scope::System);
+            admitted.producer.note_outside_writes();
+        }
+        // SAFETY: the mark is held until the packet has completed.
+        unsafe { admitted.submit(&[], packet) };
+        // An event that completed before its stream failed is as good as any.
+        if has_failed { event.query().map(drop) } else { Ok(()) }
+    }
+}
+
+impl Event {
+    #[inline(always)]
+    pub(super) fn new(mark: &Arc<Mark>) -> Self {
+        Self(Arc::clone(mark))
+    }
+
+    /// The GPU of its stream.
+    pub fn gpu(&self) -> Gpu {
+        self.0.gpu
+    }
+
+    /// Whether it has completed. It fails if it never will.
+    #[doc(alias = "hipEventQuery")]
+    pub fn query(&self) -> Result<bool> {
+        health::check_fork()?;
+        if !self.0.is_over() {
+            return self.0.latch.check().map(|()| false).map_err(|cause| self.report(cause));
+        }
+        self.conclude().map(|()| true)
+    }
+
+    /// Waits until it has completed and the host can read the results.
+    #[doc(alias = "hipEventSynchronize")]
+    #[inline]
+    pub fn wait(&self, wait: Wait) -> Result<()> {
+        self.wait_as(&mut wait.start())
+    }
+
+    /// When the GPU ran its packet, which for a recorded launch is the kernel. It must be complete.
+    pub fn timing(&self) -> Result<Timing> {
+        if !self.query()? {
+            return Err(
+                error!(InvalidInput, "the event has not completed").with_fix("wait for it first")
+            );
+        }
+        self.0.signal.timing(self.0.gpu)
+    }
+
+    /// The time from the end of `earlier` to the end of this one, or zero if that ended later.
+    #[doc(alias = "hipEventElapsedTime")]
+    pub fn elapsed_since(&self, earlier: &Self) -> Result<Duration> {
+        Ok(Timing { start_ns: earlier.timing()?.end_ns, end_ns: self.timing()?.end_ns }.duration())
+    }
+
+    /// The handle of its signal, which is 0 once it has completed. A packet of your own may wait
+    /// for it for as long as you keep the event.
+    pub fn as_raw(&self) -> hsa_sys::hsa_signal_t {
+        self.0.signal.as_raw()
+    }
+
+    pub(super) fn signal(&self) -> &Signal {
+        &self.0.signal
+    }
+
+    pub(super) fn interrupts(&self) -> bool {
+        self.0.signal.interrupts()
+    }
+
+    /// Spins for as long as `waiting` allows, and returns whether the packet is over.
+    #[inline]
+    pub(super) fn spin(&self, waiting: &mut Waiting) -> Result<bool> {
+        waiting
+            .spin(|| self.0.is_over(), || self.0.latch.check())
+            .map_err(|cause| self.report(cause))
+    }
+
+    #[inline]
+    pub(super) fn wait_as(&self, waiting: &mut Waiting) -> Result<()> {
+        match self.0.signal.wait_while(Condition::Less(1), waiting, || self.0.latch.check()) {
+            Ok(_) => self.conclude(),
+            Err(cause) => Err(self.report(cause)),
+        }
+    }
+
+    /// The packet is over: either it completed, or its signal was set by hand.
+    #[inline]
+    fn conclude(&self) -> Result<()> {
+        if self.0.is_abandoned() {
+            return self.0.latch.check().map_err(|cause| self.report(cause));
+        }
+        self.0.stamp().complete();
+        Ok(())
+    }
+
+    #[cold]
+    fn report(&self, cause: Error) -> Error {
+        match cause.kind() {
+            ErrorKind::QueueFailed => failure::settle(),
+            ErrorKind::Timeout => {
+                if let Some(stream) = Shared::of(self.0.stamp()) {
+                    return stream.report(cause, "waiting for work");
+                }
+            }
+            _ => {}
+        }
+        cause
+    }
+}

@@ -1,0 +1,229 @@
+//! Streams: checked launches, copies and events, in order on one queue.
+//!
+//! `launch` has the fast paths, which are inlined into the caller. Whatever they cannot do in a few
+//! comparisons goes to `admit`: ordering after other streams, waiting for room, and ending a tick.
+
+mod admit;
+mod bound;
+mod copy;
+mod event;
+mod failure;
+mod gate;
+mod hook;
+mod kernargs;
+mod launch;
+mod mark;
+mod notify;
+mod options;
+mod producer;
+mod replay;
+mod shared;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use bound::Bound;
+pub use event::Event;
+pub use hook::{Launch, LaunchHook};
+pub use notify::Completion;
+pub use options::{Ordering, StreamOptions};
+pub(crate) use shared::wait_for;
+
+use crate::error::{ErrorKind, Result, error};
+use crate::raw::QueueHandle;
+use crate::runtime::health;
+use crate::signal::Waiting;
+use crate::{Gpu, KernargPlace, Wait, lifetime};
+use gate::{Guard, Inside};
+use mark::Volume;
+use producer::Producer;
+use shared::Shared;
+
+/// Work that runs in order on one queue.
+///
+/// A launch allocates nothing, takes no lock and makes no system call. That is why it needs
+/// `&mut self`: to launch from many threads, give each a stream, on one
+/// [`SharedQueue`](crate::raw::SharedQueue) if you like.
+///
+/// ```compile_fail,E0499
+/// # fn f(mut stream: hsa_dispatch::Stream) {
+/// std::thread::scope(|scope| {
+///     scope.spawn(|| stream.record());
+///     scope.spawn(|| stream.record());
+/// });
+/// # }
+/// ```
+///
+/// Dropping a stream waits for its work. If that times out, or the last
+/// [`synchronize`](Self::synchronize) did, the work is [aborted](Self::abort).
+pub struct Stream {
+    shared: Arc<Shared>,
+    hook: Option<Box<dyn LaunchHook>>,
+    kernarg_place: KernargPlace,
+    timed_out: bool,
+}
+
+impl Stream {
+    fn new(shared: Arc<Shared>, kernarg_place: KernargPlace) -> Self {
+        Self { shared, hook: None, kernarg_place, timed_out: false }
+    }
+
+    /// The GPU that it runs on.
+    #[inline]
+    pub fn gpu(&self) -> Gpu {
+        self.shared.gpu
+    }
+
+    /// The queue that it writes to.
+    pub fn queue(&self) -> &QueueHandle {
+        &self.shared.queue
+    }
+
+    /// Waits until all its work has completed and the host can read the results.
+    #[doc(alias = "hipStreamSynchronize")]
+    pub fn synchronize(&mut self) -> Result<()> {
+        self.synchronize_with(self.shared.wait)
+    }
+
+    /// Like [`synchronize`](Self::synchronize), with another way of waiting.
+    pub fn synchronize_with(&mut self, wait: Wait) -> Result<()> {
+        let result = self.drain(wait);
+        self.timed_out = result.as_ref().is_err_and(|failure| failure.kind() == ErrorKind::Timeout);
+        result
+    }
+
+    /// Whether all its work has completed. It never waits.
+    #[doc(alias = "hipStreamQuery")]
+    pub fn query(&mut self) -> Result<bool> {
+        let attempt = self.enter().and_then(|mut producer| {
+            if producer.has_unmarked_packets() {
+                self.shared.try_mark(&mut producer, Volume::Quiet)?;
+            }
+            producer.reclaim(self.queue());
+            Ok(producer.in_flight.is_empty() && !producer.has_unmarked_packets())
+        });
+        attempt.map_err(|cause| self.shared.report(cause, "querying"))
+    }
+
+    /// Takes its queue off the GPU, with any kernel that is running. Its waiters get an error, and
+    /// so do the streams that share the queue or wait for its events.
+    pub fn abort(&mut self) {
+        if !health::alarmed() {
+            let queue = self.queue();
+            let failure = error!(QueueFailed, "queue {} was aborted", queue.id())
+                .with_fix("go on with a new stream");
+            queue.latch().set(failure.with_kernels(queue.kernels_in_flight()));
+            failure::settle();
+        }
+    }
+
+    /// Replaces the barrier bit and the fences of later launches, or restores the usual ones.
+    ///
+    /// A packet that carries the stream's completion signal still gets the barrier bit and a
+    /// system-scope release. Graphs have [their own](crate::Graph::set_ordering).
+    ///
+    /// # Safety
+    /// Every later launch, also by safe code, must be free of races under this ordering. Without an
+    /// acquire a kernel may even read the arguments of an earlier launch.
+    pub unsafe fn set_ordering(&mut self, ordering: Option<Ordering>) -> Result<()> {
+        self.enter().map(|mut producer| producer.set_ordering(ordering))
+    }
+
+    /// Calls `hook` around each later launch, or stops doing so. Without one there is no cost.
+    pub fn set_hook(&mut self, hook: Option<Box<dyn LaunchHook>>) -> Result<()> {
+        self.enter()?.set_hooked(hook.is_some());
+        self.hook = hook;
+        Ok(())
+    }
+
+    pub(crate) fn kernarg_place(&self) -> KernargPlace {
+        self.kernarg_place
+    }
+
+    /// Spins on a quiet mark, and adds one that interrupts only if it comes to blocking.
+    fn drain(&mut self, wait: Wait) -> Result<()> {
+        let mut waiting = wait.start();
+        let latest = self.enter().map(|mut producer| {
+            producer.reclaim(self.queue());
+            let latest = producer.in_flight.back().map(|tick| Event::new(&tick.mark));
+            (producer.has_unmarked_packets(), latest)
+        });
+        let latest = match latest.map_err(|cause| self.shared.report(cause, "synchronizing"))? {
+            (true, _) if wait.only_blocks() => Some(self.mark(Volume::Loud, &mut waiting)?),
+            (true, _) => Some(self.mark(Volume::Quiet, &mut waiting)?),
+            (false, latest) => latest,
+        };
+        if let Some(mut event) = latest {
+            if !event.interrupts() && !event.spin(&mut waiting)? {
+                event = self.mark(Volume::Loud, &mut waiting)?;
+            }
+            event.wait_as(&mut waiting)?;
+        }
+        self.timed_out = false;
+        lifetime::release_all_finished();
+        Ok(())
+    }
+
+    #[inline]
+    fn mark(&self, volume: Volume, waiting: &mut Waiting) -> Result<Event> {
+        self.shared.mark(volume, waiting, || self.enter())
+    }
+
+    /// Passes the gate, unless the queue has failed.
+    ///
+    /// Every public method that comes here has `&mut self`, and none enters twice.
+    #[inline]
+    fn enter(&self) -> Result<Guard<'_, Producer>> {
+        health::check()?;
+        // SAFETY: see above.
+        let producer = unsafe { self.shared.gate.enter() };
+        self.shared.queue.check()?;
+        Ok(producer)
+    }
+
+    /// Passes the gate if nothing stands in the way of one more packet but, perhaps, a full ring.
+    #[inline(always)]
+    fn enter_fast(&mut self) -> Option<Inside<'_, Producer>> {
+        if health::alarmed() {
+            return None;
+        }
+        // SAFETY: `&mut self` makes this the only owner, which is not inside.
+        unsafe { self.shared.gate.try_enter() }.filter(|producer| producer.credit != 0)
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        if health::forked() {
+            return std::mem::forget(Arc::clone(&self.shared));
+        }
+        let finished =
+            if self.timed_out { self.query().unwrap_or(false) } else { self.synchronize().is_ok() };
+        if !finished {
+            self.abort();
+        }
+        let settling = failure::SETTLING.lock();
+        self.shared.unregister();
+        // SAFETY: `&mut self` makes this the only owner, which is not inside.
+        let mut producer = unsafe { self.shared.gate.enter() };
+        let stamp = producer.epoch.now;
+        if finished && !self.shared.is_settled() {
+            producer.epoch.end();
+            producer.withhold_credit();
+        } else if health::alarmed()
+            || !self.shared.is_settled()
+            || stamp.check_will_complete().is_err()
+        {
+            // The queue could not be stopped, so it may still read kernargs and set signals.
+            std::mem::forget(Arc::clone(&self.shared));
+        }
+        drop((producer, settling));
+        lifetime::release_all_finished();
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Stream({:?})", self.queue())
+    }
+}

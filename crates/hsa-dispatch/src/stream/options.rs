@@ -1,0 +1,111 @@
+//! How a stream is created, and how its launches are ordered.
+
+use super::Stream;
+use super::producer::Producer;
+use super::shared::Shared;
+use crate::error::{Result, error};
+use crate::raw::{Header, Queue};
+use crate::{Gpu, KernargPlace, QueueOptions, Scope, Wait, queue};
+
+const SMALLEST_KERNARG_RING: usize = 4096;
+
+/// A launch's barrier bit and fences, for those who would rather choose them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Ordering {
+    /// Whether it starts only after all earlier packets have completed.
+    pub barrier: bool,
+    /// The fence before it.
+    pub acquire: Scope,
+    /// The fence after it.
+    pub release: Scope,
+}
+
+impl Ordering {
+    pub(crate) fn apply(self, header: Header) -> Header {
+        header.with_barrier(self.barrier).with_fences(self.acquire, self.release)
+    }
+}
+
+/// The queue, the kernarg ring and the way of waiting of a new [`Stream`].
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct StreamOptions {
+    queue: QueueOptions,
+    wait: Wait,
+    kernarg_place: KernargPlace,
+    kernarg_bytes: usize,
+}
+
+impl Default for StreamOptions {
+    fn default() -> Self {
+        Self {
+            queue: QueueOptions::new(),
+            wait: Wait::default(),
+            kernarg_place: KernargPlace::Host,
+            kernarg_bytes: 1 << 20,
+        }
+    }
+}
+
+impl StreamOptions {
+    /// The default queue and wait, and 1 MiB of kernargs in host memory.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The size, priority and compute units of the queue that [`create`](Self::create) makes.
+    pub fn queue(self, queue: QueueOptions) -> Self {
+        Self { queue, ..self }
+    }
+
+    /// How to wait for this stream: in `synchronize`, on a full ring, for its buffers and on drop.
+    ///
+    /// With [`Wait::SPIN`], its events raise no interrupt either.
+    pub fn wait(self, wait: Wait) -> Self {
+        Self { wait, ..self }
+    }
+
+    /// Where the arguments of its launches, prepared launches and graphs are kept.
+    pub fn kernarg_place(self, kernarg_place: KernargPlace) -> Self {
+        Self { kernarg_place, ..self }
+    }
+
+    /// The size of its kernarg ring, at least 4 KiB. One launch can use up to half of it.
+    pub fn kernarg_bytes(self, kernarg_bytes: usize) -> Self {
+        Self { kernarg_bytes, ..self }
+    }
+
+    /// Creates a stream with a queue of its own.
+    pub fn create(&self, gpu: Gpu) -> Result<Stream> {
+        self.create_on(self.queue.create(gpu)?)
+    }
+
+    /// Creates a stream on a queue that exists: one of your own, a producer of a
+    /// [`SharedQueue`](crate::raw::SharedQueue), or someone else's from [`Queue::from_raw`].
+    ///
+    /// It turns the queue's timestamps on. Streams that share a queue also fail together.
+    pub fn create_on(&self, queue: Queue) -> Result<Stream> {
+        if self.kernarg_bytes < SMALLEST_KERNARG_RING {
+            return Err(error!(
+                InvalidInput,
+                "a kernarg ring of {} bytes is too small", self.kernarg_bytes
+            )
+            .with_fix(format_args!("give it at least {SMALLEST_KERNARG_RING}")));
+        }
+        queue.check()?;
+        queue.enable_timestamps()?;
+        queue::after_failure(super::failure::settle);
+        let (writer, queue) = queue.into_parts();
+        queue.note_followed();
+        let producer = Producer::new(writer, &queue, self.kernarg_place, self.kernarg_bytes)?;
+        Ok(Stream::new(Shared::register(producer, queue, self.wait), self.kernarg_place))
+    }
+}
+
+impl Gpu {
+    /// A stream with a queue of its own and the default [`StreamOptions`].
+    #[doc(alias = "hipStreamCreate")]
+    pub fn stream(self) -> Result<Stream> {
+        StreamOptions::new().create(self)
+    }
+}

@@ -1,0 +1,142 @@
+//! Submitting what was recorded: prepared launches and graphs.
+
+use super::admit::Request;
+use super::launch::requested;
+use super::mark::Volume;
+use super::{Event, Stream};
+use crate::error::Result;
+use crate::graph::Recording;
+use crate::raw::Packet;
+use crate::{Graph, Prepared};
+
+impl Stream {
+    /// Queues a prepared launch, which is little more than a copy of its packet.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch), with the arguments that it has now. The host holds no slice
+    /// of a buffer that it writes, and no mutable slice of one that it reads.
+    #[inline(always)]
+    pub unsafe fn submit(&mut self, prepared: &Prepared) -> Result<()> {
+        if let Some(mut inside) = self.enter_fast() {
+            let producer = &mut *inside;
+            let header = producer.headers[usize::from(prepared.is_opaque)];
+            // SAFETY: what the packet names is stamped, and the caller vouches for the kernel.
+            if prepared.recording.claim(&producer.epoch)
+                && unsafe { producer.writer.push(header, &prepared.packet) }
+            {
+                producer.credit -= 1;
+                return Ok(());
+            }
+        }
+        // SAFETY: the caller vouches for the kernel.
+        unsafe { self.submit_slowly(prepared, None) }.map(drop)
+    }
+
+    /// Like [`submit`](Self::submit), with an event on the dispatch packet itself. Waiting for it
+    /// is the shortest round trip, and its [`timing`](Event::timing) is the kernel's.
+    ///
+    /// # Safety
+    /// As for [`submit`](Self::submit).
+    #[inline]
+    pub unsafe fn submit_recorded(&mut self, prepared: &Prepared) -> Result<Event> {
+        let volume = self.shared.event_volume();
+        if let Some(mut inside) = self.enter_fast() {
+            let producer = &mut *inside;
+            if producer.pool(volume).is_ready()
+                && prepared.recording.claim(&producer.epoch)
+                && let Some(id) = producer.writer.claim(1)
+            {
+                let mut packet = Packet {
+                    header: producer.headers[usize::from(prepared.is_opaque)],
+                    ..prepared.packet
+                };
+                let event = Event::new(producer.end_tick(volume, id, &mut packet));
+                // SAFETY: the slot is claimed, what the packet names is stamped, and the caller
+                // vouches for the kernel.
+                unsafe { producer.writer.fill(id, &[], &packet) };
+                return Ok(event);
+            }
+        }
+        // SAFETY: the caller vouches for the kernel.
+        unsafe { self.submit_slowly(prepared, Some(volume)) }.and_then(requested)
+    }
+
+    /// # Safety
+    /// As for [`submit`](Self::submit).
+    #[cold]
+    #[inline(never)]
+    unsafe fn submit_slowly(
+        &mut self,
+        prepared: &Prepared,
+        mark: Option<Volume>,
+    ) -> Result<Option<Event>> {
+        let recording = &prepared.recording;
+        self.before_launch(recording.launch(0));
+        let admitted = self.admit(&Request { mark, ..Request::new(recording, 1) });
+        let mut admitted = admitted.map_err(|cause| prepared.kernel().plan().refusal(cause))?;
+        recording.note_stamped(&admitted.producer.epoch);
+        let (id, header) = (admitted.first, admitted.producer.take_header(prepared.is_opaque));
+        // SAFETY: what the packet names is stamped, and the caller vouches for the kernel.
+        let event = unsafe { admitted.submit(&[], Packet { header, ..prepared.packet }) };
+        self.after_launch(recording.launch(0), id);
+        Ok(event)
+    }
+
+    /// Queues a graph, with one reservation and one doorbell for each ring of packets.
+    ///
+    /// If a wait for room times out between two such parts, the first has been queued.
+    ///
+    /// # Safety
+    /// As for [`submit`](Self::submit), for each of its launches. Those that no dependency orders
+    /// do not race, also under any ordering that was set by hand.
+    #[doc(alias = "hipGraphLaunch")]
+    pub unsafe fn replay(&mut self, graph: &Graph) -> Result<()> {
+        let (recording, size) = (&graph.recording, self.queue().size() as usize);
+        let mut nodes = graph.order.chunks(size);
+        for packets in graph.packets.chunks(size) {
+            let Some((last, leading)) = packets.split_last() else { continue };
+            let nodes = nodes.next().filter(|_| self.hook.is_some()).unwrap_or_default();
+            nodes.iter().for_each(|&node| self.before_launch(recording.launch(node)));
+            // SAFETY: the caller vouches for the kernels.
+            let first = unsafe { self.replay_part(recording, leading, last) }?;
+            nodes
+                .iter()
+                .zip(first..)
+                .for_each(|(&node, id)| self.after_launch(recording.launch(node), id));
+        }
+        Ok(())
+    }
+
+    /// Returns the id of the first packet.
+    ///
+    /// # Safety
+    /// As for [`replay`](Self::replay).
+    #[inline]
+    unsafe fn replay_part(
+        &mut self,
+        recording: &Recording,
+        leading: &[Packet],
+        last: &Packet,
+    ) -> Result<u64> {
+        let count = leading.len() as u64 + 1;
+        if let Some(mut inside) = self.enter_fast() {
+            let producer = &mut *inside;
+            if count <= producer.credit
+                && recording.claim(&producer.epoch)
+                && let Some(first) = producer.writer.claim(count)
+            {
+                // SAFETY: the slots are claimed, and what the packets name is stamped.
+                unsafe { producer.writer.fill(first, leading, last) };
+                producer.credit -= count;
+                return Ok(first);
+            }
+        }
+        let mut admitted = self.admit(&Request::new(recording, count))?;
+        recording.note_stamped(&admitted.producer.epoch);
+        // The graph brings its own acquire, which is at system scope.
+        let (first, _) = (admitted.first, admitted.producer.take_header(true));
+        // SAFETY: what the packets name is stamped, and the caller vouches for the kernels.
+        unsafe { admitted.submit(leading, *last) };
+        Ok(first)
+    }
+}

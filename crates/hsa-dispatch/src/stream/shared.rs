@@ -1,0 +1,162 @@
+//! The part of a stream that other threads can reach, and the list that they find it in.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+
+use super::gate::{Gate, Guard};
+use super::mark::Volume;
+use super::producer::{BARRIER, Producer};
+use super::{Event, failure};
+use crate::error::{Error, ErrorKind, Result};
+use crate::lifetime::Stamp;
+use crate::raw::{Packet, QueueHandle};
+use crate::runtime::health;
+use crate::signal::Waiting;
+use crate::{Gpu, Wait};
+
+/// Live streams, by timeline.
+static STREAMS: Mutex<BTreeMap<usize, Arc<Shared>>> = Mutex::new(BTreeMap::new());
+
+pub(super) struct Shared {
+    /// First, so that the queue is destroyed before the memory that its packets name.
+    pub(super) queue: QueueHandle,
+    pub(super) gate: Gate<Producer>,
+    pub(super) gpu: Gpu,
+    pub(super) wait: Wait,
+    /// Its failure has been dealt with, which includes its timeline.
+    pub(super) settled: AtomicBool,
+    timeline: usize,
+}
+
+impl Shared {
+    pub(super) fn register(producer: Producer, queue: QueueHandle, wait: Wait) -> Arc<Self> {
+        let (timeline, gpu) = (producer.epoch.now.timeline(), queue.gpu());
+        let shared = Arc::new(Self {
+            queue,
+            gate: Gate::new(producer),
+            gpu,
+            wait,
+            settled: false.into(),
+            timeline,
+        });
+        // A failed stream can outlive its claim to the timeline, and is replaced here.
+        let _failed = STREAMS.lock().insert(timeline, Arc::clone(&shared));
+        shared
+    }
+
+    pub(super) fn unregister(self: &Arc<Self>) {
+        let mut streams = STREAMS.lock();
+        if streams.get(&self.timeline).is_some_and(|listed| Arc::ptr_eq(listed, self)) {
+            streams.remove(&self.timeline);
+        }
+    }
+
+    pub(super) fn all() -> Vec<Arc<Self>> {
+        STREAMS.lock().values().cloned().collect()
+    }
+
+    /// The stream on the timeline of `stamp`. If the stamp is complete, it may be a later one.
+    pub(super) fn of(stamp: Stamp) -> Option<Arc<Self>> {
+        STREAMS.lock().get(&stamp.timeline()).cloned()
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        // ORDERING: Relaxed, as it is written and read under the lock that settling holds.
+        self.settled.load(Ordering::Relaxed)
+    }
+
+    /// The volume of marks that someone may wait for later.
+    #[inline]
+    pub(super) fn event_volume(&self) -> Volume {
+        if self.wait.only_spins() { Volume::Quiet } else { Volume::Loud }
+    }
+
+    /// Passes an error on. If the queue has failed, it is stopped first, so that the stream refuses
+    /// more work and its buffers can be used again.
+    #[cold]
+    pub(super) fn report(&self, cause: Error, action: &str) -> Error {
+        if cause.kind() == ErrorKind::QueueFailed {
+            failure::settle();
+        }
+        self.queue.explain_timeout(cause, action)
+    }
+
+    pub(super) fn wait_for_room(&self, count: u64, waiting: &mut Waiting) -> Result<()> {
+        self.queue.wait_for_room(count, waiting).inspect_err(|_| failure::settle())
+    }
+
+    /// Ends the tick with a barrier packet, or returns `None` if the ring is full.
+    #[inline(always)]
+    pub(super) fn try_mark(
+        &self,
+        producer: &mut Producer,
+        volume: Volume,
+    ) -> Result<Option<Event>> {
+        self.queue.check()?;
+        producer.prepare_mark(volume, &self.queue)?;
+        let Some(id) = producer.writer.claim(1) else { return Ok(None) };
+        let mut packet = Packet { header: BARRIER, ..Packet::NOTHING };
+        let event = Event::new(producer.end_tick(volume, id, &mut packet));
+        // SAFETY: the slot is claimed, and the mark's signal is in flight until it completes.
+        unsafe { producer.writer.fill(id, &[], &packet) };
+        Ok(Some(event))
+    }
+
+    /// Ends the tick with a barrier packet, waiting outside the gate while the ring is full.
+    #[inline(always)]
+    pub(super) fn mark<'a>(
+        &'a self,
+        volume: Volume,
+        waiting: &mut Waiting,
+        enter: impl Fn() -> Result<Guard<'a, Producer>>,
+    ) -> Result<Event> {
+        loop {
+            let attempt = self.try_mark(&mut *enter()?, volume);
+            match attempt.map_err(|cause| self.report(cause, "recording an event"))? {
+                Some(event) => return Ok(event),
+                None => self.wait_for_room(1, waiting)?,
+            }
+        }
+    }
+
+    /// An event that completes no sooner than `stamp`, or `None` if the stamp is complete.
+    pub(super) fn event_covering(
+        &self,
+        stamp: Stamp,
+        waiting: &mut Waiting,
+    ) -> Result<Option<Event>> {
+        let mut producer = self.gate.visit()?;
+        producer.reclaim(&self.queue);
+        if stamp.is_complete() {
+            return Ok(None);
+        }
+        if let Some(tick) = producer.in_flight.iter().find(|tick| tick.mark.stamp() >= stamp) {
+            return Ok(Some(Event::new(&tick.mark)));
+        }
+        drop(producer);
+        self.mark(self.event_volume(), waiting, || self.gate.visit()).map(Some)
+    }
+}
+
+/// Waits until the work of `stamp` has finished or has been stopped, as its stream would wait.
+pub(crate) fn wait_for(stamp: Stamp) -> Result<()> {
+    if stamp.is_complete() {
+        return Ok(());
+    }
+    health::check()?;
+    let stream = Shared::of(stamp);
+    let mut waiting = stream.as_ref().map_or(Wait::default(), |stream| stream.wait).start();
+    if let Some(stream) = stream {
+        let event = stream.event_covering(stamp, &mut waiting);
+        match event.and_then(|event| event.map_or(Ok(()), |event| event.wait_as(&mut waiting))) {
+            Err(failure) if failure.kind() == ErrorKind::QueueFailed => {}
+            result => return result,
+        }
+    }
+    // The stream has failed, and copies that it started may still be running.
+    waiting
+        .poll(|| stamp.is_complete(), || health::check().and_then(|()| stamp.check_will_complete()))
+}
