@@ -86,18 +86,18 @@ fn run(hsa: &Hsa) {
 
     let (queue, done) = (hsa.queue(), Signal::new(0));
     let empty = hsa.dispatch("nothing", 1, Buffer::NONE, Buffer::NONE, 0);
-    let [wall, _] = measure(1, || {
+    let [wall, cpu] = measure(1, || {
         for _ in 0..DISPATCHES {
             let index = queue.reserve();
             while index >= queue.read_index() + Queue::SLOTS {
-                spin_loop();
+                thread::yield_now();
             }
             queue.write(index, empty);
             queue.ring(index);
         }
         queue.drain();
     });
-    println!("  a million empty dispatches through {} slots: {wall:.0} ms", Queue::SLOTS);
+    println!("  a million empty dispatches: {wall:.0} ms, {cpu:.0} ms of CPU with the producer's");
 
     let [wall, _] = measure(3, || {
         for _ in 0..ROUND_TRIPS {

@@ -80,7 +80,7 @@ impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {} (", self.kind, self.detail)?;
         if let Some(kernel) = &self.kernel {
-            write!(f, "kernel `{}`, ", kernel.escape_debug())?;
+            write!(f, "kernel `{}`, ", readable(kernel))?;
         }
         write!(f, "packet {} of queue {:#x}", self.packet, self.queue)?;
         if let Some(address) = self.address {
@@ -119,8 +119,15 @@ impl fmt::Display for Origin {
             return f.write_str("an asynchronous copy");
         }
         if let Some(kernel) = &self.kernel {
-            write!(f, "`{}` in ", kernel.escape_debug())?;
+            write!(f, "`{}` in ", readable(kernel))?;
         }
         write!(f, "packet {} of queue {:#x}", self.packet, self.queue)
     }
+}
+
+/// A kernel's name as its source spells it, safe to print on a terminal.
+pub(crate) fn readable(kernel: &str) -> String {
+    let symbol = cpp_demangle::Symbol::new(kernel).ok().filter(|_| kernel.starts_with("_Z"));
+    let demangled = symbol.and_then(|symbol| symbol.demangle().ok());
+    demangled.as_deref().unwrap_or(kernel).escape_debug().to_string()
 }

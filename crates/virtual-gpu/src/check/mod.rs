@@ -4,15 +4,17 @@
 //! the doubt: work is *announced* when a signal fires that covers it, and counts as ordered before
 //! whatever is published, or passes a barrier, after that. Time is a counter of these events.
 
+mod copies;
 mod fences;
 mod finding;
 mod footprint;
 mod objects;
+mod releases;
 mod rules;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
 
+pub(crate) use finding::readable;
 pub use finding::{Finding, FindingKind};
 pub(crate) use footprint::Footprint;
 pub(crate) use objects::{Executable, Executables};
@@ -23,12 +25,11 @@ use crate::driver::PageTable;
 use crate::{Config, Device};
 use fences::{Fences, Visibility};
 use finding::Origin;
-use objects::{Buffers, Release};
+use objects::Buffers;
 
 /// Each queue remembers this many finished dispatches that may still race with another.
 const KEPT_HISTORY: usize = 256;
 const MAX_KERNARG_BYTES: u32 = 1 << 20;
-const SIGNAL_BYTES: u64 = 64;
 
 type Tick = u64;
 
@@ -130,7 +131,6 @@ impl Pending {
     }
 }
 
-/// The queues' side.
 impl Checker {
     pub(crate) fn new(config: &Config) -> Self {
         let fences = Fences::new(config.targets.len(), config.strict_fences);
@@ -359,120 +359,3 @@ impl Checker {
 }
 
 const RELEASED_BEFORE_USE: &str = "it was released after the work that uses it had been submitted";
-
-/// The copy engine's side. Its commands run in order, so each is ordered after all earlier ones.
-impl Checker {
-    pub(crate) fn publish_copies(&mut self, id: u32, end: u64) {
-        let now = self.tick();
-        self.queues.entry(id).and_modify(|queue| queue.submissions.push_back((end, now)));
-    }
-
-    pub(crate) fn copies_done(&mut self, id: u32, position: u64) {
-        let Some(Queue { submissions, .. }) = self.queues.get_mut(&id) else { return };
-        while submissions.front().is_some_and(|submission| submission.0 <= position) {
-            submissions.pop_front();
-        }
-    }
-
-    pub(crate) fn copy(&mut self, at: &Scene, id: u32, position: u64, footprint: Footprint) {
-        let began = self.tick();
-        let Some(queue) = self.queues.get(&id) else { return };
-        let published = queue.oldest_pending().unwrap_or(began);
-        let work = Work {
-            origin: Origin { is_copy: true, ..queue.origin(position) },
-            kernel_object: 0,
-            published,
-            began,
-            informed: published.max(queue.informed),
-            floor: position,
-            visibility: self.fences.visibility(queue.gpu),
-        };
-        self.finish(at, id, work, Footprint::merge(vec![footprint]));
-    }
-
-    pub(crate) fn copy_waited(&mut self, at: &Scene, id: u32, position: u64, address: u64) {
-        self.check_copy_signal(at, id, position, address);
-        let now = self.tick();
-        self.queues.entry(id).and_modify(|queue| queue.informed = now);
-    }
-
-    pub(crate) fn copy_signalled(&mut self, at: &Scene, id: u32, position: u64, address: u64) {
-        self.check_copy_signal(at, id, position, address);
-        self.announce(id, |_| true);
-    }
-
-    fn check_copy_signal(&self, at: &Scene, id: u32, position: u64, address: u64) {
-        let Some(queue) = self.queues.get(&id) else { return };
-        let mut releases = self.buffers.released_after(queue.oldest_pending().unwrap_or(self.now));
-        if let Some(Release { range, kind, .. }) = releases.find(|r| r.range.contains(&address)) {
-            let detail = "it was released before an asynchronous copy was done with it".into();
-            at.report(&queue.origin(position), *kind, Some(range.start), detail);
-        }
-    }
-}
-
-/// The API's side.
-impl Checker {
-    pub(crate) fn allocate(&mut self, at: &Scene, buffer: Range<u64>) {
-        self.buffers.add(at, buffer);
-    }
-
-    /// The driver has freed a whole allocation.
-    pub(crate) fn forget(&mut self, block: Range<u64>) {
-        self.buffers.forget(block.clone());
-        self.fences.forget(block);
-    }
-
-    pub(crate) fn free(&mut self, at: &Scene, address: u64) {
-        let Some(buffer) = self.buffers.remove(address) else { return };
-        let kind = FindingKind::BufferReleased;
-        for done in self.unannounced() {
-            if let Some(address) = done.footprint.touches(&buffer) {
-                at.report(&done.origin, kind, Some(address), NOT_KNOWN_DONE.into());
-            }
-        }
-        self.fences.forget(buffer.clone());
-        self.note_release(buffer, kind);
-    }
-
-    pub(crate) fn destroy_signal(&mut self, at: &Scene, signal: u64) {
-        let kind = FindingKind::SignalReleased;
-        for pending in self.pending().filter(|pending| pending.packet.uses_signal(signal)) {
-            let detail = "it was destroyed before the packet was done with it".into();
-            at.report(&pending.work.origin, kind, Some(signal), detail);
-        }
-        self.note_release(signal..signal.saturating_add(SIGNAL_BYTES), kind);
-    }
-
-    pub(crate) fn destroy_executable(&mut self, at: &Scene, executable: u64) {
-        let kind = FindingKind::ExecutableReleased;
-        for range in at.executables.ranges_of(executable) {
-            let pending =
-                self.pending().map(|Pending { work, .. }| (&work.origin, work.kernel_object));
-            let finished = self.unannounced().map(|done| (&done.origin, done.kernel_object));
-            for (origin, kernel) in pending.chain(finished).filter(|user| range.contains(&user.1)) {
-                at.report(origin, kind, Some(kernel), NOT_KNOWN_DONE.into());
-            }
-            self.fences.forget(range.clone());
-            self.note_release(range.clone(), kind);
-        }
-    }
-
-    fn pending(&self) -> impl Iterator<Item = &Pending> {
-        self.queues.values().flat_map(|queue| &queue.pending)
-    }
-
-    fn unannounced(&self) -> impl Iterator<Item = &Done> {
-        self.queues
-            .values()
-            .flat_map(|queue| &queue.history)
-            .filter(|done| done.announced.is_none())
-    }
-
-    fn note_release(&mut self, range: Range<u64>, kind: FindingKind) {
-        let release = Release { range, kind, when: self.tick() };
-        self.buffers.note_release(release, self.oldest_pending());
-    }
-}
-
-const NOT_KNOWN_DONE: &str = "it was released before any signal said that this work was done";

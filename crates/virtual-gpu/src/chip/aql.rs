@@ -402,8 +402,7 @@ impl AqlQueue {
             Some(activity) => activity,
             None if settings.cu_mask == 0 => Activity::Idle,
             None => {
-                // Normal priority, 7, gets one slice; the lowest an eighth; the highest two.
-                let budget = SLICE * u64::from(settings.priority.min(15) + 1) / 8;
+                let budget = SLICE * u64::from(settings.share()) / 8;
                 let job = &running.job;
                 match job.run(turn.device, turn.memory, executor, budget) {
                     Progress::Yielded => {

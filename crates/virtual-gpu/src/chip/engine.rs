@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
+use std::time::{Duration, Instant};
 
 use amdgpu_isa::{Executor, Target};
 
@@ -11,7 +12,7 @@ use super::harsh::Harsh;
 use super::queue::{Activity, Cause, Parts, Role, Settings, Step, Stop};
 use super::ring::{Doorbell, Ring};
 use super::sdma::CopyQueue;
-use crate::check::{Checker, Scene};
+use crate::check::{Checker, Scene, readable};
 use crate::driver::{Errno, PageTable, abi, topology};
 use crate::{Config, Device, QueueInfo};
 
@@ -19,6 +20,8 @@ const QUEUE_SDMA: u32 = 1;
 const QUEUE_AQL: u32 = 2;
 /// A process has this many doorbells on each GPU.
 const MAX_QUEUES: u32 = 1024;
+/// A queue with many short packets keeps the processor this long for each of its shares.
+const BURST: Duration = Duration::from_micros(4);
 
 pub(crate) struct Engine {
     /// Highest priority first.
@@ -205,13 +208,32 @@ impl Engine {
             if queue.stopped || queue.settings.suspended || self.evicted >> queue.gpu & 1 != 0 {
                 continue;
             }
-            let executor = &mut executors[queue.gpu];
-            match self.take_turn(device, &table, position, executor) {
-                Ok(turn) => activity = activity.max(turn),
+            let (executor, share) = (&mut executors[queue.gpu], queue.settings.share());
+            match self.serve(device, &table, position, executor, BURST * share) {
+                Ok(served) => activity = activity.max(served),
                 Err(stop) => self.stop(device, &table, position, stop),
             }
         }
         activity
+    }
+
+    /// Gives a queue turns until it has no work, or has worked for `time`.
+    fn serve(
+        &mut self,
+        device: &'static Device,
+        table: &PageTable,
+        position: usize,
+        executor: &mut Executor,
+        time: Duration,
+    ) -> Result<Activity, Stop> {
+        let first = self.take_turn(device, table, position, executor)?;
+        if first == Activity::Worked {
+            let end = Instant::now() + time;
+            while self.take_turn(device, table, position, executor)? == Activity::Worked
+                && Instant::now() < end
+            {}
+        }
+        Ok(first)
     }
 
     /// The checker counts what it sees after a signal as ordered by that signal, so every ring is
@@ -267,7 +289,8 @@ impl Engine {
             Kind::Copy(queue) => (queue.position, 0),
         });
         let kernel = self.parts.executables.kernel_name(kernel_object);
-        let kernel = kernel.map(|name| format!("kernel `{name}`, ")).unwrap_or_default();
+        let kernel =
+            kernel.map(|name| format!("kernel `{}`, ", readable(name))).unwrap_or_default();
         let (queue, reason) = (kind.address(), &stop.reason);
         device.log_fault(format!("{reason} ({kernel}packet {index} of queue {queue:#x})"));
         if let Some(finding) = stop.finding {

@@ -7,6 +7,7 @@ mod aql;
 pub(crate) mod clock;
 mod engine;
 mod harsh;
+mod idle;
 mod job;
 mod packet;
 mod queue;
@@ -20,7 +21,7 @@ use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{hint, io, ptr};
 
 use amdgpu_isa::CodeCache;
@@ -34,15 +35,9 @@ pub(crate) use queue::Role;
 use crate::driver::{Allocation, Errno, Memory, abi};
 use crate::{Config, Device};
 use engine::Engine;
+use idle::{Backoff, SHORTEST_NAP};
 use queue::{Activity, Settings};
 use workers::Workers;
-
-/// After its last work the processor spins this long, to answer a busy program at once.
-const SPIN: Duration = Duration::from_micros(100);
-/// Then it naps, for this fraction of the time that it has been idle.
-const NAP_DIVISOR: u32 = 16;
-const SHORTEST_NAP: Duration = Duration::from_micros(25);
-const LONGEST_NAP: Duration = Duration::from_millis(20);
 
 thread_local! {
     static LAST_CREATED_QUEUE: Cell<Option<u32>> = const { Cell::new(None) };
@@ -149,7 +144,7 @@ impl Chip {
         // SAFETY: this only shortens the calling thread's timer slack, from 50 µs to 5.
         unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 5_000 as libc::c_ulong) };
         let mut executors: Vec<_> = self.code.iter().map(amdgpu_isa::Executor::new).collect();
-        let mut idle_since = None;
+        let (mut backoff, mut idle_since) = (Backoff::default(), None);
         loop {
             let mut engine = self.engine();
             let asleep = self.is_held() || !engine.has_queues();
@@ -161,16 +156,17 @@ impl Chip {
             match activity {
                 _ if asleep => {
                     thread::park();
+                    (backoff, idle_since) = (Backoff::default(), None);
+                }
+                Activity::Worked => {
+                    backoff.found_work();
                     idle_since = None;
                 }
-                Activity::Worked => idle_since = None,
                 Activity::Delayed => thread::park_timeout(SHORTEST_NAP),
-                Activity::Idle => match idle_since.get_or_insert_with(Instant::now).elapsed() {
-                    idle if idle < SPIN => hint::spin_loop(),
-                    idle => {
-                        thread::park_timeout((idle / NAP_DIVISOR).clamp(SHORTEST_NAP, LONGEST_NAP));
-                    }
-                },
+                Activity::Idle => {
+                    let idle = idle_since.get_or_insert_with(Instant::now).elapsed();
+                    backoff.nap(idle).map_or_else(hint::spin_loop, thread::park_timeout);
+                }
             }
         }
     }

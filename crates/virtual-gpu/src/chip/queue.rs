@@ -26,6 +26,13 @@ pub(crate) struct Settings {
     pub(crate) cu_mask: u32,
 }
 
+impl Settings {
+    /// Its part of the processor's time: 1 at the lowest priority, 8 at normal, 16 at the highest.
+    pub(super) fn share(&self) -> u32 {
+        self.priority.min(15) + 1
+    }
+}
+
 /// The state that all queues share.
 pub(crate) struct Parts {
     pub(crate) counters: Counters,

@@ -77,10 +77,14 @@ pub(crate) struct WaitEntry {
 
 #[repr(C)]
 pub(crate) struct TileConfig {
-    pub(crate) tables: [u64; 2],
-    pub(crate) counts: [u32; 2],
+    pub(crate) modes: *mut u32,
+    pub(crate) macro_modes: *mut u32,
+    pub(crate) mode_count: u32,
+    pub(crate) macro_mode_count: u32,
     pub(crate) gpu_id: u32,
     pub(crate) address_config: u32,
+    pub(crate) banks: u32,
+    pub(crate) ranks: u32,
 }
 
 #[repr(C)]

@@ -10,6 +10,8 @@ pub(crate) mod topology;
 use std::ffi::c_void;
 use std::slice;
 
+use amdgpu_isa::Target;
+
 pub(crate) use events::Events;
 pub(crate) use memory::Memory;
 pub(crate) use page_table::{Allocation, MemoryFault, PageTable, View};
@@ -79,7 +81,8 @@ pub(crate) unsafe fn ioctl(
         },
         GET_TILE_CONFIG => {
             let tiles = arguments!(abi::TileConfig);
-            (tiles.counts, tiles.address_config) = ([0; 2], 0x2a11_4042);
+            // SAFETY: each table has room for its count.
+            unsafe { describe_tiling(config.targets[gpu(tiles.gpu_id)?], tiles) };
         }
         GET_CLOCK_COUNTERS => *arguments!(abi::Clocks) = clock::counters(),
         GET_PROCESS_APERTURES => {
@@ -133,7 +136,11 @@ pub(crate) unsafe fn ioctl(
 
         CREATE_EVENT => events.create(arguments!(abi::CreateEvent))?,
         DESTROY_EVENT => events.destroy(*arguments!(u32))?,
-        SET_EVENT => events.set(*arguments!(u32)),
+        SET_EVENT => {
+            events.set(*arguments!(u32));
+            // A barrier packet may be waiting for the same signal.
+            chip.wake();
+        }
         RESET_EVENT => events.reset(*arguments!(u32)),
         WAIT_EVENTS => {
             let request = arguments!(abi::WaitEvents);
@@ -158,6 +165,25 @@ pub(crate) unsafe fn ioctl(
 unsafe fn array<'a>(first: *const u32, count: u32) -> &'a [u32] {
     // SAFETY: the caller's promise.
     if count == 0 { &[] } else { unsafe { slice::from_raw_parts(first, count as usize) } }
+}
+
+/// There are no images here, but HIP starts the runtime's image library, which checks these.
+///
+/// # Safety
+///
+/// Each table of `tiles` has room for its count.
+unsafe fn describe_tiling(target: Target, tiles: &mut abi::TileConfig) {
+    const LINEAR_ALIGNED: u32 = 1 << 2;
+    let (address_config, modes, macro_modes) =
+        if target == Target::Gfx803 { (0x2201_1003, 32, 16) } else { (0x2a11_4042, 0, 0) };
+    (tiles.address_config, tiles.banks, tiles.ranks) = (address_config, 2, 0);
+    tiles.mode_count = tiles.mode_count.min(modes);
+    tiles.macro_mode_count = tiles.macro_mode_count.min(macro_modes);
+    // SAFETY: the caller's promise.
+    unsafe {
+        (0..tiles.mode_count as usize).for_each(|i| tiles.modes.add(i).write(LINEAR_ALIGNED));
+        (0..tiles.macro_mode_count as usize).for_each(|i| tiles.macro_modes.add(i).write(0));
+    }
 }
 
 fn apertures(gpu: usize) -> abi::Apertures {

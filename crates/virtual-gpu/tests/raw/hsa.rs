@@ -73,6 +73,11 @@ pub(crate) fn settle() {
     thread::sleep(Duration::from_millis(50));
 }
 
+pub(crate) fn kernels(target: &str) -> Vec<u8> {
+    let compile = Compile::opencl(include_str!("kernels.cl"), target);
+    fs::read(compile.flags("-mcode-object-version=4").build()).unwrap()
+}
+
 pub(crate) struct Hsa {
     pub(crate) device: &'static Device,
     pub(crate) cpus: Vec<hsa_agent_t>,
@@ -104,9 +109,10 @@ impl Hsa {
     }
 
     pub(crate) fn load(&self, gpu: usize) -> hsa_executable_t {
-        let target = self.device.config().targets()[gpu].name();
-        let compile = Compile::opencl(include_str!("kernels.cl"), target);
-        let code = fs::read(compile.flags("-mcode-object-version=4").build()).unwrap().leak();
+        self.load_code(gpu, kernels(self.device.config().targets()[gpu].name()).leak())
+    }
+
+    pub(crate) fn load_code(&self, gpu: usize, code: &'static [u8]) -> hsa_executable_t {
         let reader = get!(hsa_code_object_reader_create_from_memory(code.as_ptr().cast(), code.len())
             -> hsa_code_object_reader_t);
         let rounding = HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
@@ -128,7 +134,11 @@ impl Hsa {
     }
 
     pub(crate) fn kernel_in(&self, executable: hsa_executable_t, gpu: usize, name: &str) -> Kernel {
-        let name = CString::new(format!("{name}.kd")).unwrap();
+        self.symbol(executable, gpu, &format!("{name}.kd"))
+    }
+
+    pub(crate) fn symbol(&self, executable: hsa_executable_t, gpu: usize, name: &str) -> Kernel {
+        let name = CString::new(name).unwrap();
         let symbol = get!(hsa_executable_get_symbol_by_name(executable, name.as_ptr(), &self.gpus[gpu])
             -> hsa_executable_symbol_t);
         let info = |attribute| get!(hsa_executable_symbol_get_info(symbol, attribute) -> u64);

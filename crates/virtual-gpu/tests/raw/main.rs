@@ -1,6 +1,7 @@
 //! The device and its checker, driven through the raw HSA API of the real runtime.
 
 mod checker;
+mod code_objects;
 mod failures;
 mod harsh;
 mod hsa;

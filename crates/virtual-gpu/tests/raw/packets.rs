@@ -59,6 +59,16 @@ fn gfx942_runs_kernels_on_a_runtime_that_knows_it() {
 }
 
 #[test]
+fn the_device_runs_under_valgrind() {
+    let mut valgrind = std::process::Command::new("valgrind");
+    valgrind.args(["--tool=none", "--fair-sched=yes", "--trace-children=yes"]);
+    // Compile the kernels first, or the compiler runs under valgrind too.
+    crate::hsa::kernels("gfx90a");
+    valgrind.arg(std::env::current_exe().unwrap()).arg("the_default_device_runs_kernels");
+    assert!(test_support::run(&mut valgrind).expect_code(0).stdout.contains(" 1 passed"));
+}
+
+#[test]
 fn the_runtime_starts_again_after_shutting_down() {
     on("check", |hsa| {
         exercise(hsa);

@@ -37,7 +37,7 @@ impl Hsa {
     pub(crate) fn kernargs(&self, to: Buffer, from: Buffer, n: u32) -> Buffer {
         let halves =
             [to, from].map(|buffer| [buffer.address() as u32, (buffer.address() >> 32) as u32]);
-        self.host(32).write(halves.into_iter().flatten().chain([n]))
+        self.host(80).write(halves.into_iter().flatten().chain([n]))
     }
 
     pub(crate) fn queue(&self) -> Queue {

@@ -43,6 +43,16 @@ fn a_hipcc_program_gives_right_results_and_no_finding() {
 }
 
 #[test]
+fn no_mixture_of_memory_copies_and_waits_in_hip_gives_a_finding() {
+    let mixed = Compile::hipcc(include_str!("mixed.hip"), "gfx803");
+    let mixed = mixed.flags("--offload-arch=gfx90a --offload-arch=gfx1030 -O2 -lpthread").build();
+    for options in ["--target gfx803+gfx1030", "--harsh 1 --options gpus=2,large-bar"] {
+        let finished = run(virtual_gpu(&format!("--check {options}")).arg(&mixed)).expect_code(0);
+        assert_eq!(finished.stdout, "all results are right\n");
+    }
+}
+
+#[test]
 fn a_hipcc_program_with_a_mistake_fails_only_under_the_checker() {
     let cases = [
         ("overrun", "access outside a buffer: it reads at offset 400 of the 400-byte buffer"),
@@ -52,7 +62,7 @@ fn a_hipcc_program_with_a_mistake_fails_only_under_the_checker() {
         run(virtual_gpu("").arg(hipcc_program()).arg(mistake)).expect_code(0);
         let finished = run(virtual_gpu("--check").arg(hipcc_program()).arg(mistake)).expect_code(1);
         assert!(finished.stderr.contains(expected), "{}", finished.stderr);
-        assert!(finished.stderr.contains("saxpy"), "{}", finished.stderr);
+        assert!(finished.stderr.contains("`saxpy(int, float, "), "{}", finished.stderr);
         assert_eq!(finished.stdout, "done\n");
     }
 }
