@@ -45,6 +45,7 @@ pub use code_object;
 
 pub use error::{Error, ErrorKind, Result, Status};
 pub use graph::{Graph, GraphBuilder, NodeId, Prepared};
+pub use hostcall::{DeviceOutput, OutputChannel};
 pub use launch::{Arg, ArgPointers, Args, Argument, ByValue, Extent, Grid, Local, Packed};
 pub use memory::{Buffer, KernargPlace, Slice, SliceMut};
 pub use module::{Kernel, Module, Variable};

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::ptr;
 
-use code_object::{Arg, ArgKind, CodeObject, Hidden};
+use code_object::{Arg, ArgKind, Hidden};
 
 use super::arg::Class;
 use super::args::Pack;
@@ -93,7 +93,6 @@ pub(crate) struct Plan {
 impl Plan {
     pub(crate) fn new(
         gpu: Gpu,
-        object: &CodeObject,
         metadata: &code_object::Kernel,
         symbol: &KernelSymbol,
     ) -> Result<Self> {
@@ -103,7 +102,7 @@ impl Plan {
         let explicit = parameters.as_deref().unwrap_or_default();
         let explicit_end =
             explicit.iter().map(|arg| arg.offset + arg.size).max().unwrap_or(0) as usize;
-        let hidden = hidden_arguments(gpu, object, args.unwrap_or_default())?;
+        let hidden = hidden_arguments(gpu, args.unwrap_or_default())?;
         let offset_of = |wanted: Hidden| {
             hidden.iter().find(|(kind, ..)| *kind == wanted).map_or(ABSENT, |arg| arg.1)
         };
@@ -272,18 +271,14 @@ impl Plan {
     }
 }
 
-fn hidden_arguments(
-    gpu: Gpu,
-    object: &CodeObject,
-    args: &[Arg],
-) -> Result<Vec<(Hidden, u32, u64)>> {
+fn hidden_arguments(gpu: Gpu, args: &[Arg]) -> Result<Vec<(Hidden, u32, u64)>> {
     use Hidden::*;
     let mut hidden = Vec::new();
     for arg in args {
         let ArgKind::Hidden(kind) = &arg.kind else { continue };
         let service = match kind {
             PrintfBuffer | HostcallBuffer | MultigridSync | Heap | DefaultQueue
-            | CompletionAction => hostcall::address(gpu, object, kind)?,
+            | CompletionAction => hostcall::address(gpu, kind)?,
             _ => 0,
         };
         hidden.push((kind.clone(), arg.offset, service));

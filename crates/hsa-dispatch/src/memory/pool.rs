@@ -104,6 +104,12 @@ impl Pool {
         Ok(access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)
     }
 
+    /// Whether the atomic operations of `agent` reach this memory, as PCIe does not promise.
+    pub(crate) fn has_atomics_for(self, agent: Agent) -> bool {
+        let links = self.state.links(agent.runtime().api(), agent.as_raw());
+        links.iter().all(|link| link.atomic_support_64bit)
+    }
+
     /// Its HSA handle.
     pub fn as_raw(self) -> hsa_amd_memory_pool_t {
         self.state.handle
@@ -161,6 +167,11 @@ impl PoolState {
 
     /// The summed NUMA distance of the links from `agent`, or the largest if there are none.
     pub(crate) fn numa_distance(&self, api: &Api, agent: hsa_agent_t) -> u32 {
+        let distances = self.links(api, agent).into_iter().map(|link| link.numa_distance);
+        distances.reduce(u32::saturating_add).unwrap_or(u32::MAX)
+    }
+
+    fn links(&self, api: &Api, agent: hsa_agent_t) -> Vec<hsa_amd_memory_pool_link_info_t> {
         // SAFETY: the number of hops is a `uint32_t`, and the links are an array of that length.
         let links = unsafe {
             self.seen_by::<u32>(api, agent, HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS).and_then(
@@ -179,8 +190,7 @@ impl PoolState {
                 },
             )
         };
-        let distances = links.unwrap_or_default().into_iter().map(|link| link.numa_distance);
-        distances.reduce(u32::saturating_add).unwrap_or(u32::MAX)
+        links.unwrap_or_default()
     }
 
     /// # Safety

@@ -7,6 +7,7 @@ use code_object::{CodeObject, KernelKind};
 
 use super::Kernel;
 use crate::error::Result;
+use crate::hostcall::{self, GridSyncs};
 use crate::launch::Plan;
 use crate::lifetime::{Access, Resource};
 use crate::raw::{Executable, Loader};
@@ -22,17 +23,19 @@ pub(super) struct Loaded {
     pub(super) executable: Arc<Executable>,
     /// Keeps the executable until its launches are done.
     pub(super) resource: Arc<Resource>,
+    grid_syncs: GridSyncs,
     destructors: Vec<Kernel>,
 }
 
 impl Loaded {
     pub(super) fn new(gpu: Gpu, bytes: Box<[u8]>, object: &CodeObject) -> Result<Arc<Self>> {
+        let grid_syncs = GridSyncs::find(&bytes, object)?;
         let executable = Arc::new(Executable::load(gpu, bytes, object, Loader::Reader)?);
         let resource = Resource::new(Arc::clone(&executable), Some(gpu));
-        let mut loaded = Self { gpu, executable, resource, destructors: Vec::new() };
+        let mut loaded = Self { gpu, executable, resource, grid_syncs, destructors: Vec::new() };
         let of_kind = |kind| -> Result<Vec<Kernel>> {
             let kernels = object.kernels.iter().filter(|kernel| kernel.kind == kind);
-            kernels.map(|kernel| loaded.bind(object, kernel, None)).collect()
+            kernels.map(|kernel| loaded.bind(kernel, None)).collect()
         };
         let (constructors, destructors) = (of_kind(KernelKind::Init)?, of_kind(KernelKind::Fini)?);
         run_once(gpu, &constructors)
@@ -41,22 +44,14 @@ impl Loaded {
         Ok(Arc::new(loaded))
     }
 
-    pub(super) fn kernel(
-        self: &Arc<Self>,
-        object: &CodeObject,
-        metadata: &code_object::Kernel,
-    ) -> Result<Kernel> {
-        self.bind(object, metadata, Some(Arc::clone(self)))
+    pub(super) fn kernel(self: &Arc<Self>, metadata: &code_object::Kernel) -> Result<Kernel> {
+        self.bind(metadata, Some(Arc::clone(self)))
     }
 
-    fn bind(
-        &self,
-        object: &CodeObject,
-        metadata: &code_object::Kernel,
-        owner: Option<Arc<Self>>,
-    ) -> Result<Kernel> {
+    fn bind(&self, metadata: &code_object::Kernel, owner: Option<Arc<Self>>) -> Result<Kernel> {
         let symbol = self.executable.kernel(&metadata.symbol)?;
-        let plan = Plan::new(self.gpu, object, metadata, &symbol)?;
+        hostcall::admit(metadata, &symbol, &self.grid_syncs)?;
+        let plan = Plan::new(self.gpu, metadata, &symbol)?;
         Ok(Kernel::new(plan, symbol, Arc::clone(&self.resource), owner))
     }
 }

@@ -119,7 +119,7 @@ impl Module {
             .map_err(|miss| Error::new(ErrorKind::NotFound, miss))?;
         let (part, metadata) = (self.kernels_with_parts().nth(index))
             .ok_or_else(|| error!(NotFound, "there is no kernel {name:?}"))?;
-        part.load(self.gpu)?.kernel(&part.object, metadata)
+        part.load(self.gpu)?.kernel(metadata)
     }
 
     /// The global variable with this name, mangled or as in the source.

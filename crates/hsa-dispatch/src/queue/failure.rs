@@ -26,9 +26,26 @@ pub(crate) fn after_failure(clean_up: fn()) {
     AFTER_FAILURE.get_or_init(|| clean_up);
 }
 
+/// All live queues. Not for the runtime's handler thread, which may not drop the last handle.
+pub(crate) fn live_queues() -> Vec<QueueHandle> {
+    QUEUES.lock().iter().filter_map(WeakQueue::upgrade).collect()
+}
+
+/// Fails `queue` as if the runtime had reported `failure`.
+pub(crate) fn fail(queue: &QueueHandle, failure: Error) {
+    queue.latch().set(stopped(queue, failure));
+    AFTER_FAILURE.get().inspect(|clean_up| clean_up());
+}
+
+fn stopped(queue: &QueueHandle, failure: Error) -> Error {
+    failure
+        .during(format_args!("queue {} on {} stopped", queue.id(), queue.gpu()))
+        .with_kernels(queue.kernels_in_flight())
+}
+
 /// Runs `look` on all live queues, from the runtime's handler thread.
 fn with_live_queues<R>(look: impl FnOnce(&[QueueHandle]) -> R) -> R {
-    let queues: Vec<_> = QUEUES.lock().iter().filter_map(WeakQueue::upgrade).collect();
+    let queues = live_queues();
     let result = look(&queues);
     // One of these may be the last handle by now. Destroying a queue waits for the handler thread,
     // so another thread lets go of them. If none can start, they leak.
@@ -61,9 +78,7 @@ pub(super) unsafe extern "C" fn on_error(
     with_live_queues(|queues| {
         let failure = describe(Status(status));
         latch.set(match queues.iter().find(|queue| std::ptr::eq(&**queue.latch(), latch)) {
-            Some(queue) => hostcall::explain_queue_error(queue.gpu(), failure)
-                .during(format_args!("queue {} on {} stopped", queue.id(), queue.gpu()))
-                .with_kernels(queue.kernels_in_flight()),
+            Some(queue) => stopped(queue, hostcall::explain_queue_error(queue, failure)),
             None => failure,
         });
     });

@@ -32,6 +32,8 @@ pub(super) struct State {
     pub(super) sequencer: OnceLock<Arc<Sequencer>>,
     /// Packets below this id are known to be complete. Only streams know that, from their signals.
     completed: AtomicU64,
+    /// Set once it has been taken off the GPU.
+    stopped: OnceLock<()>,
     owned: bool,
 }
 
@@ -93,8 +95,9 @@ impl QueueHandle {
         let ring = ring.ok_or_else(|| error!(InvalidInput, "{queue:?} is not an HSA queue"))?;
         // SAFETY: as above.
         let id = unsafe { (*queue).id };
-        let (sequencer, completed) = (OnceLock::new(), UNKNOWN.into());
-        let handle = Self(Arc::new(State { gpu, ring, id, latch, sequencer, completed, owned }));
+        let (sequencer, completed, stopped) = (OnceLock::new(), UNKNOWN.into(), OnceLock::new());
+        let handle =
+            Self(Arc::new(State { gpu, ring, id, latch, sequencer, completed, stopped, owned }));
         failure::register(&handle);
         Ok(handle)
     }
@@ -296,7 +299,13 @@ impl QueueHandle {
             sequencer.close();
         }
         // SAFETY: the queue is ours, and no one will ring its doorbell again.
-        unsafe { call!(self.gpu().api(), hsa_queue_inactivate(self.as_raw())) }.is_ok()
+        let result = unsafe { call!(self.gpu().api(), hsa_queue_inactivate(self.as_raw())) };
+        result.map(|()| self.0.stopped.set(())).is_ok()
+    }
+
+    /// Whether a wave of this queue may be running.
+    pub(crate) fn may_be_running(&self) -> bool {
+        self.0.stopped.get().is_none() && !self.kernels_in_flight().is_empty()
     }
 }
 

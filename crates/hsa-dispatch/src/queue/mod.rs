@@ -18,7 +18,7 @@ use std::thread;
 use hsa_sys::hsa_queue_t;
 
 pub use batch::Batch;
-pub(crate) use failure::{after_failure, kernels_in_flight};
+pub(crate) use failure::{after_failure, fail, kernels_in_flight, live_queues};
 pub use handle::QueueHandle;
 pub(crate) use handle::WeakQueue;
 pub use options::{Priority, QueueOptions};
