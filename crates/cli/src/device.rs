@@ -1,55 +1,72 @@
 //! The global options, which choose the runtime and the GPU.
 
-use std::fmt;
-use std::path::PathBuf;
-use std::str::FromStr;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use hsa_dispatch::{Device, Driver, Gpu, Module, Result, Runtime, RuntimeOptions};
+
+pub(crate) const DEVICE_VARIABLE: &str = "HSA_DISPATCH_DEVICE";
+pub(crate) const RUNTIME_VARIABLE: &str = "HSA_DISPATCH_RUNTIME";
 
 /// The options that every command takes.
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Device")]
 pub(crate) struct DeviceOptions {
     /// auto, hardware or virtual[:TARGET]; auto is virtual only where there is no AMD GPU
-    #[arg(long, global = true, env = "HSA_DISPATCH_DEVICE", default_value = "auto")]
-    pub(crate) device: DeviceChoice,
+    #[arg(long, global = true, env = DEVICE_VARIABLE, default_value = "auto")]
+    pub(crate) device: Device,
 
-    /// The GPU to use, as numbered by `info`
+    /// The GPU to use: its number in `info`, its UUID or its PCI address
     #[arg(long, global = true, value_name = "N")]
-    pub(crate) gpu: Option<usize>,
+    pub(crate) gpu: Option<String>,
 
     /// The libhsa-runtime64 to load, instead of searching for one
-    #[arg(long, global = true, env = "HSA_DISPATCH_RUNTIME", value_name = "PATH")]
+    #[arg(long, global = true, env = RUNTIME_VARIABLE, value_name = "PATH")]
     pub(crate) runtime: Option<PathBuf>,
 }
 
-/// The value of `--device`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum DeviceChoice {
-    Auto,
-    Hardware,
-    Virtual(Option<String>),
-}
+impl DeviceOptions {
+    /// The same options with `auto` decided. It says so if that means the virtual GPU.
+    pub(crate) fn decided(&self) -> Self {
+        let device = match &self.device {
+            Device::Auto if Driver::probe() == Driver::NoGpu => {
+                eprintln!("note: this machine has no AMD GPU, so the virtual GPU takes its place");
+                Device::Virtual(None)
+            }
+            Device::Auto => Device::Hardware,
+            chosen => chosen.clone(),
+        };
+        Self { device, ..self.clone() }
+    }
 
-impl FromStr for DeviceChoice {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match (text, text.strip_prefix("virtual:")) {
-            ("auto", _) => Ok(Self::Auto),
-            ("hardware", _) => Ok(Self::Hardware),
-            ("virtual", _) => Ok(Self::Virtual(None)),
-            (_, Some(target)) => Ok(Self::Virtual(Some(target.into()))),
-            _ => Err("expected auto, hardware, virtual or virtual:TARGET"),
+    /// Starts the runtime.
+    pub(crate) fn open(&self) -> Result<Runtime> {
+        let options = RuntimeOptions::new().device(self.decided().device);
+        match &self.runtime {
+            Some(path) => options.library(path).open(),
+            None => options.open(),
         }
     }
-}
 
-impl fmt::Display for DeviceChoice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Auto => f.write_str("auto"),
-            Self::Hardware => f.write_str("hardware"),
-            Self::Virtual(None) => f.write_str("virtual"),
-            Self::Virtual(Some(target)) => write!(f, "virtual:{target}"),
-        }
+    /// Starts the runtime, and returns the chosen GPU or the first.
+    pub(crate) fn gpu(&self) -> Result<Gpu> {
+        self.open()?.find_gpu(self.gpu.as_deref().unwrap_or("0"))
+    }
+
+    /// Starts the runtime, and loads `file` on the chosen GPU or on the first that it fits.
+    ///
+    /// # Safety
+    /// As for [`Gpu::load`].
+    pub(crate) unsafe fn load(&self, file: &Path) -> Result<Module> {
+        // SAFETY: the caller vouches for the file.
+        unsafe { if self.gpu.is_some() { self.gpu()?.load(file) } else { self.open()?.load(file) } }
+    }
+
+    /// The options as a command line, for another run of this program.
+    pub(crate) fn to_arguments(&self) -> Vec<OsString> {
+        let mut arguments = vec!["--device".into(), self.device.to_string().into()];
+        arguments.extend(self.gpu.iter().flat_map(|gpu| ["--gpu".into(), gpu.into()]));
+        arguments.extend(self.runtime.iter().flat_map(|path| ["--runtime".into(), path.into()]));
+        arguments
     }
 }

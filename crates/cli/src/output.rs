@@ -3,15 +3,22 @@
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::Serialize;
 use tempfile::{Builder, TempPath};
 
 /// A file in the making. What is at its path stays as it was until [`OutputFile::commit`].
 #[derive(Debug)]
 pub(crate) struct OutputFile {
     path: PathBuf,
+    /// Opened at the first write, so that a program that is killed before leaves no draft behind.
+    sink: Option<Sink>,
+}
+
+#[derive(Debug)]
+struct Sink {
     file: File,
     /// `None` for a device or pipe, such as `/dev/stdout`, which is written in place.
     draft: Option<TempPath>,
@@ -20,32 +27,17 @@ pub(crate) struct OutputFile {
 impl OutputFile {
     /// Fails at once if `path` cannot be written.
     pub(crate) fn create(path: &Path) -> Result<Self> {
-        Self::open(path).with_context(|| cannot_write(path))
+        let open = || {
+            let path = resolve(path)?;
+            let sink = Some(Sink::open(&path)?).filter(|sink| sink.draft.is_none());
+            io::Result::Ok(Self { path, sink })
+        };
+        open().with_context(|| cannot_write(path))
     }
 
-    fn open(path: &Path) -> io::Result<Self> {
-        // The rename needs no right to the old file, but a read-only file should stay protected.
-        let old = match OpenOptions::new().write(true).open(path) {
-            Ok(file) if !file.metadata()?.is_file() => {
-                return Ok(Self { path: path.into(), file, draft: None });
-            }
-            Ok(file) => Some(file.metadata()?.permissions()),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            Err(error) => return Err(error),
-        };
-        // Replace what a symbolic link points to, not the link.
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let folder = path.parent().filter(|folder| folder.is_dir());
-        let folder = folder.ok_or_else(|| io::Error::other("its folder does not exist"))?;
-        let (file, draft) = Builder::new()
-            .prefix(".hsa-dispatch-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)?
-            .into_parts();
-        if let Some(permissions) = old {
-            file.set_permissions(permissions)?;
-        }
-        Ok(Self { path, file, draft: Some(draft) })
+    /// The file that will be replaced. Two names for one file give the same path.
+    pub(crate) fn replaces(&self) -> Option<&Path> {
+        self.sink.as_ref().is_none_or(|sink| sink.draft.is_some()).then_some(&self.path)
     }
 
     /// Appends what `contents` writes.
@@ -53,17 +45,62 @@ impl OutputFile {
         &mut self,
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
-        let mut writer = BufWriter::new(&self.file);
-        contents(&mut writer)
-            .and_then(|()| writer.flush())
-            .with_context(|| cannot_write(&self.path))
+        let write = || {
+            let sink = self.sink.take().map_or_else(|| Sink::open(&self.path), Ok)?;
+            let mut writer = BufWriter::new(&self.sink.insert(sink).file);
+            contents(&mut writer)?;
+            writer.flush()
+        };
+        write().with_context(|| cannot_write(&self.path))
+    }
+
+    pub(crate) fn write_json(&mut self, value: &impl Serialize) -> Result<()> {
+        self.write(|out| write_json(out, value))
     }
 
     /// Puts the file in its place.
-    pub(crate) fn commit(self) -> Result<()> {
-        let Some(draft) = self.draft else { return Ok(()) };
+    pub(crate) fn commit(mut self) -> Result<()> {
+        self.write(|_| Ok(()))?;
+        let Some(draft) = self.sink.and_then(|sink| sink.draft) else { return Ok(()) };
         draft.persist(&self.path).with_context(|| cannot_write(&self.path))
     }
+}
+
+impl Sink {
+    fn open(path: &Path) -> io::Result<Self> {
+        // The rename needs no right to the old file, but a read-only file should stay protected.
+        let old = match OpenOptions::new().write(true).open(path) {
+            Ok(file) if !file.metadata()?.is_file() => return Ok(Self { file, draft: None }),
+            Ok(file) => Some(file.metadata()?.permissions()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Err(error),
+        };
+        let (file, draft) = Builder::new()
+            .prefix(".hsa-dispatch-")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(path.parent().unwrap_or(path))
+            // The name of the draft would only confuse.
+            .map_err(|error| io::Error::from(error.kind()))?
+            .into_parts();
+        if let Some(permissions) = old {
+            file.set_permissions(permissions)?;
+        }
+        Ok(Self { file, draft: Some(draft) })
+    }
+}
+
+/// Follows symbolic links, so that the file they point to is replaced and they stay.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let path = path::absolute(path)?;
+    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    let resolved = fs::canonicalize(&path).ok().or_else(in_real_folder);
+    resolved.ok_or_else(|| io::Error::other("its folder does not exist"))
+}
+
+/// Writes `value` as indented JSON and a newline.
+pub(crate) fn write_json(mut out: impl Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut out, value)?;
+    writeln!(out)
 }
 
 fn cannot_write(path: &Path) -> String {

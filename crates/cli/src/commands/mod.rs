@@ -1,7 +1,12 @@
 //! The list of commands. Each has a file or folder with its `Args` and its `run`.
 
+mod demo;
 mod doctor;
+mod generate;
+mod info;
 mod inspect;
+mod run;
+mod selftest;
 pub(crate) mod virtual_gpu;
 
 use std::process::ExitCode;
@@ -12,20 +17,35 @@ use crate::device::DeviceOptions;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
+    /// Dispatch the built-in kernels, check them and print the latency
+    Demo,
+    /// Show the runtime that was loaded, and its agents, memory and limits
+    Info(info::Args),
     /// Say why this machine can or cannot dispatch, and how to fix it
     Doctor,
     /// List the targets, kernels and arguments in a file; needs no runtime
     Inspect(inspect::Args),
+    /// Launch one kernel on values and .npy files
+    Run(run::Args),
     /// Run an unmodified HSA or HIP program on the virtual GPU
     Virtual(virtual_gpu::Args),
+    /// Check every assumption that the library makes about a GPU, and write a report
+    Selftest(selftest::Args),
+    /// Print the man page, or completions for a shell
+    Generate(generate::Args),
 }
 
 impl Command {
     pub(crate) fn run(&self, device: &DeviceOptions) -> Result<ExitCode> {
         match self {
+            Self::Demo => demo::run(device),
+            Self::Info(args) => info::run(args, device),
             Self::Doctor => doctor::run(device),
             Self::Inspect(args) => inspect::run(args),
+            Self::Run(args) => run::run(args, device),
             Self::Virtual(args) => virtual_gpu::run(args, device),
+            Self::Selftest(args) => selftest::run(args, device),
+            Self::Generate(args) => generate::run(args),
         }
     }
 }

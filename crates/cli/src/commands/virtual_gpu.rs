@@ -8,10 +8,11 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
+use hsa_dispatch::Device;
 use hsa_sys::Library;
 use virtual_gpu::Config;
 
-use crate::device::{DeviceChoice, DeviceOptions};
+use crate::device::DeviceOptions;
 use crate::failure::WrongUsage;
 use crate::shared_library::shared_library;
 
@@ -48,9 +49,7 @@ pub(crate) fn run(args: &Args, device: &DeviceOptions) -> Result<ExitCode> {
 
 fn config(args: &Args, device: &DeviceOptions) -> Result<Config, virtual_gpu::Error> {
     let mut config = Config::from_env()?.with_options(args.options.as_deref().unwrap_or(""))?;
-    if let (Some(target), _) | (_, DeviceChoice::Virtual(Some(target))) =
-        (&args.target, &device.device)
-    {
+    if let (Some(target), _) | (_, Device::Virtual(Some(target))) = (&args.target, &device.device) {
         config = config.with_target(target)?;
     }
     if let Some(seed) = args.harsh {

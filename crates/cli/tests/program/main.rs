@@ -1,6 +1,11 @@
 //! The `hsa-dispatch` program, run as a user runs it.
 
+mod failures;
+mod folder;
 mod inspect;
+mod machine;
+mod run;
+mod selftest;
 mod usage;
 mod virtual_gpu;
 
@@ -11,4 +16,11 @@ fn program(arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hsa-dispatch"));
     command.args(arguments.split_whitespace());
     command
+}
+
+#[track_caller]
+fn assert_says(text: &str, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(text.contains(phrase), "{phrase:?} is not in:\n{text}");
+    }
 }

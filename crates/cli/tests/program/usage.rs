@@ -2,12 +2,25 @@
 
 use test_support::run;
 
-use crate::program;
+use crate::{assert_says, program};
 
 #[test]
 fn wrong_usage_is_status_2_and_prints_no_result() {
     for arguments in ["", "frobnicate", "--device quantum doctor", "--gpu first doctor"] {
         let finished = run(&mut program(arguments)).expect_code(2);
         assert!(finished.stdout.is_empty() && finished.stderr.contains("--help"), "{finished:?}");
+    }
+}
+
+#[test]
+fn the_man_page_and_the_completions_cover_the_commands() {
+    for (what, option) in [
+        ("man", r"group\-size"),
+        ("bash", "group-size"),
+        ("fish", "group-size"),
+        ("zsh", "group-size"),
+    ] {
+        let text = run(program("generate").arg(what)).expect_code(0).stdout;
+        assert_says(&text, &["selftest", "inspect", option]);
     }
 }

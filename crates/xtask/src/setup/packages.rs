@@ -27,8 +27,11 @@ pub(crate) enum Proof {
 
 pub(crate) const FOR_DEMO: &[Package] = &[("libhsa-runtime64-1", Runtime)];
 
-pub(crate) const FOR_KERNELS: &[Package] =
-    &[("clang-19", Program("clang-19")), ("lld-19", Program("ld.lld-19"))];
+pub(crate) const FOR_KERNELS: &[Package] = &[
+    ("clang-19", Program("clang-19")),
+    ("clang-tools-19", Program("clang-offload-bundler-19")),
+    ("lld-19", Program("ld.lld-19")),
+];
 
 pub(crate) const FOR_BINDINGS: &[Package] = &[("libclang-19-dev", Installed)];
 

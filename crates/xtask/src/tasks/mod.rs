@@ -2,6 +2,8 @@
 
 mod bindings;
 mod demo;
+mod dist;
+mod kernels;
 mod test;
 
 use std::{error, fmt};
@@ -15,10 +17,11 @@ pub(crate) struct Task {
     pub(crate) run: fn(&[String]) -> Result<()>,
 }
 
-pub(crate) const TASKS: &[Task] = &[demo::TASK, test::TASK, bindings::TASK];
+pub(crate) const TASKS: &[Task] =
+    &[demo::TASK, test::TASK, dist::TASK, bindings::TASK, kernels::TASK];
 
 /// The tasks that write checked-in files. `test` runs each with `--check`.
-const GENERATORS: &[Task] = &[bindings::TASK];
+const GENERATORS: &[Task] = &[bindings::TASK, kernels::TASK];
 
 /// The error of a task that was given arguments that it does not take.
 #[derive(Debug)]

@@ -112,7 +112,7 @@ fn passes(tools: &Tools, options: &Options) -> Vec<Pass> {
     }
     passes.extend(options.seeds.iter().map(|seed| Pass {
         name: format!("suite: harsh device with the checker, seed {seed}"),
-        virtual_options: Some(format!("harsh={seed},check")),
+        virtual_options: Some(format!("harsh={seed},check,strict-doorbells")),
         ..repeat.clone()
     }));
     passes

@@ -1,0 +1,53 @@
+//! `run`: launches one kernel on arrays from files.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use hsa_dispatch::{StreamOptions, Wait};
+
+use crate::device::DeviceOptions;
+use crate::launch::{self, Argument, GridOptions, HostArguments};
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = launch::HELP)]
+pub(crate) struct Args {
+    /// A code object, an offload bundle, or a program or library that holds them
+    file: PathBuf,
+
+    /// The kernel's name, as in the source or mangled
+    kernel: String,
+
+    #[command(flatten)]
+    grid: GridOptions,
+
+    /// Stop the kernel and fail if it takes longer than this
+    #[arg(long, value_name = "SECONDS", value_parser = launch::seconds)]
+    timeout: Option<Duration>,
+
+    /// The kernel's arguments, in order
+    #[arg(value_name = "ARG")]
+    arguments: Vec<Argument>,
+}
+
+pub(super) fn run(args: &Args, options: &DeviceOptions) -> Result<ExitCode> {
+    let arguments = HostArguments::read(&args.arguments)?;
+    // SAFETY: running this file's code is what the user asked for.
+    let kernel = unsafe { options.load(&args.file) }?.kernel(&args.kernel)?;
+    let gpu = kernel.gpu();
+    let mut arguments = arguments.upload(gpu)?;
+
+    let wait = args.timeout.map_or(Wait::default(), |time| Wait::default().timeout(time));
+    let mut stream = StreamOptions::new().wait(wait).create(gpu)?;
+    // SAFETY: the user vouches for the kernel. Its buffers are ours alone, and no others exist.
+    let done = unsafe { stream.launch_recorded(&kernel, args.grid.grid(), &arguments.args()) }?;
+    stream.synchronize()?;
+
+    let time = done.timing().map(|timing| format!(" in {:.1?}", timing.duration()));
+    eprintln!("{} ran on {gpu}{}", args.kernel, time.unwrap_or_default());
+    for file in arguments.save()? {
+        eprintln!("saved {}", file.display());
+    }
+    Ok(ExitCode::SUCCESS)
+}

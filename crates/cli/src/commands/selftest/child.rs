@@ -1,0 +1,127 @@
+//! Runs this program again, with a time limit.
+
+use std::env;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use wait_timeout::ChildExt;
+
+use crate::device::DeviceOptions;
+
+/// The exit status of a check that does not apply to the device, as in Automake.
+pub(super) const SKIPPED: u8 = 77;
+
+/// A process that is stuck inside the driver outlives SIGKILL, so that wait is bounded too.
+const TIME_TO_DIE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Outcome {
+    Passed,
+    Skipped,
+    Failed,
+    Crashed,
+    Hung,
+}
+
+impl Outcome {
+    pub(super) fn is_failure(self) -> bool {
+        !matches!(self, Self::Passed | Self::Skipped)
+    }
+
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::Passed => "ok",
+            Self::Skipped => "skipped",
+            Self::Failed => "FAILED",
+            Self::Crashed => "CRASHED",
+            Self::Hung => "HUNG",
+        }
+    }
+}
+
+/// What a child left behind.
+#[derive(Debug)]
+pub(super) struct Ended {
+    pub(super) outcome: Outcome,
+    pub(super) time: Duration,
+    pub(super) stdout: String,
+    pub(super) stderr: String,
+    status: Option<ExitStatus>,
+}
+
+impl Ended {
+    /// What a check measured, why it was skipped, or why it failed.
+    pub(super) fn explanation(&self) -> String {
+        let complaint = self.stderr.trim();
+        let text = match (self.outcome, self.status) {
+            (Outcome::Passed | Outcome::Skipped, _) => self.stdout.clone(),
+            (Outcome::Failed, _) => complaint.replacen("error: ", "", 1),
+            (_, Some(status)) => format!("the process ended with {status}\n{complaint}"),
+            (_, None) => format!("the process was killed after {:.0?}\n{complaint}", self.time),
+        };
+        text.trim().into()
+    }
+}
+
+pub(super) fn run(options: &DeviceOptions, arguments: &[&str], limit: Duration) -> Result<Ended> {
+    let mut command = Command::new(env::current_exe().context("cannot find this program")?);
+    command.args(options.to_arguments()).args(arguments);
+    supervise(command, limit).context("cannot run a check in a process of its own")
+}
+
+fn supervise(mut command: Command, limit: Duration) -> io::Result<Ended> {
+    // Files, because a pipe that nobody reads would stop a talkative runtime.
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let start = Instant::now();
+    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let mut child = command.spawn()?;
+    let status = child.wait_timeout(limit)?;
+    let time = start.elapsed();
+    if status.is_none() {
+        child.kill()?;
+        child.wait_timeout(TIME_TO_DIE)?;
+    }
+    let outcome = match status.map(|status| status.code()) {
+        Some(Some(0)) => Outcome::Passed,
+        Some(Some(1)) => Outcome::Failed,
+        Some(Some(code)) if code == i32::from(SKIPPED) => Outcome::Skipped,
+        Some(_) => Outcome::Crashed,
+        None => Outcome::Hung,
+    };
+    Ok(Ended { outcome, time, stdout: text_of(stdout)?, stderr: text_of(stderr)?, status })
+}
+
+fn text_of(mut file: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, limit: Duration) -> Ended {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        supervise(command, limit).unwrap()
+    }
+
+    #[test]
+    fn a_crash_is_reported_with_its_signal_and_last_words() {
+        let ended = shell("echo out of luck >&2; kill -KILL $$", Duration::from_secs(300));
+        assert_eq!(ended.outcome, Outcome::Crashed);
+        let explanation = ended.explanation();
+        assert!(explanation.contains("SIGKILL") && explanation.ends_with("out of luck"));
+    }
+
+    #[test]
+    fn a_process_that_hangs_is_killed() {
+        assert_eq!(shell("exec sleep 600", Duration::from_millis(20)).outcome, Outcome::Hung);
+    }
+}

@@ -1,0 +1,101 @@
+//! `selftest` passes on a sound device, and names what is wrong with an unsound one.
+
+use std::process::Command;
+use std::{env, fs};
+
+use serde_json::Value;
+use test_support::{Finished, run, runtime_library};
+
+use crate::folder::Folder;
+use crate::{assert_says, program};
+
+fn report_of(command: &mut Command, status: i32) -> (Value, Finished) {
+    let folder = Folder::new();
+    let finished = run(command.arg("--json").arg(folder.path("report.json"))).expect_code(status);
+    let report: Value =
+        serde_json::from_slice(&fs::read(folder.path("report.json")).unwrap()).unwrap();
+    assert_eq!((&report["format"], &report["passed"]), (&1.into(), &(status == 0).into()));
+    (report, finished)
+}
+
+fn checks_that<'a>(report: &'a Value, outcome: &str) -> Vec<&'a str> {
+    let checks = report["checks"].as_array().unwrap().iter();
+    let checks = checks.filter(|check| check["outcome"] == outcome);
+    checks.map(|check| check["name"].as_str().unwrap()).collect()
+}
+
+/// Adds to the options of the pass that is running.
+fn virtual_options(more: &str) -> String {
+    format!("{},{more}", env::var("HSA_DISPATCH_VIRTUAL").unwrap_or_default())
+}
+
+#[test]
+fn the_device_under_test_passes_without_being_faulted() {
+    let (report, finished) = report_of(&mut program("selftest --timeout 120"), 0);
+    let passed = checks_that(&report, "passed");
+    for check in
+        ["doorbells", "wraparound", "fences", "hidden-arguments", "scratch", "timestamps", "copies"]
+    {
+        assert!(passed.contains(&check), "{check} is not among {passed:?}");
+    }
+    assert!(!finished.stdout.contains("memory-fault"), "{}", finished.stdout);
+    assert!(report["info"]["runtime"]["path"].is_string() && report["host"]["kernel"].is_string());
+}
+
+#[test]
+fn every_virtual_target_passes_every_check() {
+    let runtime = hsa_sys::Library::open(Some(&runtime_library())).unwrap();
+    // gfx942 came with ROCm 6, and so did this function.
+    let knows_gfx942 = runtime.api().hsa_amd_vmem_map.is_some();
+    for target in virtual_gpu::Target::ALL.iter().map(|target| target.name()) {
+        let mut command =
+            program(&format!("--device virtual:{target} selftest --faults --timeout 120"));
+        command.env("HSA_DISPATCH_VIRTUAL", virtual_options("large-bar"));
+        if target == "gfx942" && !knows_gfx942 {
+            assert_says(&report_of(&mut command, 1).1.stderr, &["no GPU", "newer"]);
+            continue;
+        }
+        let (report, _) = report_of(&mut command, 0);
+        assert_eq!(report["info"]["agents"][1]["name"], target);
+        assert!(checks_that(&report, "passed").contains(&"memory-fault"));
+        let skipped = checks_that(&report, "skipped");
+        assert!(
+            skipped.iter().all(|&name| name == "device-kernargs" && target != "gfx90a"),
+            "{skipped:?}"
+        );
+    }
+}
+
+#[test]
+fn a_defect_fails_its_own_check_and_not_an_unrelated_one() {
+    for (defect, unrelated) in [
+        ("doorbells", None),
+        ("interrupts", Some("doorbells")),
+        ("barrier-packets", Some("barrier-bit")),
+        ("workgroups", Some("barrier-packets")),
+        ("scratch", Some("lds")),
+        ("wraparound", Some("doorbells")),
+        ("barrier-bit", Some("hidden-arguments")),
+        ("timestamps", Some("interrupts")),
+        ("copies", Some("fences")),
+    ] {
+        let selftest = |arguments: String| {
+            let mut command = program(&format!("--device virtual selftest {arguments}"));
+            command.env("HSA_DISPATCH_VIRTUAL", format!("defect={defect}"));
+            command
+        };
+        let (report, finished) =
+            report_of(&mut selftest(format!("--timeout 1 --check {defect}")), 1);
+        assert_eq!(checks_that(&report, "failed"), [defect], "{report:#}");
+        assert_says(&finished.stderr, &[&format!("failed checks: {defect}"), "report.json"]);
+        if let Some(unrelated) = unrelated {
+            report_of(&mut selftest(format!("--timeout 120 --check {unrelated}")), 0);
+        }
+    }
+}
+
+#[test]
+fn a_machine_that_cannot_start_still_gets_a_report() {
+    let (report, _) = report_of(&mut program("--runtime /nowhere.so selftest"), 1);
+    assert_says(report["error"].as_str().unwrap(), &["no check can run", "/nowhere.so"]);
+}
