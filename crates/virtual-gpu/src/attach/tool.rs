@@ -40,6 +40,10 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
     // Not `getenv`, which would make the preload library attach a second device.
     // SAFETY: both take a C string.
     let (value, name) = unsafe { (secure_getenv(name), CStr::from_ptr(name)) };
+    // This is meant for a real GPU. Ours would be handed code for another processor.
+    if name.to_bytes().starts_with(b"HSA_OVERRIDE_GFX_VERSION") {
+        return std::ptr::null();
+    }
     if name != c"HSA_TOOLS_LIB" {
         return if name == MARKER { MARKER.as_ptr() } else { value };
     }

@@ -18,11 +18,12 @@ mod workers;
 
 use std::cell::Cell;
 use std::mem::MaybeUninit;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
 use std::time::Instant;
-use std::{hint, io, ptr};
+use std::{hint, io, process, ptr};
 
 use amdgpu_isa::CodeCache;
 use parking_lot::{Mutex, MutexGuard};
@@ -174,6 +175,8 @@ impl Chip {
 
 /// Starts a thread that takes none of the program's signals.
 fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
+    // If a bug of ours ended the thread quietly, every waiter would hang.
+    let work = || panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| process::abort());
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read. The new thread inherits the full mask.
     unsafe {

@@ -20,8 +20,8 @@ const INACTIVE_SIGNAL: usize = 24;
 const PROFILING: u64 = 0x08 << 32;
 const USE_SCRATCH_ONCE: u64 = 0x10 << 32;
 const INVALID_HEADER: u64 = 1;
-/// What a doorbell holds when nobody has rung since we last looked.
-const SILENT: u64 = u64::MAX;
+/// What a doorbell holds when nobody has rung since we last looked. Even -1 may be rung.
+const SILENT: u64 = 0x8000_d00b_e110_ff00;
 
 /// A ring is a plain store with no system call, so the device polls.
 pub(super) enum Doorbell {

@@ -59,6 +59,12 @@ fn gfx942_runs_kernels_on_a_runtime_that_knows_it() {
 }
 
 #[test]
+fn an_override_of_the_real_gpus_version_is_ignored() {
+    let variables = [("HSA_OVERRIDE_GFX_VERSION", "10.3.0")];
+    test_support::isolated_with(&variables, || exercise(&Hsa::start("")));
+}
+
+#[test]
 fn the_device_runs_under_valgrind() {
     let mut valgrind = std::process::Command::new("valgrind");
     valgrind.args(["--tool=none", "--fair-sched=yes", "--trace-children=yes"]);
