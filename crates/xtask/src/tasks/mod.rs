@@ -4,6 +4,7 @@ mod bindings;
 mod demo;
 mod dist;
 mod kernels;
+mod sabotage;
 mod test;
 
 use std::{error, fmt};
@@ -18,7 +19,7 @@ pub(crate) struct Task {
 }
 
 pub(crate) const TASKS: &[Task] =
-    &[demo::TASK, test::TASK, dist::TASK, bindings::TASK, kernels::TASK];
+    &[demo::TASK, test::TASK, dist::TASK, bindings::TASK, kernels::TASK, sabotage::TASK];
 
 /// The tasks that write checked-in files. `test` runs each with `--check`.
 const GENERATORS: &[Task] = &[bindings::TASK, kernels::TASK];

@@ -1,0 +1,179 @@
+//! `cargo xtask sabotage`: shows that the suite notices a broken dispatcher.
+//!
+//! Each break is made in a copy of the checkout. The library's suite must pass there before any
+//! break, and one of its tests must fail after each. A hang does not count.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Task, WrongUsage};
+use crate::shell::{cargo, command, output, root, run, target_dir};
+
+pub(super) const TASK: Task = Task {
+    name: "sabotage",
+    options: "[BREAK...]",
+    about: "Break the dispatcher on purpose in a copy, and show that the suite fails each time",
+    run: sabotage,
+};
+
+const DEVICE: &str = "harsh=1,check,strict-doorbells";
+/// The suite has hung if no test ends for this long.
+const SILENCE: Duration = Duration::from_secs(400);
+
+struct Break {
+    name: &'static str,
+    /// Below the library's `src`.
+    file: &'static str,
+    /// It must occur once in the file.
+    right: &'static str,
+    wrong: &'static str,
+}
+
+const BREAKS: [Break; 5] = [
+    Break {
+        name: "no-full-ring-wait",
+        file: "queue/writer.rs",
+        right: "end > self.measure_room()",
+        wrong: "end > self.measure_room() + 1",
+    },
+    Break {
+        name: "kernargs-by-read-index",
+        file: "stream/admit.rs",
+        right: "producer.kernargs.find(segment).or_else(|| {",
+        wrong: "producer.kernargs.find(segment).or_else(|| {
+            while self.queue().read_index().ok()? < self.queue().write_index().ok()? {}
+            let all = producer.kernargs.mark();
+            producer.kernargs.free_until(all);
+            producer.kernargs.find(segment)
+        }).or_else(|| {",
+    },
+    Break {
+        name: "dropped-fence",
+        file: "stream/producer.rs",
+        right: "header.with_fences(Scope::System, Scope::Agent)",
+        wrong: "header.with_fences(Scope::System, Scope::None)",
+    },
+    Break {
+        name: "dropped-barrier-bit",
+        file: "stream/producer.rs",
+        right: "Header::new(PacketKind::DISPATCH)",
+        wrong: "Header::new(PacketKind::DISPATCH).with_barrier(false)",
+    },
+    Break {
+        name: "early-doorbell",
+        file: "queue/sequencer.rs",
+        right: "if self.has_strangers {",
+        wrong: "if true {",
+    },
+];
+
+enum Outcome {
+    Passed,
+    /// The first test that failed, or how the suite ended.
+    Failed(String),
+    Hung,
+}
+
+fn sabotage(names: &[String]) -> Result<()> {
+    if !names.iter().all(|name| BREAKS.iter().any(|known| known.name == name)) {
+        eprintln!("the breaks are {}", BREAKS.map(|known| known.name).join(", "));
+        bail!(WrongUsage);
+    }
+    let folder = target_dir().join("sabotage");
+    let copy = copy_checkout(&folder)?;
+    let intact = run_suite(&folder, "intact")?;
+    ensure!(matches!(intact, Outcome::Passed), "the intact suite fails: see {}", folder.display());
+    println!("intact: the suite passes");
+
+    let mut unnoticed = Vec::new();
+    for Break { name, file, right, wrong } in BREAKS {
+        if !names.is_empty() && !names.iter().any(|asked| asked == name) {
+            continue;
+        }
+        let path = copy.join("crates/hsa-dispatch/src").join(file);
+        let source = fs::read_to_string(&path).with_context(|| format!("cannot read {file}"))?;
+        ensure!(source.matches(right).count() == 1, "{name} is out of date: {file} has changed");
+        fs::write(&path, source.replace(right, wrong))?;
+        let outcome = run_suite(&folder, name);
+        fs::write(&path, source)?;
+        match outcome? {
+            Outcome::Failed(test) => println!("{name}: noticed by {test}"),
+            Outcome::Passed => unnoticed.push(format!("{name} passed")),
+            Outcome::Hung => unnoticed.push(format!("{name} hung")),
+        }
+    }
+    ensure!(unnoticed.is_empty(), "{}: see {}", unnoticed.join(", "), folder.display());
+    Ok(())
+}
+
+/// Leaves unchanged files alone, so that a second run builds little.
+fn copy_checkout(folder: &Path) -> Result<PathBuf> {
+    let copy = folder.join("checkout");
+    let files = output(&mut command("git", "ls-files -z --cached --others --exclude-standard"))?;
+    for file in files.split_terminator('\0') {
+        // A file that git still lists may have been deleted.
+        let Ok(contents) = fs::read(root().join(file)) else { continue };
+        let path = copy.join(file);
+        if fs::read(&path).ok().as_ref() != Some(&contents) {
+            fs::create_dir_all(path.parent().unwrap_or(&copy))?;
+            fs::write(path, contents)?;
+        }
+    }
+    Ok(copy)
+}
+
+fn suite(folder: &Path) -> Command {
+    let mut suite = cargo("test --package library-tests --tests");
+    suite
+        .current_dir(folder.join("checkout"))
+        .env_remove("CARGO_TARGET_DIR")
+        .env("HSA_DISPATCH_DEVICE", "virtual")
+        .env("HSA_DISPATCH_VIRTUAL", DEVICE);
+    suite
+}
+
+/// Runs the suite up to its first failure. Its output goes to `NAME.log`.
+fn run_suite(folder: &Path, name: &str) -> Result<Outcome> {
+    // A break that does not compile must not pass for one that was noticed.
+    run(suite(folder).args(["--quiet", "--no-run"]))?;
+
+    let mut log = File::create(folder.join(format!("{name}.log")))?;
+    let mut command = suite(folder);
+    command.stdout(Stdio::piped()).stderr(log.try_clone()?).process_group(0);
+    let mut child = command.spawn().context("cannot start cargo")?;
+    let stdout = BufReader::new(child.stdout.take().context("cargo has no output")?);
+    let (sender, lines) = mpsc::channel();
+    thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|l| sender.send(l)));
+
+    let outcome = loop {
+        match lines.recv_timeout(SILENCE) {
+            Ok(line) => {
+                writeln!(log, "{line}")?;
+                let failed = line.strip_prefix("test ").and_then(|l| l.strip_suffix(" ... FAILED"));
+                if let Some(test) = failed {
+                    break Outcome::Failed(test.into());
+                }
+            }
+            Err(RecvTimeoutError::Timeout) => break Outcome::Hung,
+            Err(RecvTimeoutError::Disconnected) if child.wait()?.success() => {
+                return Ok(Outcome::Passed);
+            }
+            Err(RecvTimeoutError::Disconnected) => {
+                return Ok(Outcome::Failed("the exit status of the suite".into()));
+            }
+        }
+    };
+    // Other tests may hang on the broken queue.
+    // SAFETY: `kill` takes any numbers, and this group is that of our own live child.
+    unsafe { libc::kill(-(child.id() as i32), libc::SIGKILL) };
+    child.wait()?;
+    Ok(outcome)
+}
