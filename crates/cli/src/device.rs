@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use hsa_dispatch::{Device, Driver, Gpu, Module, Result, Runtime, RuntimeOptions};
+use hsa_dispatch::{Device, Driver, Gpu, Module, PciAddress, Result, Runtime, RuntimeOptions};
 
 pub(crate) const DEVICE_VARIABLE: &str = "HSA_DISPATCH_DEVICE";
 pub(crate) const RUNTIME_VARIABLE: &str = "HSA_DISPATCH_RUNTIME";
@@ -17,7 +17,7 @@ pub(crate) struct DeviceOptions {
     pub(crate) device: Device,
 
     /// The GPU to use: its number in `info`, its UUID or its PCI address
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, value_name = "N", value_parser = gpu_name)]
     pub(crate) gpu: Option<String>,
 
     /// The libhsa-runtime64 to load, instead of searching for one
@@ -69,4 +69,10 @@ impl DeviceOptions {
         arguments.extend(self.runtime.iter().flat_map(|path| ["--runtime".into(), path.into()]));
         arguments
     }
+}
+
+fn gpu_name(text: &str) -> Result<String, &'static str> {
+    let is_uuid = text.to_uppercase().starts_with("GPU-");
+    let is_name = is_uuid || text.parse::<usize>().is_ok() || text.parse::<PciAddress>().is_ok();
+    is_name.then(|| text.into()).ok_or("expected a number, a UUID or a PCI address from `info`")
 }

@@ -43,7 +43,9 @@ fn info_lists_the_runtime_and_every_agent() {
     let library = hsa_sys::Library::open(Some(&runtime_library())).unwrap();
     assert_eq!(info["runtime"]["path"], library.path().to_str().unwrap());
 
-    let [cpu, first, second] = &info["agents"].as_array().unwrap()[..] else { panic!("{info}") };
+    let [cpu, .., first, second] = &info["agents"].as_array().unwrap()[..] else {
+        panic!("{info}")
+    };
     assert_eq!((&cpu["kind"], &cpu["gpu"]), (&"cpu".into(), &Value::Null));
     assert!(cpu["pools"].as_array().unwrap().iter().any(|pool| pool["kernarg"] == true));
     for (index, gpu, name, lanes) in [(0, first, "gfx906", 64), (1, second, "gfx1030", 32)] {

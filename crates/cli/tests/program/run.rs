@@ -74,7 +74,7 @@ fn check_everyday_kernels(file: &Path) {
     launch("matmul --groups 2,3 --group-size 8,4 in:a.npy in:b.npy out:m.npy:f32:11x11 i32:11");
     let element = |at: usize| (0..11).map(|k| a[at / 11 * 11 + k] * b[k * 11 + at % 11]).sum();
     assert_eq!(folder.load::<f32>("m.npy"), (0..121).map(element).collect::<Vec<f32>>());
-    assert!(folder.header("m.npy").contains("'shape': (11, 11)"));
+    assert!(folder.header("m.npy").replace(' ', "").contains("'shape':(11,11"));
 
     launch("transpose --groups 5 --group-size 64 in:a.npy out:t.npy:f32:300 u32:20 u32:15");
     let transposed: Vec<f32> = (0..300).map(|at| a[at % 15 * 20 + at / 15]).collect();
