@@ -19,7 +19,7 @@ mod rows;
 mod semantics;
 mod target;
 
-pub use decode::DecodeError;
+pub use decode::{DecodeError, Disassembly, disassemble};
 pub use device::{Access, AccessKind, Device, Mapping};
 pub use fault::{Fault, FaultKind};
 pub use launch::{CodeCache, Counters, Dispatch, Executor, KernelInfo, Launch, Progress};

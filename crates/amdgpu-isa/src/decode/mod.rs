@@ -4,10 +4,12 @@ pub(crate) mod memory;
 mod opcodes;
 mod operand;
 pub(crate) mod scalar;
+mod text;
 pub(crate) mod vector;
 
 use opcodes::Encoding;
 pub(crate) use operand::{Operand, Place, register};
+pub use text::{Disassembly, disassemble};
 
 use crate::Target;
 use crate::semantics::Type;

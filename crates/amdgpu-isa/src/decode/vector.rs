@@ -210,7 +210,12 @@ fn action(target: Target, name: &str, clamp: bool) -> Decoded<(Action, Signature
         let parameters = &DWORDS[..sources];
         Ok((action, Signature { parameters, result: Some(Type::B32), flag: false }))
     };
-    let operation = |name: &str| semantics::vector(name, clamp).ok_or(Problem::Operation);
+    let operation = |name: &str| match semantics::vector(name).ok_or(Problem::Operation)? {
+        operation if clamp => {
+            semantics::clamped(name, operation).ok_or(Problem::With("the clamp bit"))
+        }
+        operation => Ok(operation),
+    };
     let signed = |operation: Operation| {
         let signature = operation.signature;
         Ok((Action::Lanewise(operation), signature))
@@ -340,6 +345,8 @@ fn read_sdwa(target: Target, encoding: Encoding, word: Word, fields: &mut Fields
         fields.omod = if has_scalars { word.field(14, 2) } else { 0 };
     } else if has_scalars && word.bit(15) {
         fields.flag = word.field(8, 7);
+    } else if !has_scalars {
+        fields.clamp = word.bit(13);
     }
     if sdwa.selectors.contains(&7) || sdwa.dst_selector == 7 || sdwa.dst_unused == 3 {
         return Err(Problem::With("a reserved SDWA selector"));

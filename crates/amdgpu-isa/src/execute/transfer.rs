@@ -1,7 +1,8 @@
 //! Moves data between registers and host memory whose bounds are already checked.
 //!
-//! Global memory is shared with other waves and with the host, as on hardware. An aligned access of
-//! 4 or 8 bytes is a single relaxed atomic, so that a flag or a pointer is never seen half written.
+//! Global memory is shared with other waves and with the host, as on hardware. A wave's consecutive
+//! dwords are copied as a block unless the instruction asks for coherence. Any other aligned access
+//! of 4 or 8 bytes is one relaxed atomic, so that a flag or a pointer is never seen half written.
 //! ORDERING: the fences of waits and of cache instructions give these accesses their order.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -30,18 +31,41 @@ impl Window<'_> {
         self.base.wrapping_add(self.offsets[lane] as usize)
     }
 
-    /// Whether the lanes are the first of the wave, with each `step` bytes after the one before.
+    /// Whether the lanes are the first 32 or all 64, with each `step` bytes after the one before.
     #[inline(always)]
-    pub(super) fn is_strided(&self, step: u32) -> bool {
-        let (first, count) = (self.offsets[0], self.lanes.trailing_ones());
-        let mut differences = 0;
-        for lane in 0..64 {
-            let difference = self.offsets[lane as usize] ^ first.wrapping_add(lane * step);
-            differences |= difference & u32::from((lane as i32) < count as i32).wrapping_neg();
+    fn is_strided(&self, step: u32) -> bool {
+        let first = self.offsets[0];
+        let differences = |half: usize| {
+            (half..half + 32).fold(0, |all, lane| {
+                all | self.offsets[lane] ^ first.wrapping_add(lane as u32 * step)
+            })
+        };
+        first.checked_add(63 * step).is_some()
+            && match self.lanes {
+                u64::MAX => differences(0) | differences(32) == 0,
+                0xffff_ffff => differences(0) == 0,
+                _ => false,
+            }
+    }
+
+    /// Whether every lane's address is a multiple of `bytes`. Idle lanes may spoil the answer.
+    #[inline(always)]
+    fn is_aligned(&self, bytes: usize) -> bool {
+        let all = self.offsets.0.iter().fold(self.base.addr() as u32, |all, offset| all | offset);
+        (all as usize).is_multiple_of(bytes)
+    }
+
+    /// Calls `access` with each lane, its host address, and whether that is a multiple of `bytes`.
+    #[inline(always)]
+    fn for_each(&self, bytes: usize, mut access: impl FnMut(usize, *mut u8, bool)) {
+        let count = self.lanes.trailing_ones() as usize;
+        if count == self.lanes.count_ones() as usize && count >= 16 && self.is_aligned(bytes) {
+            (0..count).for_each(|lane| access(lane, self.host(lane), true));
+        } else {
+            lanes_of(self.lanes).for_each(|lane| {
+                access(lane, self.host(lane), self.host(lane).addr().is_multiple_of(bytes))
+            });
         }
-        differences == 0
-            && count == self.lanes.count_ones()
-            && first.checked_add(63 * step).is_some()
     }
 }
 
@@ -68,7 +92,7 @@ pub(super) unsafe fn apply(
                     return Ok(());
                 }
                 if window.is_strided(0) {
-                    rows[dst].blend(&Row([load_dword(window.host(0)); 64]), window.lanes);
+                    rows[dst].0[..count].fill(window.host(0).cast::<u32>().read_unaligned());
                     return Ok(());
                 }
             }
@@ -84,14 +108,14 @@ pub(super) unsafe fn apply(
 
 /// # Safety
 ///
-/// As for [`std::ptr::copy_nonoverlapping`] of `count` dwords.
+/// As for [`std::ptr::copy_nonoverlapping`] of `count` dwords, which is 32 or 64.
 #[inline(always)]
 unsafe fn copy_lanes(from: *const u8, to: *mut u8, count: usize) {
     // SAFETY: the caller's condition. A constant length is copied in line.
     unsafe {
         match count {
             64 => from.copy_to_nonoverlapping(to, 256),
-            _ => from.copy_to_nonoverlapping(to, 4 * count),
+            _ => from.copy_to_nonoverlapping(to, 128),
         }
     }
 }
@@ -129,34 +153,22 @@ pub(super) unsafe fn lane_by_lane(
     Ok(())
 }
 
-/// # Safety
-///
-/// Four bytes at `host` are readable.
-#[inline(always)]
-unsafe fn load_dword(host: *mut u8) -> u32 {
-    let host = host.cast::<u32>();
-    // SAFETY: the caller's condition, and alignment is checked where it is needed.
-    unsafe {
-        if host.is_aligned() {
-            AtomicU32::from_ptr(host).load(Relaxed)
-        } else {
-            host.read_unaligned()
-        }
-    }
+/// The alignment at which `dwords` are accessed as one atomic.
+const fn atomic_alignment(dwords: usize) -> usize {
+    if dwords <= 2 { 4 * dwords } else { 1 }
 }
 
 /// # Safety
 ///
 /// `N` dwords in each lane are readable.
 unsafe fn load<const N: usize>(window: Window, rows: &mut [Row; N]) {
-    for lane in lanes_of(window.lanes) {
-        let host = window.host(lane);
+    window.for_each(atomic_alignment(N), |lane, host, is_aligned| {
         let mut dwords = [0; N];
-        // SAFETY: the caller's condition, and alignment is checked where it is needed.
+        // SAFETY: the caller's condition, and atomics are used only where they are aligned.
         unsafe {
             match &mut dwords[..] {
-                [only] => *only = load_dword(host),
-                [low, high] if host.cast::<AtomicU64>().is_aligned() => {
+                [only] if is_aligned => *only = AtomicU32::from_ptr(host.cast()).load(Relaxed),
+                [low, high] if is_aligned => {
                     let value = AtomicU64::from_ptr(host.cast()).load(Relaxed);
                     (*low, *high) = (value as u32, (value >> 32) as u32);
                 }
@@ -166,30 +178,27 @@ unsafe fn load<const N: usize>(window: Window, rows: &mut [Row; N]) {
         for (row, dword) in rows.iter_mut().zip(dwords) {
             row[lane] = dword;
         }
-    }
+    });
 }
 
 /// # Safety
 ///
 /// `N` dwords in each lane are writable.
 unsafe fn store<const N: usize>(window: Window, rows: &[Row; N]) {
-    for lane in lanes_of(window.lanes) {
-        let host = window.host(lane);
+    window.for_each(atomic_alignment(N), |lane, host, is_aligned| {
         let dwords: [u32; N] = std::array::from_fn(|index| rows[index][lane]);
-        // SAFETY: the caller's condition, and alignment is checked where it is needed.
+        // SAFETY: the caller's condition, and atomics are used only where they are aligned.
         unsafe {
             match dwords[..] {
-                [only] if host.cast::<AtomicU32>().is_aligned() => {
-                    AtomicU32::from_ptr(host.cast()).store(only, Relaxed);
-                }
-                [low, high] if host.cast::<AtomicU64>().is_aligned() => {
+                [only] if is_aligned => AtomicU32::from_ptr(host.cast()).store(only, Relaxed),
+                [low, high] if is_aligned => {
                     let value = u64::from(high) << 32 | u64::from(low);
                     AtomicU64::from_ptr(host.cast()).store(value, Relaxed);
                 }
                 _ => host.cast::<[u32; N]>().write_unaligned(dwords),
             }
         }
-    }
+    });
 }
 
 /// # Safety

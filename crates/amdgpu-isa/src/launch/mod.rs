@@ -67,7 +67,8 @@ impl Launch {
         self.workgroups
     }
 
-    /// Makes every current and later `run` return [`Progress::Cancelled`] soon.
+    /// Makes every later `run` return [`Progress::Cancelled`], and every current one as soon as its
+    /// workgroup ends or is parked.
     pub fn cancel(&self) {
         self.cancelled.store(true, Ordering::Relaxed);
     }

@@ -31,6 +31,7 @@ pub(super) struct Schedule {
     pub(super) counters: Counters,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost each dispatch an allocation")]
 pub(super) enum Work {
     Start(Range<u64>),
     Resume(Workgroup),

@@ -179,9 +179,10 @@ impl Workgroup {
         }
         let [mut x, mut y, mut z] = [first % width, first / width % height, first / width / height];
         let wanted = u32::MAX >> (32 - 10 * dimensions);
+        let [first_ids, second_ids, third_ids] = rows;
         for lane in 0..64 {
-            rows[0][lane] = if packed { (x | y << 10 | z << 20) & wanted } else { x };
-            (rows[1][lane], rows[2][lane]) = (y, z);
+            first_ids[lane] = if packed { (x | y << 10 | z << 20) & wanted } else { x };
+            (second_ids[lane], third_ids[lane]) = (y, z);
             x += 1;
             if x == width {
                 (x, y) = (0, y + 1);

@@ -25,8 +25,13 @@ pub(super) fn operation(name: &str) -> Option<Operation> {
 /// One function serves all tests of a type: a test is the set of orderings that pass it.
 pub(super) fn relation<T: PartialOrd>(test: &str) -> Option<impl Fn(T, T) -> bool + Copy + use<T>> {
     let (passing, negated) = orderings(test)?;
-    let [less, equal, greater] = [passing & 1 != 0, passing & 2 != 0, passing & 4 != 0];
-    Some(move |a: T, b: T| ((a < b) & less | (a == b) & equal | (a > b) & greater) != negated)
+    // Masks as wide as a lane vectorise better than `bool`s.
+    let [less, equal, greater] = [1, 2, 4].map(|ordering| u32::from(passing & ordering != 0));
+    let when = |holds: bool, mask: u32| if holds { mask } else { 0 };
+    let negated = u32::from(negated);
+    Some(move |a: T, b: T| {
+        when(a < b, less) | when(a == b, equal) | when(a > b, greater) != negated
+    })
 }
 
 /// Less, equal and greater as bits 0 to 2, and whether the answer is negated, which lets NaNs pass.

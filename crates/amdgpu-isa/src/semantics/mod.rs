@@ -19,17 +19,18 @@ pub(crate) use operation::{Operation, Results, Signature};
 pub(crate) use value::{Half, Parameter, Role, Type};
 
 /// The vector ALU operation with this gfx9 mnemonic, less its `v_`.
-pub(crate) fn vector(name: &str, clamp: bool) -> Option<Operation> {
+pub(crate) fn vector(name: &str) -> Option<Operation> {
     if let Some(test) = name.strip_prefix("cmp_").or_else(|| name.strip_prefix("cmpx_")) {
         return compare::operation(test);
     }
-    let operation = integer::operation(name)
-        .or_else(|| float::operation(name))
-        .or_else(|| convert::operation(name))?;
+    integer::operation(name).or_else(|| float::operation(name)).or_else(|| convert::operation(name))
+}
+
+/// What `operation`, which has this name, becomes with the clamp bit.
+pub(crate) fn clamped(name: &str, operation: Operation) -> Option<Operation> {
     // The executor clamps any float, but an integer's overflow is known only inside its operation.
     let is_integer = operation.signature.result.is_some_and(|ty| ty.format().is_none());
-    if clamp && is_integer && !name.starts_with("cvt_") {
-        return integer::saturating(name);
-    }
-    Some(operation)
+    let can_overflow =
+        ["add", "sub", "mul", "mad", "sad", "dot"].iter().any(|stem| name.contains(stem));
+    if is_integer && can_overflow { integer::saturating(name) } else { Some(operation) }
 }

@@ -1,13 +1,21 @@
 //! Compiled kernels give what their source says, on every target, optimised and not.
 
-use amdgpu_isa::Target;
+use amdgpu_isa::{KernelInfo, Target};
+
+use test_support::Compile;
 
 use crate::gpu::Gpu;
 
 /// A device for each target and way of compiling.
 fn each_build(test: impl Fn(&mut Gpu)) {
     let builds = Target::ALL.into_iter().flat_map(|target| [(target, "-O0"), (target, "-O2")]);
-    for (target, flags) in builds.chain([(Target::Gfx1030, "-O2 -mwavefrontsize64")]) {
+    let special = [
+        (Target::Gfx1030, "-O2 -mwavefrontsize64"),
+        (Target::Gfx1030, "-O1 -Xclang -target-feature -Xclang +enable-flat-scratch"),
+        (Target::Gfx90a, "-O1 -Xclang -target-feature -Xclang +enable-flat-scratch"),
+        (Target::Gfx942, "-O2 -mllvm -amdgpu-kernarg-preload-count=16"),
+    ];
+    for (target, flags) in builds.chain(special) {
         println!("{target} {flags}");
         let flags = format!("{flags} -munsafe-fp-atomics");
         test(&mut Gpu::opencl(target, include_str!("kernels/compiled.cl"), &flags));
@@ -35,8 +43,9 @@ fn every_work_item_of_a_ragged_grid_runs_once_with_its_ids() {
         let dispatch = gpu.dispatch("ids", [19, 11, 7], [8, 5, 3], &[out, 19, 11, 8, 5, 3]);
         gpu.run(&dispatch).unwrap();
         let ids = |at: u32, size: u32| (at / size) << 4 | (at % size);
-        let expected = (0..19 * 11 * 7)
-            .map(|at| ids(at % 19, 8) | ids(at / 19 % 11, 5) << 8 | ids(at / 209, 3) << 16 | 1 << 24);
+        let expected = (0..19 * 11 * 7).map(|at| {
+            ids(at % 19, 8) | ids(at / 19 % 11, 5) << 8 | ids(at / 209, 3) << 16 | 1 << 24
+        });
         assert_eq!(gpu.read::<u32>(out, 19 * 11 * 7), expected.collect::<Vec<_>>());
     });
 }
@@ -81,7 +90,8 @@ macro_rules! check_atomics {
         let (cells, input) = ($gpu.upload(&[start; 12]), $gpu.upload(&values));
         $gpu.call($kernel, 130, 130, &[cells, input]);
         let cells = $gpu.read::<$unsigned>(cells, 12);
-        let fold = |step: fn($unsigned, $unsigned) -> $unsigned| values.iter().copied().fold(start, step);
+        let fold =
+            |step: fn($unsigned, $unsigned) -> $unsigned| values.iter().copied().fold(start, step);
         let expected = [
             fold(<$unsigned>::wrapping_add),
             fold(<$unsigned>::wrapping_sub),
@@ -115,7 +125,10 @@ fn float_atomics_add() {
     each_build(|gpu| {
         let (single, wide) = (gpu.upload(&[0.5f32]), gpu.upload(&[0.25f64]));
         gpu.call("float_atomics", 200, 100, &[single, wide]);
-        assert_eq!((gpu.read::<f32>(single, 1)[0], gpu.read::<f64>(wide, 1)[0]), (20_098.5, 20_098.25));
+        assert_eq!(
+            (gpu.read::<f32>(single, 1)[0], gpu.read::<f64>(wide, 1)[0]),
+            (20_098.5, 20_098.25)
+        );
     });
 }
 
@@ -142,4 +155,35 @@ fn lanes_exchange_values() {
         let sums = values.chunks(32).flat_map(|lanes| [lanes.iter().sum::<u32>(); 32]);
         assert_eq!(gpu.read::<u32>(address, 128), sums.collect::<Vec<_>>());
     });
+}
+
+#[test]
+fn descriptors_of_every_version_start_the_same_kernel() {
+    let source = "kernel void reverse(global uint *out) {
+        local uint shared[100];
+        volatile uint own[5];
+        uint id = __builtin_amdgcn_workitem_id_x();
+        own[id % 5] = id;
+        shared[id] = own[id % 5];
+        __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, \"workgroup\");
+        __builtin_amdgcn_s_barrier();
+        out[id] = shared[99 - id];
+    }";
+    for version in 2..=6 {
+        let compiler = if version < 4 { "clang-15" } else { "clang-19" };
+        let flags = format!(
+            "--target=amdgcn-amd-amdhsa -nogpulib -O2 -mcpu=gfx906 -mcode-object-version={version}"
+        );
+        let mut gpu =
+            Gpu::new(Target::Gfx906, &Compile::new(compiler, "cl", source).flags(&flags).build());
+        let info = KernelInfo::read(Target::Gfx906, gpu.kernel("reverse"), &mut gpu).unwrap();
+        assert_eq!((info.group_segment_size, info.wave_size, info.dynamic_stack), (400, 64, false));
+        assert!(
+            (20..=32).contains(&info.private_segment_size) && info.kernarg_size >= 8,
+            "{info:?}"
+        );
+        let out = gpu.upload(&[0u32; 100]);
+        gpu.call("reverse", 100, 100, &[out]);
+        assert_eq!(gpu.read::<u32>(out, 100), (0..100).rev().collect::<Vec<_>>(), "v{version}");
+    }
 }

@@ -13,6 +13,8 @@ use bytemuck::Pod;
 use object::{Object, ObjectSegment, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 use test_support::Compile;
 
+use crate::llvm;
+
 pub(crate) const LDS_APERTURE: u64 = 1 << 48;
 pub(crate) const SCRATCH_APERTURE: u64 = 2 << 48;
 pub(crate) const BUDGET: u64 = 20_000;
@@ -41,7 +43,13 @@ pub(crate) struct Gpu {
 unsafe impl Device for Gpu {
     fn translate(&mut self, address: u64) -> Option<Mapping> {
         let Region { address, size, ref words, writable, executable } = *self.region(address)?;
-        Some(Mapping { address, size, host: words.as_ptr().cast_mut().cast(), writable, executable })
+        Some(Mapping {
+            address,
+            size,
+            host: words.as_ptr().cast_mut().cast(),
+            writable,
+            executable,
+        })
     }
 
     fn clock(&mut self) -> u64 {
@@ -59,17 +67,43 @@ unsafe impl Device for Gpu {
 }
 
 impl Gpu {
-    pub(crate) fn new(target: Target, code_object: &Path) -> Self {
-        let mut gpu = Self {
+    fn empty(target: Target) -> Self {
+        Self {
             code: CodeCache::new(target),
             regions: Vec::new(),
             kernels: HashMap::new(),
             ticks: 1 << 32,
             interrupts: Vec::new(),
             accesses: Arc::default(),
-        };
+        }
+    }
+
+    pub(crate) fn new(target: Target, code_object: &Path) -> Self {
+        let mut gpu = Self::empty(target);
         gpu.load(&std::fs::read(code_object).unwrap());
         gpu
+    }
+
+    /// With one kernel, `main`, whose mapping ends where `code` does. Its waves have 64 lanes, keep
+    /// denormals, and start with the arguments' address in `s[0:1]` and the workgroup's id in `s2`.
+    pub(crate) fn with_code(target: Target, code: &[u8]) -> Self {
+        let mut gpu = Self::empty(target);
+        let mut descriptor = [0u32; 64];
+        descriptor[4] = 256;
+        descriptor[12..15].copy_from_slice(&[
+            0xf0 << 12 | 1 << 21 | 1 << 23,
+            2 << 1 | 1 << 7,
+            1 << 3,
+        ]);
+        let address = gpu.upload(&[bytemuck::cast_slice(&descriptor), code].concat());
+        gpu.regions[0].executable = true;
+        gpu.kernels.insert("main".into(), address);
+        gpu
+    }
+
+    /// As [`Self::with_code`], from instructions separated by semicolons.
+    pub(crate) fn assembled(target: Target, text: &str) -> Self {
+        Self::with_code(target, &llvm::programs(target, &[text.into()])[0])
     }
 
     /// With OpenCL C compiled for `target`.
@@ -88,12 +122,16 @@ impl Gpu {
         let symbols = elf.dynamic_symbol_table().unwrap();
         for (offset, relocation) in elf.dynamic_relocations().into_iter().flatten() {
             let symbol = match relocation.target() {
-                RelocationTarget::Symbol(index) => symbols.symbol_by_index(index).unwrap().address(),
+                RelocationTarget::Symbol(index) => {
+                    symbols.symbol_by_index(index).unwrap().address()
+                }
                 _ => 0,
             };
             self.write(base + offset, &[(base + symbol).wrapping_add_signed(relocation.addend())]);
         }
-        let named = symbols.symbols().map(|symbol| (symbol.name().unwrap().into(), base + symbol.address()));
+        let named = symbols
+            .symbols()
+            .map(|symbol| (symbol.name().unwrap().into(), base + symbol.address()));
         self.kernels.extend(named);
     }
 
@@ -147,7 +185,13 @@ impl Gpu {
     }
 
     /// A dispatch whose arguments are all 8 bytes, with its packet, queue and hidden arguments.
-    pub(crate) fn dispatch(&mut self, name: &str, grid: [u32; 3], group: [u16; 3], arguments: &[u64]) -> Dispatch {
+    pub(crate) fn dispatch(
+        &mut self,
+        name: &str,
+        grid: [u32; 3],
+        group: [u16; 3],
+        arguments: &[u64],
+    ) -> Dispatch {
         let kernel_object = self.kernel(name);
         let info = KernelInfo::read(self.code.target(), kernel_object, self).unwrap();
         let stack = if info.dynamic_stack { 4096 } else { 0 };
@@ -162,7 +206,10 @@ impl Gpu {
         let hidden = kernarg_address + size_of_val(arguments) as u64;
         self.write(hidden, &[0, 1, 2].map(|axis| grid[axis] / u32::from(group[axis])));
         self.write(hidden + 12, &group);
-        self.write(hidden + 18, &[0, 1, 2].map(|axis| (grid[axis] % u32::from(group[axis])) as u16));
+        self.write(
+            hidden + 18,
+            &[0, 1, 2].map(|axis| (grid[axis] % u32::from(group[axis])) as u16),
+        );
         self.write(hidden + 192, &[apertures[1], apertures[0]]);
         Dispatch {
             kernel_object,
@@ -181,7 +228,13 @@ impl Gpu {
     }
 
     /// A one-dimensional [`Self::dispatch`].
-    pub(crate) fn linear(&mut self, name: &str, items: u32, group: u16, arguments: &[u64]) -> Dispatch {
+    pub(crate) fn linear(
+        &mut self,
+        name: &str,
+        items: u32,
+        group: u16,
+        arguments: &[u64],
+    ) -> Dispatch {
         self.dispatch(name, [items, 1, 1], [group, 1, 1], arguments)
     }
 
@@ -193,7 +246,11 @@ impl Gpu {
         self.run_on(&mut Executor::new(&self.code), dispatch)
     }
 
-    pub(crate) fn run_on(&mut self, executor: &mut Executor, dispatch: &Dispatch) -> Result<Counters, Fault> {
+    pub(crate) fn run_on(
+        &mut self,
+        executor: &mut Executor,
+        dispatch: &Dispatch,
+    ) -> Result<Counters, Fault> {
         let launch = Launch::new(&self.code.clone(), dispatch, self)?;
         for _ in 0..100_000 {
             if executor.run(&launch, self, BUDGET)? == Progress::Finished {
@@ -205,7 +262,13 @@ impl Gpu {
 
     /// Runs a one-dimensional dispatch that must succeed.
     #[track_caller]
-    pub(crate) fn call(&mut self, name: &str, items: u32, group: u16, arguments: &[u64]) -> Counters {
+    pub(crate) fn call(
+        &mut self,
+        name: &str,
+        items: u32,
+        group: u16,
+        arguments: &[u64],
+    ) -> Counters {
         let dispatch = self.linear(name, items, group, arguments);
         match self.run(&dispatch) {
             Ok(counters) => counters,
