@@ -1,1 +1,153 @@
-//! Loom models.
+//! The real [`Sequencer`] under loom, which tries every interleaving and every stale read.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use loom::cell::UnsafeCell;
+use loom::sync::Arc;
+use loom::sync::atomic::AtomicU64;
+use loom::thread;
+
+#[expect(clippy::duplicate_mod, reason = "the same code, on loom's atomics")]
+#[path = "sequencer.rs"]
+mod sequencer;
+
+use sequencer::{Indices, Sequencer};
+
+/// A ring on plain memory. Loom reports any access to a cell that races with another.
+struct Model {
+    /// The id after the packet that each slot holds.
+    slots: Vec<UnsafeCell<u64>>,
+    write_index: AtomicU64,
+    read_index: AtomicU64,
+    /// The id after the last doorbell. As a cell, it also proves that ringers never overlap.
+    rung: UnsafeCell<u64>,
+}
+
+// SAFETY: loom checks each access to the cells.
+unsafe impl Sync for Model {}
+
+impl Indices for Model {
+    fn size(&self) -> u64 {
+        self.slots.len() as u64
+    }
+
+    fn read_index(&self) -> u64 {
+        self.read_index.load(Acquire)
+    }
+
+    fn write_index(&self) -> u64 {
+        self.write_index.load(Relaxed)
+    }
+
+    fn exchange_write_index(&self, old: u64, new: u64) -> bool {
+        self.write_index.compare_exchange(old, new, Relaxed, Relaxed).is_ok()
+    }
+
+    /// The device takes the doorbell literally, and consumes the packets at once.
+    fn ring(&self, id: u64) {
+        // SAFETY: loom checks the access.
+        let start = self.rung.with_mut(|rung| unsafe { rung.replace(id + 1) });
+        assert!(start <= id, "the doorbell went back from {start} to {id}");
+        for packet in start..=id {
+            // SAFETY: as above.
+            let held = self.slot(packet).with(|slot| unsafe { *slot });
+            assert_eq!(held, packet + 1, "the doorbell passed an unwritten packet");
+        }
+        self.read_index.store(id + 1, Release);
+    }
+}
+
+impl Model {
+    fn slot(&self, id: u64) -> &UnsafeCell<u64> {
+        &self.slots[(id % self.size()) as usize]
+    }
+
+    fn rung(&self) -> u64 {
+        // SAFETY: loom checks the access.
+        self.rung.with(|rung| unsafe { *rung })
+    }
+}
+
+struct Queue(Model, Sequencer);
+
+impl Queue {
+    fn new(size: usize) -> Arc<Self> {
+        let slots = (0..size).map(|_| UnsafeCell::new(0)).collect();
+        let (write_index, read_index) = (AtomicU64::new(0), AtomicU64::new(0));
+        let model = Model { slots, write_index, read_index, rung: UnsafeCell::new(0) };
+        let sequencer = Sequencer::new(&model, false);
+        Arc::new(Self(model, sequencer))
+    }
+
+    fn fill(&self, first: u64, count: u64) {
+        for id in first..first + count {
+            // SAFETY: loom checks the access.
+            self.0.slot(id).with_mut(|slot| unsafe { *slot = id + 1 });
+        }
+        self.1.finish(&self.0, first, first + count);
+    }
+
+    /// Returns the number of packets submitted, which is 0 on a full ring.
+    fn try_submit(&self, count: u64) -> u64 {
+        self.1.claim(&self.0, count).map(|first| self.fill(first, count)).map_or(0, |()| count)
+    }
+}
+
+/// Runs a thread for each list of batch sizes, and checks that every packet gets its doorbell.
+fn check(size: usize, producers: &'static [&'static [u64]], preemptions: Option<usize>) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = preemptions;
+    builder.check(move || {
+        let queue = Queue::new(size);
+        let spawn = |batches: &'static &[u64]| {
+            let queue = Arc::clone(&queue);
+            thread::spawn(move || batches.iter().map(|&count| queue.try_submit(count)).sum::<u64>())
+        };
+        let threads: Vec<_> = producers.iter().map(spawn).collect();
+        let submitted: u64 = threads.into_iter().map(|thread| thread.join().unwrap()).sum();
+        assert!(submitted > 0);
+        assert_eq!(queue.0.rung(), submitted, "a doorbell was lost");
+        assert!(queue.1.has_room(&queue.0, size as u64));
+    });
+}
+
+#[test]
+fn two_producers_lose_no_doorbell_and_pass_no_unwritten_packet() {
+    check(4, &[&[1], &[2]], None);
+}
+
+#[test]
+fn nor_do_three() {
+    check(4, &[&[1], &[1], &[1]], Some(2));
+}
+
+#[test]
+fn nor_do_they_on_a_full_ring_that_wraps() {
+    check(2, &[&[1, 1], &[2]], Some(3));
+}
+
+#[test]
+fn a_producer_finishes_while_an_earlier_one_has_not() {
+    loom::model(|| {
+        let queue = Queue::new(4);
+        let slow = queue.1.claim(&queue.0, 1).unwrap();
+        let other = Arc::clone(&queue);
+        assert_eq!(thread::spawn(move || other.try_submit(2)).join().unwrap(), 2);
+        assert_eq!(queue.0.rung(), 0);
+        queue.fill(slow, 1);
+        assert_eq!(queue.0.rung(), 3);
+    });
+}
+
+#[test]
+fn no_doorbell_follows_closing() {
+    loom::model(|| {
+        let queue = Queue::new(2);
+        let other = Arc::clone(&queue);
+        let producer = thread::spawn(move || other.try_submit(1));
+        queue.1.close();
+        let at_closing = queue.0.rung();
+        producer.join().unwrap();
+        assert_eq!(queue.0.rung(), at_closing);
+    });
+}

@@ -1,0 +1,20 @@
+//! The library's behaviour, through the real HSA runtime.
+//!
+//! Tests run on the device that `HSA_DISPATCH_DEVICE` names, or else on the virtual GPU. Those that
+//! steer the virtual GPU get it in a process of their own.
+
+mod copies;
+mod events;
+mod examples;
+mod failures;
+mod fences;
+mod graphs;
+mod hip;
+mod launches;
+mod lifetimes;
+mod process;
+mod raw;
+mod rings;
+mod several_gpus;
+mod soak;
+mod support;
