@@ -37,10 +37,10 @@ fn copies_and_fills_keep_their_place_among_launches() {
     let mut start = vec![3u32];
     stream.upload(&mut state, &start).unwrap();
     start[0] = 999;
-    launch!(stream, fold, lanes(1), (&mut state, 4u32)).unwrap();
+    launch(&mut stream, &fold, lanes(1), (&mut state, 4u32)).unwrap();
     stream.copy(snapshots.slice_mut(..1).unwrap(), &state).unwrap();
     stream.fill(&mut state, 5).unwrap();
-    launch!(stream, fold, lanes(1), (&mut state, 6u32)).unwrap();
+    launch(&mut stream, &fold, lanes(1), (&mut state, 6u32)).unwrap();
     stream.copy(snapshots.slice_mut(1..).unwrap(), &state).unwrap();
     drop(state);
     assert!(!stream.query().unwrap());

@@ -62,7 +62,7 @@ fn a_stream_waits_for_another_without_the_host() {
     for value in 0..300u32 {
         let [this, other] =
             streams.get_disjoint_mut([value as usize % 2, 1 - value as usize % 2]).unwrap();
-        launch!(*this, fold, lanes(1), (state.address() as *mut u32, value)).unwrap();
+        launch(this, &fold, lanes(1), (state.address() as *mut u32, value)).unwrap();
         other.wait(&this.record().unwrap()).unwrap();
     }
     blocker.open();

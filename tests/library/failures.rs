@@ -16,7 +16,7 @@ const FAILED: ErrorKind = ErrorKind::QueueFailed;
 fn assert_a_new_stream_works(gpu: Gpu) {
     let ([set], mut stream, mut out) =
         (kernels(gpu, ["set"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(2).unwrap());
-    stream.fill(&mut out, 8).and(launch!(stream, set, lanes(1), (&mut out, 9u32))).unwrap();
+    stream.fill(&mut out, 8).and(launch(&mut stream, &set, lanes(1), (&mut out, 9u32))).unwrap();
     assert_eq!(stream.download(&out).unwrap(), [9, 8]);
 }
 
@@ -27,7 +27,7 @@ fn a_trap_ends_every_kind_of_wait_and_a_full_ring_and_a_drop() {
             (kernels(gpu, ["trap", "nothing"]), small_stream(gpu, Wait::default()));
         let (blocker, earlier) = (Blocker::new(gpu), stream.record().unwrap());
         blocker.block(&mut stream);
-        launch!(stream, trap, lanes(1), ()).unwrap();
+        launch(&mut stream, &trap, lanes(1), ()).unwrap();
         let (event, (sender, callback)) = (stream.record().unwrap(), mpsc::channel());
         event.on_completion(move |outcome| sender.send(outcome).unwrap()).unwrap();
         thread::scope(|scope| {
@@ -36,7 +36,8 @@ fn a_trap_ends_every_kind_of_wait_and_a_full_ring_and_a_drop() {
                 scope.spawn(move || refused(event.wait(wait), FAILED, &["a kernel trapped"]));
             }
             scope.spawn(|| refused(block_on(event.clone()), FAILED, &[]));
-            let overfill = || (0..1000).try_for_each(|_| launch!(stream, nothing, lanes(1), ()));
+            let overfill =
+                || (0..1000).try_for_each(|_| launch(&mut stream, &nothing, lanes(1), ()));
             let failure = refused(
                 blocker.open_during(overfill),
                 FAILED,
@@ -45,7 +46,7 @@ fn a_trap_ends_every_kind_of_wait_and_a_full_ring_and_a_drop() {
             assert!(failure.kernels().contains(&"trap".into()), "{failure}");
         });
         refused(callback.recv().unwrap(), FAILED, &[]);
-        refused(launch!(stream, nothing, lanes(1), ()), FAILED, &[]);
+        refused(launch(&mut stream, &nothing, lanes(1), ()), FAILED, &[]);
         refused(stream.synchronize(), FAILED, &[]);
         refused(stream.query(), FAILED, &[]);
         refused(stream.record(), FAILED, &[]);
@@ -61,9 +62,9 @@ fn an_error_names_only_the_kernels_that_may_have_caused_it() {
     on_virtual("", |gpu, device| {
         let ([nothing, add_to_tally], mut stream) =
             (kernels(gpu, ["nothing", "add_to_tally"]), gpu.stream().unwrap());
-        launch!(stream, nothing, lanes(1), ()).and(stream.synchronize()).unwrap();
+        launch(&mut stream, &nothing, lanes(1), ()).and(stream.synchronize()).unwrap();
         device.inject(Injection::QueueError(QueueError::IllegalInstruction));
-        launch!(stream, add_to_tally, lanes(1), (1u32,)).unwrap();
+        launch(&mut stream, &add_to_tally, lanes(1), (1u32,)).unwrap();
         let failure = refused(
             stream.synchronize(),
             FAILED,
@@ -80,8 +81,8 @@ fn the_results_of_failed_work_are_refused_and_its_buffers_can_be_used_again() {
         let (mut input, mut out) = (gpu.upload(&[1u32]).unwrap(), gpu.zeroed::<u32>(1).unwrap());
         let hold_back = Blocker::new(gpu);
         hold_back.block(&mut stream);
-        launch!(stream, trap, lanes(1), ())
-            .and(launch!(stream, add, lanes(1), (&mut out, &input, 1u32)))
+        launch(&mut stream, &trap, lanes(1), ())
+            .and(launch(&mut stream, &add, lanes(1), (&mut out, &input, 1u32)))
             .unwrap();
         hold_back.open();
         refused(out.to_vec(), FAILED, &["the work that wrote this buffer failed", "trapped"]);
@@ -89,11 +90,14 @@ fn the_results_of_failed_work_are_refused_and_its_buffers_can_be_used_again() {
 
         let mut fresh = gpu.stream().unwrap();
         refused(
-            launch!(fresh, add, lanes(1), (&mut input, &out, 1u32)),
+            launch(&mut fresh, &add, lanes(1), (&mut input, &out, 1u32)),
             FAILED,
             &["wrote an input failed"],
         );
-        input.write(&[5]).and(launch!(fresh, add, lanes(1), (&mut out, &input, 1u32))).unwrap();
+        input
+            .write(&[5])
+            .and(launch(&mut fresh, &add, lanes(1), (&mut out, &input, 1u32)))
+            .unwrap();
         assert_eq!(out.to_vec().unwrap(), [6]);
     });
 }
@@ -107,11 +111,11 @@ fn a_failure_reaches_the_streams_that_wait_for_it_and_releases_its_copies() {
         let (blocker, untouched, mut copied) =
             (Blocker::new(gpu), gpu.alloc_host::<u32>(1).unwrap(), gpu.zeroed::<u32>(64).unwrap());
         blocker.block(&mut source);
-        launch!(source, trap, lanes(1), ()).unwrap();
+        launch(&mut source, &trap, lanes(1), ()).unwrap();
         let event = source.record().unwrap();
         second.wait(&event).and(second.upload(&mut copied, &[1; 64])).unwrap();
         third.wait(&second.record().unwrap()).unwrap();
-        launch!(third, set, lanes(1), (untouched.address() as *mut u32, 1u32)).unwrap();
+        launch(&mut third, &set, lanes(1), (untouched.address() as *mut u32, 1u32)).unwrap();
 
         refused(
             blocker.open_during(|| third.synchronize()),
@@ -134,9 +138,9 @@ fn streams_on_a_shared_queue_fail_together() {
             (kernels(gpu, ["trap", "nothing"]), gpu.shared_queue().unwrap());
         let [mut culprit, mut other] =
             [(); 2].map(|()| StreamOptions::new().create_on(shared.producer()).unwrap());
-        launch!(culprit, trap, lanes(1), ()).unwrap();
+        launch(&mut culprit, &trap, lanes(1), ()).unwrap();
         refused(
-            launch!(other, nothing, lanes(1), ()).and_then(|()| other.synchronize()),
+            launch(&mut other, &nothing, lanes(1), ()).and_then(|()| other.synchronize()),
             FAILED,
             &["trap"],
         );
@@ -176,7 +180,7 @@ fn a_memory_fault_names_the_address_the_buffer_and_the_kernel_and_ends_all_waits
         // Large enough to be an allocation of its own, which ends where the buffer does.
         let mut buffer = gpu.alloc::<u32>(1 << 20).unwrap();
         blocker.block(&mut other);
-        launch!(stream, store_at, lanes(1), (&mut buffer, 1u64 << 20)).unwrap();
+        launch(&mut stream, &store_at, lanes(1), (&mut buffer, 1u64 << 20)).unwrap();
         let fault = refused(
             other.synchronize(),
             ErrorKind::MemoryFault,
@@ -189,7 +193,7 @@ fn a_memory_fault_names_the_address_the_buffer_and_the_kernel_and_ends_all_waits
         assert_eq!(fault.fault_address(), Some(buffer.address() + (4 << 20)));
         refused(stream.synchronize(), ErrorKind::MemoryFault, &[]);
         refused(
-            launch!(stream, store_at, lanes(1), (&mut buffer, 0u64)),
+            launch(&mut stream, &store_at, lanes(1), (&mut buffer, 0u64)),
             ErrorKind::MemoryFault,
             &[],
         );
@@ -204,7 +208,7 @@ fn a_kernel_that_never_ends_times_out_and_is_stopped_by_drop_or_abort() {
     on_virtual("", |gpu, _| {
         let ([endless], flag) = (kernels(gpu, ["await"]), gpu.alloc_host::<u32>(1).unwrap());
         let start = |mut stream: hsa_dispatch::Stream| {
-            launch!(stream, endless, lanes(1), (&flag,)).unwrap();
+            launch(&mut stream, &endless, lanes(1), (&flag,)).unwrap();
             (stream.record().unwrap(), stream)
         };
         let (event, mut stream) = start(gpu.stream().unwrap());

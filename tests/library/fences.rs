@@ -33,7 +33,8 @@ fn only_the_ends_of_a_chain_have_system_scope() {
         let ([fold], mut stream, mut state) =
             (kernels(gpu, ["fold"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
         let log = device.record();
-        (0..3u32).for_each(|value| launch!(stream, fold, lanes(1), (&mut state, value)).unwrap());
+        (0..3u32)
+            .for_each(|value| launch(&mut stream, &fold, lanes(1), (&mut state, value)).unwrap());
         assert_eq!(
             headers(&log, &mut stream),
             ["fold system/agent", "fold agent/agent", "fold agent/agent", "barrier none/system"]
@@ -72,10 +73,11 @@ fn a_copy_has_system_scope_on_both_sides() {
     on_virtual("", |gpu, device| {
         let ([fold], mut stream, mut state) =
             (kernels(gpu, ["fold"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
-        launch!(stream, fold, lanes(1), (&mut state, 1u32)).and(stream.synchronize()).unwrap();
+        launch(&mut stream, &fold, lanes(1), (&mut state, 1u32)).and(stream.synchronize()).unwrap();
         let log = device.record();
         stream.upload(&mut state, &[5]).unwrap();
-        (0..2u32).for_each(|value| launch!(stream, fold, lanes(1), (&mut state, value)).unwrap());
+        (0..2u32)
+            .for_each(|value| launch(&mut stream, &fold, lanes(1), (&mut state, value)).unwrap());
         assert_eq!(
             headers(&log, &mut stream),
             [
@@ -98,12 +100,12 @@ fn an_untracked_pointer_or_a_written_variable_gets_the_wider_scope() {
             ["fold", "add_to_tally"].map(|name| module.kernel(name).unwrap());
         let (tally, log) = (module.variable("tally").unwrap(), device.record());
         (0..2).for_each(|_| {
-            launch!(stream, fold, lanes(1), (state.address() as *mut u32, 1u32)).unwrap()
+            launch(&mut stream, &fold, lanes(1), (state.address() as *mut u32, 1u32)).unwrap()
         });
-        launch!(stream, add_to_tally, lanes(1), (1u32,)).unwrap();
+        launch(&mut stream, &add_to_tally, lanes(1), (1u32,)).unwrap();
         assert_eq!(tally.get::<u32>().unwrap(), 8);
         tally.set(100u32).unwrap();
-        launch!(stream, add_to_tally, lanes(1), (2u32,)).unwrap();
+        launch(&mut stream, &add_to_tally, lanes(1), (2u32,)).unwrap();
         let launches: Vec<_> = headers(&log, &mut stream)
             .into_iter()
             .filter(|header| !header.starts_with("barrier"))
@@ -127,12 +129,14 @@ fn another_stream_on_the_same_gpu_needs_only_agent_scope() {
         let ([fold], mut state) = (kernels(gpu, ["fold"]), gpu.zeroed::<u32>(1).unwrap());
         let (mut producer, mut consumer, blocker) =
             (gpu.stream().unwrap(), gpu.stream().unwrap(), Blocker::new(gpu));
-        launch!(consumer, fold, lanes(1), (&mut state, 1u32)).and(consumer.synchronize()).unwrap();
+        launch(&mut consumer, &fold, lanes(1), (&mut state, 1u32))
+            .and(consumer.synchronize())
+            .unwrap();
         let log = device.record();
         blocker.block(&mut producer);
-        launch!(producer, fold, lanes(1), (&mut state, 2u32)).unwrap();
+        launch(&mut producer, &fold, lanes(1), (&mut state, 2u32)).unwrap();
         consumer.wait(&producer.record().unwrap()).unwrap();
-        launch!(consumer, fold, lanes(1), (&mut state, 3u32)).unwrap();
+        launch(&mut consumer, &fold, lanes(1), (&mut state, 3u32)).unwrap();
         blocker.open();
         assert_eq!(
             headers(&log, &mut consumer),
@@ -151,7 +155,7 @@ fn the_caller_can_choose_the_ordering_and_restore_it() {
         for ordering in [Some(loose), None] {
             // SAFETY: the kernel uses no memory.
             unsafe { stream.set_ordering(ordering) }.unwrap();
-            launch!(stream, nothing, lanes(1), ()).unwrap();
+            launch(&mut stream, &nothing, lanes(1), ()).unwrap();
         }
         assert_eq!(
             headers(&log, &mut stream),
@@ -165,7 +169,7 @@ fn few_launches_carry_a_signal_and_none_of_those_interrupts() {
     on_virtual("", |gpu, device| {
         let ([nothing], mut stream, log) =
             (kernels(gpu, ["nothing"]), gpu.stream().unwrap(), device.record());
-        (0..1024).for_each(|_| launch!(stream, nothing, lanes(1), ()).unwrap());
+        (0..1024).for_each(|_| launch(&mut stream, &nothing, lanes(1), ()).unwrap());
         stream.synchronize().unwrap();
         let launches =
             log.packets().into_iter().filter(|packet| packet.kernel.as_deref() == Some("nothing"));

@@ -12,7 +12,7 @@ fn a_chain_has_system_scope_at_its_ends_and_one_doorbell() {
             (kernels(gpu, ["fold"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
         let mut graph = stream.graph();
         (1..=3u32)
-            .for_each(|value| drop(graph.launch(&fold, lanes(1), (&mut state, value)).unwrap()));
+            .for_each(|value| _ = graph.launch(&fold, lanes(1), (&mut state, value)).unwrap());
         let (graph, log) = (graph.build(), device.record());
         replay(&mut stream, &graph).unwrap();
         device.observe();

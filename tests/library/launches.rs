@@ -23,12 +23,12 @@ fn every_form_of_arguments_gives_the_same_result() {
         let (pointed, from) = (pointed.address(), input.address());
         let pointers =
             [(&raw const pointed).cast(), (&raw const from).cast(), (&raw const amount).cast()];
-        launch!(stream, add, lanes(2), (typed, &input, amount)).unwrap();
-        launch!(stream, add, lanes(2), &[listed.into(), (&input).into(), Arg::new(&amount)])
+        launch(&mut stream, &add, lanes(2), (typed, &input, amount)).unwrap();
+        launch(&mut stream, &add, lanes(2), &[listed.into(), (&input).into(), Arg::new(&amount)])
             .unwrap();
         // SAFETY: each pointer is to a value of its parameter's size.
-        launch!(stream, add, lanes(2), unsafe { ArgPointers::new(&pointers) }).unwrap();
-        launch!(stream, add, lanes(2), Packed::of(&[packed.address(), from, amount.into()]))
+        launch(&mut stream, &add, lanes(2), unsafe { ArgPointers::new(&pointers) }).unwrap();
+        launch(&mut stream, &add, lanes(2), Packed::of(&[packed.address(), from, amount.into()]))
             .unwrap();
         for output in &outputs {
             assert_eq!(stream.download(output).unwrap(), [10 + amount, 20 + amount]);
@@ -43,27 +43,31 @@ fn wrong_arguments_are_refused_before_anything_is_queued() {
         (kernels(gpu, ["set"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
     let kind = ErrorKind::Arguments;
     refused(
-        launch!(stream, set, lanes(1), (&mut out,)),
+        launch(&mut stream, &set, lanes(1), (&mut out,)),
         kind,
         &["cannot launch set", "takes 2 arguments, but got 1"],
     );
-    refused(launch!(stream, set, lanes(1), (1u32, 2u32, 3u32)), kind, &["but got 3"]);
+    refused(launch(&mut stream, &set, lanes(1), (1u32, 2u32, 3u32)), kind, &["but got 3"]);
     refused(
-        launch!(stream, set, lanes(1), (&mut out, 1u64)),
+        launch(&mut stream, &set, lanes(1), (&mut out, 1u64)),
         kind,
         &["argument 1", "4 bytes", "8 bytes"],
     );
     refused(
-        launch!(stream, set, lanes(1), (out.address(), 1u32)),
+        launch(&mut stream, &set, lanes(1), (out.address(), 1u32)),
         kind,
         &["argument 0", "a buffer or a pointer"],
     );
-    refused(launch!(stream, set, lanes(1), (&out, &out)), kind, &["argument 1", "is a buffer"]);
-    refused(launch!(stream, set, lanes(1), Packed(&[0; 11])), kind, &["12 bytes", "has 11"]);
-    refused(launch!(stream, set, lanes(1), Packed(&[0; 24])), kind, &["has 24"]);
+    refused(
+        launch(&mut stream, &set, lanes(1), (&out, &out)),
+        kind,
+        &["argument 1", "is a buffer"],
+    );
+    refused(launch(&mut stream, &set, lanes(1), Packed(&[0; 11])), kind, &["12 bytes", "has 11"]);
+    refused(launch(&mut stream, &set, lanes(1), Packed(&[0; 24])), kind, &["has 24"]);
     // SAFETY: null pointers are not read.
     refused(
-        launch!(stream, set, lanes(1), unsafe { ArgPointers::new(&[std::ptr::null(); 2]) }),
+        launch(&mut stream, &set, lanes(1), unsafe { ArgPointers::new(&[std::ptr::null(); 2]) }),
         kind,
         &["is null"],
     );
@@ -75,7 +79,7 @@ fn wrong_arguments_are_refused_before_anything_is_queued() {
 fn a_bad_grid_is_refused_with_its_numbers() {
     let gpu = gpu();
     let ([nothing], mut stream) = (kernels(gpu, ["nothing"]), gpu.stream().unwrap());
-    launch!(stream, nothing, lanes(1), ()).unwrap();
+    launch(&mut stream, &nothing, lanes(1), ()).unwrap();
     for (grid, part) in [
         (Grid::items(64), "no group size"),
         (Grid::items(0).group_size(64), "empty"),
@@ -91,7 +95,7 @@ fn a_bad_grid_is_refused_with_its_numbers() {
         (lanes(1).offset(5), "global offset"),
     ] {
         refused(
-            launch!(stream, nothing, grid, ()),
+            launch(&mut stream, &nothing, grid, ()),
             ErrorKind::Grid,
             &["cannot launch nothing", part],
         );
@@ -110,7 +114,7 @@ fn grids_in_items_and_in_groups_cover_three_dimensions() {
     for grid in [Grid::items([8, 6, 4]), Grid::groups([2, 2, 2])] {
         let mut out = gpu.zeroed::<u32>(expected.len()).unwrap();
         for _slow_then_fast in 0..2 {
-            launch!(stream, coordinates, grid.group_size([4, 3, 2]), (&mut out, 8u32, 6u32))
+            launch(&mut stream, &coordinates, grid.group_size([4, 3, 2]), (&mut out, 8u32, 6u32))
                 .unwrap();
             assert_eq!(stream.download(&out).unwrap(), expected);
         }
@@ -122,7 +126,8 @@ fn the_fast_and_the_slow_path_write_the_same_bytes() {
     on_virtual("", |gpu, device| {
         let ([reverse], mut stream) = (kernels(gpu, ["reverse"]), gpu.stream().unwrap());
         let (mut out, log) = (gpu.zeroed::<u32>(96).unwrap(), device.record());
-        (0..2).for_each(|_| launch!(stream, reverse, lanes(96).lds(384), (&mut out,)).unwrap());
+        (0..2)
+            .for_each(|_| launch(&mut stream, &reverse, lanes(96).lds(384), (&mut out,)).unwrap());
         assert_eq!(stream.download(&out).unwrap(), (0..96).rev().collect::<Vec<_>>());
         let packets: Vec<_> = log.packets().into_iter().filter(|packet| !packet.internal).collect();
         assert_eq!(
@@ -141,8 +146,8 @@ fn kernargs_are_not_reused_before_their_kernel_has_completed() {
     let mut stream = StreamOptions::new().kernarg_bytes(4096).create(gpu).unwrap();
     for value in 0..600u32 {
         match value % 7 {
-            0 => launch!(stream, fold_block, lanes(1), (&mut state, ByValue([value; 256]))),
-            _ => launch!(stream, fold, lanes(1), (&mut state, 2 * value)),
+            0 => launch(&mut stream, &fold_block, lanes(1), (&mut state, ByValue([value; 256]))),
+            _ => launch(&mut stream, &fold, lanes(1), (&mut state, 2 * value)),
         }
         .unwrap();
     }
@@ -161,7 +166,7 @@ fn a_read_index_that_has_passed_a_running_kernel_frees_no_kernargs() {
             std::thread::yield_now();
         }
         let accepted =
-            (0..1000).take_while(|_| launch!(stream, nothing, lanes(1), ()).is_ok()).count();
+            (0..1000).take_while(|_| launch(&mut stream, &nothing, lanes(1), ()).is_ok()).count();
         assert_eq!(accepted, 4096 / 64 - 1, "the running kernel keeps one of the ring's segments");
         blocker.open();
         stream.synchronize_with(PATIENTLY).unwrap();
@@ -201,7 +206,8 @@ fn kernargs_can_live_in_device_memory_behind_a_large_bar() {
             .unwrap();
         let (prepared, log) =
             (stream.prepare(&fold, lanes(1), (&mut state, 200u32)).unwrap(), device.record());
-        (0..200u32).for_each(|value| launch!(stream, fold, lanes(1), (&mut state, value)).unwrap());
+        (0..200u32)
+            .for_each(|value| launch(&mut stream, &fold, lanes(1), (&mut state, value)).unwrap());
         submit(&mut stream, &prepared).unwrap();
         assert_eq!(stream.download(&state).unwrap(), [folded(0..=200)]);
 
@@ -272,11 +278,11 @@ fn a_hook_sees_every_kind_of_launch_until_it_is_removed() {
     graph.launch(&nothing, lanes(4), ()).and(graph.launch(&nothing, lanes(5), ())).unwrap();
     let (sender, seen) = mpsc::channel();
 
-    launch!(stream, nothing, lanes(1), ()).unwrap();
+    launch(&mut stream, &nothing, lanes(1), ()).unwrap();
     stream.set_hook(Some(Box::new(Reporter(sender)))).unwrap();
-    launch!(stream, nothing, lanes(2), ()).unwrap();
+    launch(&mut stream, &nothing, lanes(2), ()).unwrap();
     submit(&mut stream, &prepared).and(replay(&mut stream, &graph.build())).unwrap();
-    stream.set_hook(None).and(launch!(stream, nothing, lanes(6), ())).unwrap();
+    stream.set_hook(None).and(launch(&mut stream, &nothing, lanes(6), ())).unwrap();
     assert_eq!(
         seen.iter().collect::<Vec<_>>(),
         ["nothing 2", "#1", "nothing 3", "#2", "nothing 4", "nothing 5", "#3", "#4"]
@@ -313,7 +319,7 @@ fn a_hundred_thousand_launches_allocate_nothing() {
     let before = ALLOCATIONS.get();
     assert!(before > 0, "the counter works");
     for _ in 0..50_000 {
-        launch!(stream, add, lanes(1), (&mut b, &a, 1u32)).unwrap();
+        launch(&mut stream, &add, lanes(1), (&mut b, &a, 1u32)).unwrap();
         submit(&mut stream, &prepared).unwrap();
     }
     assert_eq!(ALLOCATIONS.get() - before, 0);

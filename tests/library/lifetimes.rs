@@ -13,7 +13,7 @@ fn buffers_and_modules_that_are_dropped_in_flight_stay_until_the_work_is_done() 
         (gpu.stream().unwrap(), gpu.zeroed::<u32>(4).unwrap(), Blocker::new(gpu));
     blocker.block(&mut stream);
     let ([add], input) = (kernels(gpu, ["add"]), gpu.upload(&[1u32, 2, 3, 4]).unwrap());
-    launch!(stream, add, lanes(4), (&mut out, &input, 10u32)).unwrap();
+    launch(&mut stream, &add, lanes(4), (&mut out, &input, 10u32)).unwrap();
     let address = input.address();
     drop((add, input));
     let others: Vec<_> = (0..8).map(|_| gpu.upload(&[99u32; 4]).unwrap()).collect();
@@ -30,13 +30,13 @@ fn the_host_reads_after_the_writers_and_writes_after_the_readers() {
 
     let blocker = Blocker::new(gpu);
     blocker.block(&mut stream);
-    launch!(stream, add, lanes(1), (&mut out, &input, 1u32)).unwrap();
+    launch(&mut stream, &add, lanes(1), (&mut out, &input, 1u32)).unwrap();
     assert_eq!(input.as_slice().unwrap(), [1], "readers do not hold the host's reading up");
     assert_eq!(blocker.open_during(|| out.as_slice().unwrap()), [2]);
 
     let blocker = Blocker::new(gpu);
     blocker.block(&mut stream);
-    launch!(stream, add, lanes(1), (&mut out, &input, 2u32)).unwrap();
+    launch(&mut stream, &add, lanes(1), (&mut out, &input, 2u32)).unwrap();
     blocker.open_during(|| input.write(&[100]).unwrap());
     assert_eq!(out.to_vec().unwrap(), [3]);
 }
@@ -49,13 +49,13 @@ fn streams_wait_for_conflicts_alone_and_the_host_for_none() {
     let [mut shared, mut a, mut b] = [5u32, 0, 0].map(|value| gpu.upload(&[value]).unwrap());
     let blocker = Blocker::new(gpu);
     blocker.block(&mut first);
-    launch!(first, add, lanes(1), (&mut a, &shared, 1u32)).unwrap();
+    launch(&mut first, &add, lanes(1), (&mut a, &shared, 1u32)).unwrap();
 
-    launch!(reader, add, lanes(1), (&mut b, &shared, 2u32)).unwrap();
+    launch(&mut reader, &add, lanes(1), (&mut b, &shared, 2u32)).unwrap();
     reader.synchronize_with(PATIENTLY).unwrap();
 
-    launch!(writer, set, lanes(1), (&mut shared, 50u32)).unwrap();
-    launch!(reader, add, lanes(1), (&mut b, &a, 10u32)).unwrap();
+    launch(&mut writer, &set, lanes(1), (&mut shared, 50u32)).unwrap();
+    launch(&mut reader, &add, lanes(1), (&mut b, &a, 10u32)).unwrap();
     for stream in [&mut writer, &mut reader] {
         refused(stream.synchronize_with(BRIEFLY), ErrorKind::Timeout, &[]);
     }
@@ -94,7 +94,7 @@ fn random_work_on_many_streams_equals_the_same_work_in_sequence() {
                 submit(stream, &stream.prepare(&add, lanes(1), (target, &*source, step)).unwrap())
                     .unwrap()
             }
-            _ => launch!(*stream, add, lanes(1), (target, &*source, step)).unwrap(),
+            _ => launch(stream, &add, lanes(1), (target, &*source, step)).unwrap(),
         }
         match below(60) {
             0 => assert_eq!(buffers[from].to_vec().unwrap(), [expected[from]], "step {step}"),
@@ -122,9 +122,10 @@ fn another_thread_can_wait_for_a_buffer_while_its_stream_goes_on_launching() {
         });
         for value in 0..100u32 {
             let mut result = gpu.alloc_host::<u32>(1).unwrap();
-            launch!(stream, set, lanes(1), (&mut result, value)).unwrap();
+            launch(&mut stream, &set, lanes(1), (&mut result, value)).unwrap();
             sender.send(result).unwrap();
-            (0..20).for_each(|_| launch!(stream, fold, lanes(1), (&mut state, value)).unwrap());
+            (0..20)
+                .for_each(|_| launch(&mut stream, &fold, lanes(1), (&mut state, value)).unwrap());
         }
         drop(sender);
     });
@@ -140,7 +141,7 @@ fn retired_memory_is_waited_for_before_memory_runs_out() {
         let mut large = most().unwrap();
         refused(most(), ErrorKind::OutOfResources, &["cannot allocate 41943040 bytes"]);
         blocker.block(&mut stream);
-        launch!(stream, set, lanes(1), (&mut large, 1u32)).unwrap();
+        launch(&mut stream, &set, lanes(1), (&mut large, 1u32)).unwrap();
         drop(large);
         blocker.open_during(|| most().unwrap());
         refused(gpu.alloc::<u64>(usize::MAX), ErrorKind::OutOfResources, &["address space"]);
@@ -156,7 +157,7 @@ fn a_module_survives_its_file_being_rewritten() {
     let module = unsafe { gpu.load(&path) }.unwrap();
     std::fs::write(&path, b"").unwrap();
     let (mut stream, mut out) = (gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
-    launch!(stream, module.kernel("set").unwrap(), lanes(1), (&mut out, 4u32)).unwrap();
+    launch(&mut stream, &module.kernel("set").unwrap(), lanes(1), (&mut out, 4u32)).unwrap();
     assert_eq!(out.to_vec().unwrap(), [4]);
 }
 
@@ -168,7 +169,7 @@ fn handles_drop_in_any_order_with_work_in_flight() {
         let (input, mut out) =
             (gpu.upload(&[order as u32]).unwrap(), gpu.alloc_host::<u32>(1).unwrap());
         let mut graph = stream.graph();
-        (0..20).for_each(|_| drop(graph.launch(&add, lanes(1), (&mut out, &input, 1u32)).unwrap()));
+        (0..20).for_each(|_| _ = graph.launch(&add, lanes(1), (&mut out, &input, 1u32)).unwrap());
         let graph = graph.build();
         replay(&mut stream, &graph).unwrap();
         let event = stream.record().unwrap();

@@ -30,7 +30,7 @@ fn a_forked_child_gets_errors_and_releases_nothing() {
         let ([fold], mut stream, mut state) =
             (kernels(gpu, ["fold"]), gpu.stream().unwrap(), gpu.alloc_host::<u32>(1).unwrap());
         let prepared = stream.prepare(&fold, lanes(1), (&mut state, 2u32)).unwrap();
-        launch!(stream, fold, lanes(1), (&mut state, 1u32))
+        launch(&mut stream, &fold, lanes(1), (&mut state, 1u32))
             .and(submit(&mut stream, &prepared))
             .unwrap();
         let (event, signal, queue) =
@@ -40,7 +40,7 @@ fn a_forked_child_gets_errors_and_releases_nothing() {
             let (fold, mut stream, mut state, prepared, event, signal, mut queue) =
                 handles.take().unwrap();
             let results = [
-                launch!(stream, fold, lanes(1), (&mut state, 1u32)),
+                launch(&mut stream, &fold, lanes(1), (&mut state, 1u32)),
                 submit(&mut stream, &prepared),
                 stream.synchronize(),
                 stream.wait(&event),
@@ -96,9 +96,9 @@ fn an_idle_or_waiting_process_uses_next_to_no_cpu() {
     on_virtual("", |gpu, device| {
         const IDLE: Duration = Duration::from_millis(1000);
         let ([nothing], mut stream) = (kernels(gpu, ["nothing"]), gpu.stream().unwrap());
-        launch!(stream, nothing, lanes(1), ()).and(stream.synchronize()).unwrap();
+        launch(&mut stream, &nothing, lanes(1), ()).and(stream.synchronize()).unwrap();
         device.inject(Injection::Stall(Duration::MAX));
-        launch!(stream, nothing, lanes(1), ()).unwrap();
+        launch(&mut stream, &nothing, lanes(1), ()).unwrap();
         let [awaited, watched] = [(); 2].map(|()| stream.record().unwrap());
         watched.on_completion(drop).unwrap();
 

@@ -21,7 +21,7 @@ fn a_batch_waits_until_its_last_slot_is_free() {
             [options.create(gpu).unwrap(), options.create_shared(gpu).unwrap().producer()]
         {
             let (done, hold) = (gpu.runtime().signal(65).unwrap(), device.hold());
-            (0..63).for_each(|_| drop(push(&mut queue.reserve(1, PATIENTLY).unwrap(), &done)));
+            (0..63).for_each(|_| _ = push(&mut queue.reserve(1, PATIENTLY).unwrap(), &done));
             assert!(queue.try_reserve(2).unwrap().is_none());
             refused(
                 queue.reserve(2, BRIEFLY),
@@ -50,7 +50,7 @@ fn a_thousand_packets_pass_through_64_slots() {
         (gpu.runtime().signal(1000).unwrap(), QueueOptions::new().size(64).create(gpu).unwrap());
     for count in [1, 7, 64, 28].repeat(10) {
         let mut batch = queue.reserve(count, PATIENTLY).unwrap();
-        (0..count).for_each(|_| drop(push(&mut batch, &done)));
+        (0..count).for_each(|_| _ = push(&mut batch, &done));
     }
     queue.wait(&done, PATIENTLY).unwrap();
     assert_eq!((done.load().unwrap(), queue.write_index().unwrap()), (0, 1000));
@@ -130,7 +130,8 @@ fn a_doorbell_that_is_an_ordinary_signal_is_rung_through_the_runtime() {
 fn fold_through(mut stream: hsa_dispatch::Stream) {
     let ([fold], mut state) =
         (kernels(stream.gpu(), ["fold"]), stream.gpu().zeroed::<u32>(1).unwrap());
-    (0..300u32).for_each(|value| launch!(stream, fold, lanes(1), (&mut state, value)).unwrap());
+    (0..300u32)
+        .for_each(|value| launch(&mut stream, &fold, lanes(1), (&mut state, value)).unwrap());
     assert_eq!(stream.download(&state).unwrap(), [folded(0..300)]);
 }
 

@@ -47,12 +47,12 @@ fn a_kernel_reaches_a_peers_buffer_once_allowed_and_with_system_scope() {
         let (mut here, mut there) = (first.stream().unwrap(), second(first).stream().unwrap());
         let (mut state, blocker) = (first.zeroed::<u32>(1).unwrap(), Blocker::new(first));
         refused(
-            launch!(there, fold_there, lanes(1), (&mut state, 0u32)),
+            launch(&mut there, &fold_there, lanes(1), (&mut state, 0u32)),
             ErrorKind::Arguments,
             &["allow_access"],
         );
         refused(
-            launch!(here, fold_there, lanes(1), (&mut state, 0u32)),
+            launch(&mut here, &fold_there, lanes(1), (&mut state, 0u32)),
             ErrorKind::Arguments,
             &["another GPU"],
         );
@@ -66,8 +66,8 @@ fn a_kernel_reaches_a_peers_buffer_once_allowed_and_with_system_scope() {
         let log = device.record();
         blocker.block(&mut here);
         for value in [1, 3u32] {
-            launch!(here, fold_here, lanes(1), (&mut state, value)).unwrap();
-            launch!(there, fold_there, lanes(1), (&mut state, value + 1)).unwrap();
+            launch(&mut here, &fold_here, lanes(1), (&mut state, value)).unwrap();
+            launch(&mut there, &fold_there, lanes(1), (&mut state, value + 1)).unwrap();
         }
         assert_eq!(blocker.open_during(|| state.to_vec().unwrap()), [folded(1..=4)]);
         assert_eq!(headers(&log, &mut there)[..2], ["barrier system/none", "fold system/agent"]);
@@ -81,7 +81,7 @@ fn copy_there_and_back(first: Gpu) {
         (first.upload(&values).unwrap(), second(first).zeroed::<u32>(3).unwrap());
     here.copy(&mut away, &home).unwrap();
     there.wait(&here.record().unwrap()).unwrap();
-    launch!(there, fold, lanes(3), (&mut away, 7u32)).unwrap();
+    launch(&mut there, &fold, lanes(3), (&mut away, 7u32)).unwrap();
     here.copy(&mut home, &away).unwrap();
     assert_eq!(home.to_vec().unwrap(), values.map(|value| folded([value, 7])));
 }

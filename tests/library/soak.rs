@@ -65,7 +65,7 @@ fn eight_threads_lose_no_dispatch_in_a_ring_of_64() {
                 for stream in &mut streams {
                     scope.spawn(|| {
                         (0..each)
-                            .for_each(|_| launch!(*stream, count, lanes(1), (&counter,)).unwrap());
+                            .for_each(|_| launch(stream, &count, lanes(1), (&counter,)).unwrap());
                         stream.synchronize().unwrap();
                     });
                 }

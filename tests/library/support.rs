@@ -146,14 +146,15 @@ impl Drop for Blocker {
 }
 
 /// Launches a kernel of `kernels.hip`, each of which stays within one value for each work-item.
-macro_rules! launch {
-    ($stream:expr, $kernel:expr, $grid:expr, $args:expr) => {{
-        let (stream, kernel, grid, args) = (&mut $stream, &$kernel, $grid, $args);
-        // SAFETY: each test passes buffers that are as long as its grid.
-        unsafe { stream.launch(kernel, grid, args) }
-    }};
+pub(crate) fn launch(
+    stream: &mut Stream,
+    kernel: &Kernel,
+    grid: Grid,
+    args: impl hsa_dispatch::Args,
+) -> Result<()> {
+    // SAFETY: each test passes buffers that are as long as its grid.
+    unsafe { stream.launch(kernel, grid, args) }
 }
-pub(crate) use launch;
 
 pub(crate) fn submit(stream: &mut Stream, prepared: &hsa_dispatch::Prepared) -> Result<()> {
     // SAFETY: as for `launch`.
