@@ -35,6 +35,12 @@ impl Resource {
         Arc::new(Self { usage: Usage::default(), reach, payload: Some(Box::new(payload)) })
     }
 
+    /// The same memory, with no uses so far.
+    pub(crate) fn alias(self: &Arc<Self>) -> Arc<Self> {
+        let reach = Mutex::new(self.reach.lock().clone());
+        Arc::new(Self { usage: Usage::default(), reach, payload: Some(Box::new(Arc::clone(self))) })
+    }
+
     pub(crate) fn is_reachable_from(&self, gpu: Gpu) -> bool {
         self.reach.lock().as_ref().is_none_or(|gpus| gpus.contains(&gpu))
     }

@@ -120,6 +120,12 @@ impl Usage {
         from_outside
     }
 
+    /// Notes reads by work that did not stamp the resource itself.
+    pub(crate) fn add_readers(&self, stamps: Stamps) {
+        let mut slow = self.slow.lock();
+        stamps.into_iter().for_each(|stamp| note(&mut slow.displaced, stamp));
+    }
+
     /// Notes a write by the host, which has waited for [`Usage::pending`].
     pub(crate) fn record_host_write(&self) {
         let mut slow = self.slow.lock();

@@ -9,10 +9,10 @@ use bytemuck::Pod;
 
 use super::allocation::Location;
 use super::{Allocation, Slice, SliceMut, Span};
-use crate::Gpu;
 use crate::error::{Result, error};
-use crate::lifetime::Resource;
+use crate::lifetime::{self, Resource};
 use crate::raw::Agent;
+use crate::{Gpu, stream};
 
 /// Values in device memory or in pinned host memory.
 ///
@@ -59,6 +59,30 @@ impl<T: Pod> Buffer<T> {
     pub unsafe fn from_raw(gpu: Gpu, pointer: *mut T, len: usize) -> Self {
         let location = Location { address: pointer as u64, host_address: None, owner: gpu.agent() };
         Self { resource: Resource::new((), Some(gpu)), location, len, values: PhantomData }
+    }
+
+    /// A part of it as a buffer of its own, which keeps the memory allocated. Work on the one is
+    /// not ordered after work on the other, so streams can use different parts side by side.
+    ///
+    /// # Safety
+    /// Uses of the two buffers do not race, and the host holds no slice of one while the other is
+    /// written.
+    pub unsafe fn alias(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let (span, len) = self.span().part::<T>(self.len, range)?;
+        let location = Location {
+            address: span.address(),
+            host_address: span.host_address(),
+            ..self.location
+        };
+        // Aliases come and go with no allocation in between, which would release them.
+        lifetime::release_some_finished();
+        Ok(Self { resource: self.resource.alias(), location, len, values: PhantomData })
+    }
+
+    /// Counts all the work that any stream has queued so far as reading it, so that a drop or a
+    /// write comes after that work. It suits a buffer whose [address](Self::address) was passed.
+    pub fn assume_in_use(&self) -> Result<()> {
+        stream::queued_work(None).map(|stamps| self.resource.usage.add_readers(stamps))
     }
 
     /// The number of values.

@@ -175,6 +175,11 @@ common_methods!(Slice);
 common_methods!(SliceMut);
 
 impl<T: Pod> Slice<'_, T> {
+    /// A part of it.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        self.span.part::<T>(self.len, range).map(|(span, len)| Self::new(span, len))
+    }
+
     /// Waits for the launches that write the buffer, and returns these values.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let mut values = Vec::new();
@@ -204,6 +209,11 @@ impl<T: Pod> SliceMut<'_, T> {
     pub fn fill(&mut self, value: T) -> Result<()> {
         self.span.wait_to_write()?;
         self.span.fill(bytemuck::bytes_of(&value))
+    }
+
+    /// Lends a part of it.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
+        self.span.part::<T>(self.len, range).map(|(span, len)| SliceMut::new(span, len))
     }
 
     /// Lends it for one launch or copy.

@@ -27,7 +27,7 @@ pub use event::Event;
 pub use hook::{Launch, LaunchHook};
 pub use notify::Completion;
 pub use options::{Ordering, StreamOptions};
-pub(crate) use shared::wait_for;
+pub(crate) use shared::{queued_work, wait_for};
 
 use crate::error::{ErrorKind, Result, error};
 use crate::raw::QueueHandle;

@@ -11,7 +11,7 @@ use super::mark::Volume;
 use super::producer::{BARRIER, Producer};
 use super::{Event, failure};
 use crate::error::{Error, ErrorKind, Result};
-use crate::lifetime::Stamp;
+use crate::lifetime::{self, Stamp, Stamps};
 use crate::raw::{Packet, QueueHandle};
 use crate::runtime::health;
 use crate::signal::Waiting;
@@ -138,6 +138,30 @@ impl Shared {
         }
         drop(producer);
         self.mark(self.event_volume(), waiting, || self.gate.visit()).map(Some)
+    }
+}
+
+/// The latest work of each stream, on one GPU or on all.
+pub(crate) fn queued_work(on: Option<Gpu>) -> Result<Stamps> {
+    health::check()?;
+    let mut stamps = Stamps::new();
+    for stream in Shared::all().iter().filter(|stream| on.is_none_or(|gpu| gpu == stream.gpu)) {
+        let mut producer = stream.gate.visit()?;
+        producer.reclaim(&stream.queue);
+        let unmarked = producer.has_unmarked_packets().then_some(producer.epoch.now);
+        stamps.extend(unmarked.or(producer.in_flight.back().map(|tick| tick.mark.stamp())));
+    }
+    Ok(stamps)
+}
+
+impl Gpu {
+    /// Waits for the work that its streams have queued so far, and fails if any of that does.
+    #[doc(alias = "hipDeviceSynchronize")]
+    pub fn synchronize(self) -> Result<()> {
+        let stamps = queued_work(Some(self))?;
+        stamps.iter().copied().try_for_each(wait_for)?;
+        lifetime::release_all_finished();
+        stamps.into_iter().try_for_each(Stamp::check_results)
     }
 }
 
