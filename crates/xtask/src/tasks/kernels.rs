@@ -16,7 +16,7 @@ pub(super) const TASK: Task = Task {
 };
 
 /// Each source becomes a compressed bundle beside it, with the extension `hsaco`.
-const SOURCES: &[&str] = &["crates/cli/kernels/built_in.hip"];
+const SOURCES: &[&str] = &["crates/cli/kernels/built_in.hip", "crates/ops/kernels/operators.hip"];
 
 const TARGETS: &str = "\
     gfx803 gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx942 \
