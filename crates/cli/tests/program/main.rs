@@ -4,6 +4,7 @@ mod failures;
 mod folder;
 mod inspect;
 mod machine;
+mod readme;
 mod run;
 mod selftest;
 mod usage;

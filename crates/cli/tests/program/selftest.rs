@@ -33,9 +33,16 @@ fn virtual_options(more: &str) -> String {
 fn the_device_under_test_passes_without_being_faulted() {
     let (report, finished) = report_of(&mut program("selftest --timeout 120"), 0);
     let passed = checks_that(&report, "passed");
-    for check in
-        ["doorbells", "wraparound", "fences", "hidden-arguments", "scratch", "timestamps", "copies"]
-    {
+    for check in [
+        "doorbells",
+        "wraparound",
+        "fences",
+        "hidden-arguments",
+        "scratch",
+        "timestamps",
+        "copies",
+        "operators",
+    ] {
         assert!(passed.contains(&check), "{check} is not among {passed:?}");
     }
     assert!(!finished.stdout.contains("memory-fault"), "{}", finished.stdout);

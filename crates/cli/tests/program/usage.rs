@@ -2,6 +2,7 @@
 
 use test_support::run;
 
+use crate::folder::Folder;
 use crate::{assert_says, program};
 
 #[test]
@@ -23,4 +24,15 @@ fn the_man_page_and_the_completions_cover_the_commands() {
         let text = run(program("generate").arg(what)).expect_code(0).stdout;
         assert_says(&text, &["selftest", "inspect", option]);
     }
+}
+
+#[test]
+fn without_its_shared_libraries_the_program_says_how_to_get_them() {
+    let folder = Folder::new();
+    let mut command = program("virtual -- true");
+    let finished = run(command.env("HSA_DISPATCH_LIB_DIR", folder.path(""))).expect_code(1);
+    assert_says(
+        &finished.stderr,
+        &["libvirtual_gpu_preload.so", "tarball", "cargo build --release"],
+    );
 }

@@ -4,6 +4,7 @@ mod bindings;
 mod demo;
 mod dist;
 mod kernels;
+mod package;
 mod sabotage;
 mod test;
 
@@ -18,8 +19,15 @@ pub(crate) struct Task {
     pub(crate) run: fn(&[String]) -> Result<()>,
 }
 
-pub(crate) const TASKS: &[Task] =
-    &[demo::TASK, test::TASK, dist::TASK, bindings::TASK, kernels::TASK, sabotage::TASK];
+pub(crate) const TASKS: &[Task] = &[
+    demo::TASK,
+    test::TASK,
+    dist::TASK,
+    package::TASK,
+    bindings::TASK,
+    kernels::TASK,
+    sabotage::TASK,
+];
 
 /// The tasks that write checked-in files. `test` runs each with `--check`.
 const GENERATORS: &[Task] = &[bindings::TASK, kernels::TASK];

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use hsa_dispatch::{Error, ErrorKind, Wait};
+use virtual_gpu::FindingKind;
 
 use super::{HOLDS, Rig, Verdict, one_item};
 use crate::built_in::check_vadd;
@@ -41,6 +42,10 @@ pub(super) fn memory_fault(rig: &Rig) -> Result<Verdict> {
         failure.fault_address() == Some(NOWHERE),
         "the store was to {NOWHERE:#x}, but: {failure}"
     );
+    // The virtual GPU's checker has seen the store too, and would fail the process for it.
+    for finding in virtual_gpu::attached().map(|device| device.findings()).unwrap_or_default() {
+        ensure!(finding.kind == FindingKind::OutOfBounds, "{finding}");
+    }
     HOLDS
 }
 

@@ -6,6 +6,7 @@
 mod faults;
 mod kernels;
 mod memory;
+mod operators;
 mod ordering;
 mod queues;
 mod time;
@@ -53,6 +54,7 @@ pub(super) const ALL: &[Check] = &[
     check("timestamps", "the GPU's timestamps agree with the host's clock", time::timestamps),
     check("device-kernargs", "arguments can live in device memory", memory::device_kernargs),
     check("copies", "copies and fills move exactly the bytes asked for", memory::copies),
+    check("operators", "fill, vecadd, sgemm and conv2d give the host's results", operators::operators),
     faulting("trap", "a trap stops only its queue, and is reported", faults::trap),
     faulting("abort", "a running kernel can be stopped", faults::abort),
     faulting("memory-fault", "a stray store is reported with its address", faults::memory_fault),
