@@ -47,6 +47,7 @@ pub(crate) struct Clocks {
 }
 
 #[repr(C)]
+#[derive(Default)]
 pub(crate) struct CreateEvent {
     pub(crate) page_offset: u64,
     pub(crate) trigger_data: u32,
@@ -67,6 +68,7 @@ pub(crate) struct WaitEvents {
 }
 
 #[repr(C)]
+#[derive(Default)]
 pub(crate) struct WaitEntry {
     /// A signal event's age in the first word, or a memory event's fault in all four.
     pub(crate) data: [u64; 4],

@@ -1,5 +1,6 @@
 //! The driver's events: how interrupts wake the threads that sleep on a signal.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,6 +14,15 @@ const KIND_MEMORY: u32 = 8;
 /// Signal events have ids below this, one for each mailbox. Other events start here.
 const SIGNAL_LIMIT: u32 = 4096;
 const OTHER_LIMIT: u32 = SIGNAL_LIMIT + 64;
+
+thread_local! {
+    /// The age of each event when this thread last waited for it, for runtimes that pass none.
+    ///
+    /// The real driver has no such thing, and there ROCr 5.2 can hang as it destroys a queue: its
+    /// event thread takes the wake-up that was meant for a thread about to sleep on the same event.
+    /// That is rare on an idle machine and common on a busy one, and no program can avoid it.
+    static LAST_AGES: RefCell<HashMap<u32, u64>> = RefCell::default();
+}
 
 pub(crate) struct Events(Mutex<Table>);
 
@@ -131,7 +141,11 @@ impl Events {
         let mut ages = Vec::with_capacity(entries.len());
         for entry in entries.iter() {
             let Some(event) = table.events.get_mut(&entry.id) else { continue };
-            let missed = event.kind == KIND_SIGNAL && ![0, event.age].contains(&entry.data[0]);
+            let last_age = match entry.data[0] {
+                0 => LAST_AGES.try_with(|ages| ages.borrow().get(&entry.id).copied().unwrap_or(1)),
+                age => Ok(age),
+            };
+            let missed = event.kind == KIND_SIGNAL && last_age.is_ok_and(|age| age != event.age);
             ages.push(if event.is_set || missed { 0 } else { event.age });
             event.is_set &= !event.auto_reset;
             event.sleepers.push(sleeper.clone());
@@ -156,9 +170,34 @@ impl Events {
                 _ if event.age == age => {}
                 KIND_MEMORY => entry.data = event.fault,
                 KIND_SIGNAL if entry.data[0] != 0 => entry.data[0] = event.age,
+                KIND_SIGNAL => {
+                    _ = LAST_AGES.try_with(|a| a.borrow_mut().insert(entry.id, event.age))
+                }
                 _ => {}
             }
         }
         outcome
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn a_wake_up_reaches_each_thread_once() {
+        let events = Events::default();
+        let mut request = abi::CreateEvent { auto_reset: 1, ..Default::default() };
+        events.create(&mut request).unwrap();
+        let poll = || {
+            let entry = abi::WaitEntry { id: request.id, ..Default::default() };
+            events.wait(&mut [entry], false, 0).unwrap()
+        };
+        assert!(!poll());
+        events.set(request.id);
+        assert!(thread::scope(|scope| scope.spawn(poll).join().unwrap()));
+        assert_eq!([poll(), poll()], [true, false]);
     }
 }
