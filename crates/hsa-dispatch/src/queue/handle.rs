@@ -7,8 +7,10 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use hsa_sys::*;
 
+use super::destroy::destroy;
 use super::ring::Ring;
 use super::sequencer::{Indices, Sequencer};
+use super::writer::room_for_stream;
 use super::{Priority, failure};
 use crate::Gpu;
 use crate::error::{Error, Result, Status, call, error};
@@ -228,8 +230,13 @@ impl QueueHandle {
         WeakQueue(Arc::downgrade(&self.0))
     }
 
+    /// Waits until a stream could submit `count` packets.
+    pub(crate) fn wait_for_stream_room(&self, count: u64, waiting: &mut Waiting) -> Result<()> {
+        self.wait_for_room(room_for_stream(count, &self.0.ring), waiting)
+    }
+
     /// Waits until `count` slots are free. Another producer may take them first.
-    pub(crate) fn wait_for_room(&self, count: u64, waiting: &mut Waiting) -> Result<()> {
+    pub(super) fn wait_for_room(&self, count: u64, waiting: &mut Waiting) -> Result<()> {
         let ring = &self.0.ring;
         let has_room = || match self.0.sequencer.get() {
             Some(sequencer) => sequencer.has_room(ring, count),
@@ -311,12 +318,9 @@ impl QueueHandle {
 
 impl Drop for State {
     fn drop(&mut self) {
-        // After a fault the runtime's one handler thread may be gone, and destruction waits for it.
-        if self.owned && !health::alarmed() {
+        if self.owned {
             // SAFETY: the queue is ours, and this was its last handle.
-            unsafe { (self.gpu.api().hsa_queue_destroy)(self.ring.as_raw()) };
-        } else if self.owned {
-            std::mem::forget(Arc::clone(&self.latch));
+            unsafe { destroy(self.gpu.api(), self.ring, Arc::clone(&self.latch)) };
         }
     }
 }

@@ -1,6 +1,7 @@
 //! User-mode queues: reserve slots, fill them, publish, ring the doorbell.
 
 mod batch;
+mod destroy;
 mod failure;
 mod handle;
 #[cfg(test)]
@@ -79,14 +80,17 @@ impl Queue {
     #[inline]
     pub fn try_reserve(&mut self, count: usize) -> Result<Option<Batch<'_>>> {
         let count = self.check_reservation(count)?;
-        Ok(self.writer.claim(count).map(|first| Batch::new(&self.writer, first, count)))
+        Ok(self
+            .writer
+            .claim_exactly(count, count)
+            .map(|first| Batch::new(&self.writer, first, count)))
     }
 
     /// Reserves `count` slots, waiting while the ring is too full.
     #[inline]
     pub fn reserve(&mut self, count: usize, wait: Wait) -> Result<Batch<'_>> {
         let count = self.check_reservation(count)?;
-        let first = match self.writer.claim(count) {
+        let first = match self.writer.claim_exactly(count, count) {
             Some(first) => first,
             None => self.claim_when_free(count, wait)?,
         };
@@ -125,7 +129,7 @@ impl Queue {
         let mut waiting = wait.start();
         loop {
             self.handle.wait_for_room(count, &mut waiting)?;
-            if let Some(first) = self.writer.claim(count) {
+            if let Some(first) = self.writer.claim_exactly(count, count) {
                 return Ok(first);
             }
         }

@@ -89,7 +89,10 @@ impl Queue {
 
     /// Returns the number of packets submitted, which is 0 on a full ring.
     fn try_submit(&self, count: u64) -> u64 {
-        self.1.claim(&self.0, count).map(|first| self.fill(first, count)).map_or(0, |()| count)
+        self.1
+            .claim(&self.0, count, count)
+            .map(|first| self.fill(first, count))
+            .map_or(0, |()| count)
     }
 }
 
@@ -130,7 +133,7 @@ fn nor_do_they_on_a_full_ring_that_wraps() {
 fn a_producer_finishes_while_an_earlier_one_has_not() {
     loom::model(|| {
         let queue = Queue::new(4);
-        let slow = queue.1.claim(&queue.0, 1).unwrap();
+        let slow = queue.1.claim(&queue.0, 1, 1).unwrap();
         let other = Arc::clone(&queue);
         assert_eq!(thread::spawn(move || other.try_submit(2)).join().unwrap(), 2);
         assert_eq!(queue.0.rung(), 0);

@@ -62,18 +62,18 @@ impl Sequencer {
         }
     }
 
-    /// Claims `count` slots and returns the first id, unless the ring is too full.
+    /// Claims `count` slots and returns the first id, unless fewer than `room` slots are free.
     #[inline(always)]
-    pub(crate) fn claim(&self, queue: &impl Indices, count: u64) -> Option<u64> {
+    pub(crate) fn claim(&self, queue: &impl Indices, count: u64, room: u64) -> Option<u64> {
         loop {
             let first = queue.write_index();
-            let end = first + count;
+            let end = first + room;
             // ORDERING: Acquire pairs with the release in `measure_room`, and passes on what that
             // thread acquired: the slots' last users are done with them.
             if end > self.room_until.load(Ordering::Acquire) && end > self.measure_room(queue) {
                 return None;
             }
-            if queue.exchange_write_index(first, end) {
+            if queue.exchange_write_index(first, first + count) {
                 return Some(first);
             }
         }

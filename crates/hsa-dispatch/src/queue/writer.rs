@@ -6,6 +6,17 @@ use super::ring::Ring;
 use super::sequencer::{Indices, Sequencer};
 use crate::packet::{Header, Packet};
 
+/// The free slots that a stream wants before it submits `count` packets.
+///
+/// The read index passes a kernel that is still running. Leaving the last few slots behind it alone
+/// lets an error name that kernel.
+#[inline(always)]
+pub(super) fn room_for_stream(count: u64, ring: &Ring) -> u64 {
+    const KEPT_SLOTS: u64 = 2;
+    // No GPU queue is so small that one packet has to look at the size.
+    if count == 1 { 1 + KEPT_SLOTS } else { (count + KEPT_SLOTS).min(ring.size()) }
+}
+
 /// Whoever holds a writer also keeps its queue alive.
 #[derive(Debug)]
 pub(crate) struct Writer {
@@ -29,14 +40,20 @@ impl Writer {
         &self.ring
     }
 
-    /// Claims `count` slots and returns the first id, unless the ring is too full.
+    /// Claims `count` slots for a stream and returns the first id, unless the ring is too full.
     #[inline(always)]
     pub(crate) fn claim(&mut self, count: u64) -> Option<u64> {
+        self.claim_exactly(count, room_for_stream(count, &self.ring))
+    }
+
+    /// Claims `count` slots and returns the first id, unless fewer than `room` slots are free.
+    #[inline(always)]
+    pub(super) fn claim_exactly(&mut self, count: u64, room: u64) -> Option<u64> {
         if let Some(sequencer) = &self.sequencer {
-            return sequencer.claim(&self.ring, count);
+            return sequencer.claim(&self.ring, count, room);
         }
         let (first, end) = (self.next, self.next + count);
-        if end > self.room_until && end > self.measure_room() {
+        if first + room > self.room_until && first + room > self.measure_room() {
             return None;
         }
         self.next = end;

@@ -1,6 +1,6 @@
 //! Futures and callbacks. One thread waits for all their events, and ends when there are none.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -19,8 +19,8 @@ use crate::runtime::health;
 
 /// How long the thread stays for more work.
 const LINGER: Duration = Duration::from_secs(1);
-/// How often it looks at events that raise no interrupt.
-const NAP: Duration = Duration::from_micros(500);
+/// How often it looks at events that raise no interrupt, or that another thread sleeps on.
+const NAP: Duration = Duration::from_millis(1);
 /// How often it looks for a memory fault, which completes no signal. The fraction covers the time
 /// that the runtime spins before it sleeps for whole milliseconds.
 const SLICE: Duration = Duration::from_micros(100_300);
@@ -95,9 +95,7 @@ fn watch_events(bell: &Signal) {
                     let _ = panic::catch_unwind(AssertUnwindSafe(|| callback(outcome.map(drop))));
                 }
             });
-        } else if bell.interrupts() && oldest.iter().all(|(_, event)| event.interrupts()) {
-            MutexGuard::unlocked(&mut watch, || block_on_any(bell, &oldest));
-        } else {
+        } else if !MutexGuard::unlocked(&mut watch, || block_on_any(bell, &oldest)) {
             ARRIVAL.wait_for(&mut watch, NAP);
         }
     }
@@ -115,16 +113,13 @@ impl Watch {
     }
 }
 
-fn block_on_any(bell: &Signal, events: &[((Stamp, u64), Event)]) {
-    let Some((_, first)) = events.first() else { return };
+/// Sleeps in the runtime until one of the signals is 0, or returns false if it would spin instead.
+fn block_on_any(bell: &Signal, events: &[((Stamp, u64), Event)]) -> bool {
+    let all = || events.iter().map(|(_, event)| event.signal()).chain([bell]);
+    let sleepers: Option<Vec<_>> = all().map(Signal::become_sleeper).collect();
+    let (Some(_sleepers), Some((_, first))) = (sleepers, events.first()) else { return false };
     let runtime = first.gpu().runtime();
-    let handles: BTreeSet<u64> = events
-        .iter()
-        .map(|(_, event)| event.signal())
-        .chain([bell])
-        .map(|signal| signal.as_raw().handle)
-        .collect();
-    let mut signals: Vec<_> = handles.into_iter().map(|handle| hsa_signal_t { handle }).collect();
+    let mut signals: Vec<_> = all().map(Signal::as_raw).collect();
     let count = signals.len();
     let (mut conditions, mut values) = (vec![HSA_SIGNAL_CONDITION_LT; count], vec![1; count]);
     let (signals, conditions, values) =
@@ -142,6 +137,7 @@ fn block_on_any(bell: &Signal, events: &[((Stamp, u64), Event)]) {
             ptr::null_mut(),
         )
     };
+    true
 }
 
 /// An [`Event`] as a future, for any executor. `event.await` makes one.

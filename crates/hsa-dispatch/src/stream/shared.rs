@@ -85,7 +85,7 @@ impl Shared {
     }
 
     pub(super) fn wait_for_room(&self, count: u64, waiting: &mut Waiting) -> Result<()> {
-        self.queue.wait_for_room(count, waiting).inspect_err(|_| failure::settle())
+        self.queue.wait_for_stream_room(count, waiting).inspect_err(|_| failure::settle())
     }
 
     /// Ends the tick with a barrier packet, or returns `None` if the ring is full.
