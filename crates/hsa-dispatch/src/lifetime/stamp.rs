@@ -4,7 +4,7 @@
 //! counting, so a stamp stays meaningful after its stream is gone and needs no reference count.
 
 use std::ops::RangeInclusive;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
@@ -21,6 +21,10 @@ static COMPLETED: [CachePadded<AtomicU64>; TIMELINES] =
     [const { CachePadded::new(AtomicU64::new(0)) }; TIMELINES];
 static IN_USE: Mutex<[bool; TIMELINES]> = Mutex::new([false; TIMELINES]);
 static FAILURES: Mutex<Vec<Failure>> = Mutex::new(Vec::new());
+/// Spares a healthy process the lock.
+// ORDERING: Relaxed throughout. It is set before the failed stamps complete, and whoever asks about
+// them has acquired that completion or the lock that settling holds.
+static ANY_FAILURE: AtomicBool = AtomicBool::new(false);
 
 struct Failure {
     stamps: RangeInclusive<Stamp>,
@@ -70,6 +74,7 @@ impl Stamp {
         let first = Self(COMPLETED[self.timeline()].load(Ordering::Relaxed) + 1);
         let first = first.max(Self((self.timeline() as u64) << TICK_BITS | 1));
         FAILURES.lock().push(Failure { stamps: first..=self, error, stopped });
+        ANY_FAILURE.store(true, Ordering::Relaxed);
     }
 
     /// Fails if the work did, so that its results are not to be trusted.
@@ -83,6 +88,9 @@ impl Stamp {
     }
 
     fn check_failures(self, counts: impl Fn(&Failure) -> bool) -> Result<()> {
+        if !ANY_FAILURE.load(Ordering::Relaxed) {
+            return Ok(());
+        }
         let failures = FAILURES.lock();
         let failure =
             failures.iter().find(|failure| failure.stamps.contains(&self) && counts(failure));

@@ -158,6 +158,10 @@ impl Stream {
                 event = self.mark(Volume::Loud, &mut waiting)?;
             }
             event.wait_as(&mut waiting)?;
+            // If the queue has failed by now, the work that was waited for has still completed.
+            if let Ok(mut producer) = self.enter() {
+                producer.reclaim(self.queue());
+            }
         }
         self.timed_out = false;
         lifetime::release_all_finished();
