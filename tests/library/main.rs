@@ -12,6 +12,7 @@ mod graphs;
 mod hip;
 mod launches;
 mod lifetimes;
+mod manual;
 mod process;
 mod raw;
 mod rings;
