@@ -1,5 +1,7 @@
 //! The list of commands. Each has a file or folder with its `Args` and its `run`.
 
+mod bench;
+mod compare;
 mod demo;
 mod doctor;
 mod generate;
@@ -27,6 +29,10 @@ pub(crate) enum Command {
     Inspect(inspect::Args),
     /// Launch one kernel on values and .npy files
     Run(run::Args),
+    /// Measure dispatch latency beside HIP and plain C
+    Bench(Box<bench::Args>),
+    /// Say what changed between two results of `bench`, beyond their noise
+    Compare(compare::Args),
     /// Run an unmodified HSA or HIP program on the virtual GPU
     Virtual(virtual_gpu::Args),
     /// Check every assumption that the library makes about a GPU, and write a report
@@ -43,6 +49,8 @@ impl Command {
             Self::Doctor => doctor::run(device),
             Self::Inspect(args) => inspect::run(args),
             Self::Run(args) => run::run(args, device),
+            Self::Bench(args) => bench::run(args, device),
+            Self::Compare(args) => compare::run(args),
             Self::Virtual(args) => virtual_gpu::run(args, device),
             Self::Selftest(args) => selftest::run(args, device),
             Self::Generate(args) => generate::run(args),

@@ -129,7 +129,7 @@ impl Output {
     }
 }
 
-fn read_array(path: &Path) -> Result<Array> {
+pub(crate) fn read_array(path: &Path) -> Result<Array> {
     let name = path.display();
     let file = fs::read(path).map_err(|cause| {
         anyhow!("cannot read {name}: {cause}; give a file that `numpy.save` wrote")

@@ -7,7 +7,7 @@ mod grid;
 use std::time::Duration;
 
 pub(crate) use argument::{Argument, HELP};
-pub(crate) use buffers::HostArguments;
+pub(crate) use buffers::{HostArguments, read_array};
 pub(crate) use grid::GridOptions;
 
 /// Parses the value of a `--timeout`.

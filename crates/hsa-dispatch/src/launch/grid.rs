@@ -166,6 +166,16 @@ impl Grid {
         self.group
     }
 
+    /// The dynamic LDS of each group.
+    pub fn lds_bytes(&self) -> u32 {
+        self.lds_bytes
+    }
+
+    /// The [`offset`](Self::offset) on each axis.
+    pub fn offsets(&self) -> [u64; 3] {
+        self.offset
+    }
+
     #[inline]
     fn shape_for(&self, group: [u64; 3]) -> Option<Shape> {
         let mut shape = Shape { traits: self.shape.traits & UNUSUAL, flat_group: 1, ..self.shape };

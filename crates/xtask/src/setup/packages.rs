@@ -29,6 +29,7 @@ pub(crate) const FOR_DEMO: &[Package] = &[("libhsa-runtime64-1", Runtime)];
 
 pub(crate) const FOR_KERNELS: &[Package] = &[
     ("clang-19", Program("clang-19")),
+    ("chromium", Program("chromium")),
     ("clang-tools-19", Program("clang-offload-bundler-19")),
     ("lld-19", Program("ld.lld-19")),
 ];
@@ -37,6 +38,7 @@ pub(crate) const FOR_BINDINGS: &[Package] = &[("libclang-19-dev", Installed)];
 
 /// What the tests need beside the lists above.
 pub(crate) const FOR_TESTS: &[Package] = &[
+    ("chromium", Program("chromium")),
     ("clang-tools-19", Program("clang-offload-bundler-19")),
     ("g++", Program("g++")),
     ("hipcc", Program("hipcc")),

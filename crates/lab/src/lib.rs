@@ -1,0 +1,29 @@
+//! The dispatch-latency benchmark behind `hsa-dispatch bench` and `hsa-dispatch compare`.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `catalogue` | which cases a scenario has |
+//! | `session` | starts worker processes and gathers their samples |
+//! | `worker` | runs in each of those: warm-up, interleaved rounds, proof that the kernels ran |
+//! | `paths` | the ways to launch: this library's, HIP's and plain C's |
+//! | `results`, `statistics` | the stored format, and the figures in it |
+//! | [`report`], [`compare`] | the table, CSV and HTML page, and the verdict on two runs |
+
+mod catalogue;
+pub mod compare;
+mod paths;
+pub mod report;
+mod results;
+mod session;
+mod settings;
+mod statistics;
+mod worker;
+
+pub use catalogue::{Path, Scenario};
+pub use results::{DeviceInfo, HostInfo, LibraryInfo, Method, Proof, Results, Row, SetUp};
+pub use session::{Progress, run};
+pub use settings::{KernelArgument, Settings, UserKernel};
+pub use worker::{is_worker, serve};
+
+/// The benchmark's kernels, as an offload bundle for every supported target.
+pub const KERNELS: &[u8] = include_bytes!("../kernels/bench.hsaco");

@@ -1,0 +1,353 @@
+//! The paths `launch`, `prepared` and `graph`, through the library's public interface.
+
+use std::hint::black_box;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail};
+use hsa_dispatch::raw::QueueHandle;
+use hsa_dispatch::{
+    Arg, Buffer, ErrorKind, Event, Gpu, Graph, Kernel, Prepared, QueueOptions, Stream,
+    StreamOptions, Wait,
+};
+
+use super::workload::ITEMS;
+use super::{Config, Launcher, Pattern, Program, Trip, Unavailable, Workload};
+use crate::{KernelArgument, Path};
+
+/// A loaded kernel and its buffers.
+pub(super) struct Operands {
+    workload: Workload,
+    kernel: Kernel,
+    inputs: Vec<Buffer<u8>>,
+    outputs: Vec<Buffer<u8>>,
+}
+
+/// Runs `$body` with `$args!()` standing for the arguments: a typed tuple for a built-in kernel, as
+/// a program would write it, and a list for the user's.
+macro_rules! with_args {
+    ($operands:expr, |$kernel:ident, $grid:ident, $args:ident| $body:expr) => {{
+        let Operands { workload, kernel, inputs, outputs } = $operands;
+        let ($kernel, $grid) = (&*kernel, &workload.grid);
+        macro_rules! padded {
+            ($words:literal) => {{
+                let (total, words) = (&mut outputs[0], black_box([1u32; $words]));
+                macro_rules! $args {
+                    () => {
+                        (&mut *total, words)
+                    };
+                }
+                $body
+            }};
+        }
+        match workload.program {
+            Program::Tally | Program::Link => {
+                let (total, input, step) = (&mut outputs[0], &inputs[0], black_box(1u32));
+                macro_rules! $args {
+                    () => {
+                        (&mut *total, input, step)
+                    };
+                }
+                $body
+            }
+            Program::Saxpy | Program::OldSaxpy => {
+                let (x, y, (n, a)) = (&inputs[0], &mut outputs[0], black_box((ITEMS, 1f32)));
+                macro_rules! $args {
+                    () => {
+                        (n, a, x, &mut *y)
+                    };
+                }
+                $body
+            }
+            Program::Padded(64) => padded!(14),
+            Program::Padded(256) => padded!(62),
+            Program::Padded(1024) => padded!(254),
+            Program::Padded(_) => padded!(1022),
+            Program::User => {
+                let list = argument_list(&workload.arguments, inputs, outputs);
+                macro_rules! $args {
+                    () => {
+                        &list
+                    };
+                }
+                $body
+            }
+        }
+    }};
+}
+
+fn argument_list<'a>(
+    arguments: &'a [KernelArgument],
+    inputs: &'a [Buffer<u8>],
+    outputs: &'a mut [Buffer<u8>],
+) -> Vec<Arg<'a>> {
+    let (mut inputs, mut outputs) = (inputs.iter(), outputs.iter_mut());
+    let convert = |argument: &'a KernelArgument| match argument {
+        KernelArgument::Number(bytes) => Some(Arg::number(bytes)),
+        KernelArgument::Bytes(bytes) => Some(Arg::bytes(bytes)),
+        KernelArgument::Input(_) => inputs.next().map(Arg::from),
+        KernelArgument::Output(_) => outputs.next().map(Arg::from),
+        KernelArgument::Local(bytes) => Some(Arg::local(*bytes)),
+        KernelArgument::Null => Some(Arg::pointer(0)),
+    };
+    arguments.iter().filter_map(convert).collect()
+}
+
+impl Operands {
+    pub(super) fn new(gpu: Gpu, workload: &Workload) -> Result<Self> {
+        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        for argument in &workload.arguments {
+            match argument {
+                KernelArgument::Input(contents) => inputs.push(gpu.upload(contents)?),
+                KernelArgument::Output(contents) => outputs.push(gpu.upload(contents)?),
+                _ => {}
+            }
+        }
+        Ok(Self { kernel: load(gpu, workload)?, workload: workload.clone(), inputs, outputs })
+    }
+
+    pub(super) fn prepare(&mut self, stream: &Stream) -> Result<Prepared> {
+        Ok(with_args!(self, |kernel, grid, args| stream.prepare(kernel, *grid, args!()))?)
+    }
+
+    fn graph(&mut self, stream: &Stream, config: &Config) -> Result<Graph> {
+        let mut builder = stream.graph();
+        for _ in 0..config.nodes {
+            with_args!(&mut *self, |kernel, grid, args| match config.is_in_order() {
+                true => builder.launch(kernel, *grid, args!()),
+                false => builder.launch_after(&[], kernel, *grid, args!()),
+            })?;
+        }
+        Ok(builder.build())
+    }
+
+    pub(super) fn outputs(&self) -> Result<Vec<Vec<u8>>> {
+        self.outputs.iter().map(|buffer| Ok(buffer.to_vec()?)).collect()
+    }
+}
+
+fn load(gpu: Gpu, workload: &Workload) -> Result<Kernel> {
+    // SAFETY: the code is ours, or the user asked for it to be run.
+    Ok(unsafe { gpu.load_bytes(&workload.code) }?.kernel(&workload.name)?)
+}
+
+pub(super) fn launchers(
+    gpu: Gpu,
+    path: Path,
+    config: &Config,
+    workload: &Workload,
+    count: u32,
+) -> Result<Vec<Box<dyn Launcher>>> {
+    let queue = QueueOptions::new().size(config.queue_size);
+    let shared = config.shared.then(|| queue.create_shared(gpu)).transpose()?;
+    let options =
+        StreamOptions::new().queue(queue).wait(config.wait).kernarg_place(config.kernarg_place);
+    let new_stream = || {
+        let stream = match &shared {
+            Some(shared) => options.create_on(shared.producer()),
+            None => options.create(gpu),
+        };
+        stream.map_err(|cause| match cause.kind() {
+            ErrorKind::Unsupported => anyhow!(Unavailable(cause.to_string())),
+            _ => cause.into(),
+        })
+    };
+    let launcher = |_| -> Result<Box<dyn Launcher>> {
+        let (mut operands, stream) = (Operands::new(gpu, workload)?, new_stream()?);
+        if config.pattern != Pattern::Launches {
+            let streams = [stream, new_stream()?];
+            return Ok(Box::new(TwoStreams { streams, operands, pattern: config.pattern }));
+        }
+        for _ in 1..config.buffers {
+            operands.inputs.push(gpu.alloc(4)?);
+        }
+        let form = match path {
+            Path::Prepared => Form::Prepared(Box::new(operands.prepare(&stream)?)),
+            Path::Graph => Form::Graph(Box::new(operands.graph(&stream, config)?)),
+            _ if config.in_turn => Form::EachInTurn { next: 0 },
+            _ => Form::Checked,
+        };
+        Ok(Box::new(OneStream { stream, operands, form, config: *config }))
+    };
+    (0..count).map(launcher).collect()
+}
+
+enum Form {
+    Checked,
+    /// Checked launches of `tally`, each with the next input buffer.
+    EachInTurn {
+        next: usize,
+    },
+    Prepared(Box<Prepared>),
+    Graph(Box<Graph>),
+}
+
+struct OneStream {
+    stream: Stream,
+    operands: Operands,
+    form: Form,
+    config: Config,
+}
+
+/// Makes a loop body start from memory, as a launch amid other code does. Without it the compiler
+/// could check the kernel and the grid once for the whole loop.
+#[inline(always)]
+fn forget_registers() {
+    std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+}
+
+/// A loop in a function of its own, so that one path's code cannot cost another its registers.
+#[inline(never)]
+fn repeat(count: u32, mut operation: impl FnMut() -> hsa_dispatch::Result<()>) -> Result<()> {
+    for _ in 0..count {
+        operation()?;
+        forget_registers();
+    }
+    Ok(())
+}
+
+impl OneStream {
+    #[inline(always)]
+    fn launch_recorded(&mut self) -> Result<Event> {
+        let Self { stream, operands, form, .. } = self;
+        // SAFETY: see `enqueue`.
+        Ok(unsafe {
+            match form {
+                Form::Prepared(prepared) => stream.submit_recorded(prepared),
+                Form::Graph(_) => bail!("a graph has no event of its own"),
+                _ => with_args!(operands, |kernel, grid, args| {
+                    stream.launch_recorded(kernel, grid, args!())
+                }),
+            }
+        }?)
+    }
+}
+
+impl Launcher for OneStream {
+    fn enqueue(&mut self, count: u32) -> Result<()> {
+        let Self { stream, operands, form, .. } = self;
+        // SAFETY: the built-in kernels stay within their buffers, and only those that use atomics
+        // run out of order. The user vouches for their own.
+        unsafe {
+            match form {
+                Form::Checked => with_args!(operands, |kernel, grid, args| {
+                    repeat(count, move || stream.launch(kernel, grid, args!()))
+                }),
+                Form::EachInTurn { next } => {
+                    let (kernel, grid) = (&operands.kernel, &operands.workload.grid);
+                    let (total, inputs) = (&mut operands.outputs[0], &operands.inputs[..]);
+                    repeat(count, move || {
+                        *next = if *next + 1 < inputs.len() { *next + 1 } else { 0 };
+                        stream.launch(kernel, grid, (&mut *total, &inputs[*next], 1u32))
+                    })
+                }
+                Form::Prepared(prepared) => {
+                    let prepared = &**prepared;
+                    repeat(count, move || stream.submit(prepared))
+                }
+                Form::Graph(graph) => repeat(count / graph.len() as u32, || stream.replay(graph)),
+            }
+        }
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.stream.synchronize()?;
+        if let Some(ordering) = self.config.ordering.take() {
+            // SAFETY: the first launches have acquired the uploads, and later ones only use atomics.
+            unsafe { self.stream.set_ordering(Some(ordering)) }?;
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, count: u32) -> Result<()> {
+        if matches!(self.form, Form::Graph(_)) {
+            self.enqueue(count)?;
+            return self.finish();
+        }
+        if count > 1 {
+            self.enqueue(count - 1)?;
+        }
+        Ok(self.launch_recorded()?.wait(self.config.wait)?)
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        wait_until_read(self.stream.queue())
+    }
+
+    fn timed_trip(&mut self) -> Result<Trip> {
+        let called = Instant::now();
+        let event = self.launch_recorded()?;
+        let submitted = Instant::now();
+        event.wait(Wait::SPIN)?;
+        let woken = Instant::now();
+        Ok(Trip { called, submitted, gpu: event.timing()?, woken })
+    }
+
+    fn reload(&mut self) -> Result<Duration> {
+        let start = Instant::now();
+        let kernel = load(self.stream.gpu(), &self.operands.workload)?;
+        let time = start.elapsed();
+        self.operands.kernel = kernel;
+        Ok(time)
+    }
+
+    fn outputs(&mut self) -> Result<Vec<Vec<u8>>> {
+        self.operands.outputs()
+    }
+}
+
+/// Waits for the read index. A stream knows nothing of that, and so reclaims nothing.
+pub(super) fn wait_until_read(queue: &QueueHandle) -> Result<()> {
+    while queue.read_index()? < queue.write_index()? {
+        queue.check()?;
+        thread::yield_now();
+    }
+    Ok(())
+}
+
+struct TwoStreams {
+    streams: [Stream; 2],
+    operands: Operands,
+    pattern: Pattern,
+}
+
+impl Operands {
+    /// The total is passed as shared, so that only the events order the two streams.
+    fn tally(&self, stream: &mut Stream) -> hsa_dispatch::Result<()> {
+        let args = (&self.outputs[0], &self.inputs[0], 1u32);
+        // SAFETY: `tally` updates the total with an atomic, and it is read after a synchronize.
+        unsafe { stream.launch(&self.kernel, &self.workload.grid, args) }
+    }
+}
+
+impl Launcher for TwoStreams {
+    fn enqueue(&mut self, count: u32) -> Result<()> {
+        let [first, second] = &mut self.streams;
+        if self.pattern == Pattern::Events {
+            return repeat(count, move || second.wait(&first.record()?));
+        }
+        let (mut this, mut other) = (first, second);
+        repeat(count, || {
+            self.operands.tally(this)?;
+            other.wait(&this.record()?)?;
+            std::mem::swap(&mut this, &mut other);
+            Ok(())
+        })
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(self.streams.iter_mut().try_for_each(Stream::synchronize)?)
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        self.streams.iter().map(Stream::queue).try_for_each(wait_until_read)
+    }
+
+    fn prime(&mut self) -> Result<()> {
+        Ok(self.operands.tally(&mut self.streams[0])?)
+    }
+
+    fn outputs(&mut self) -> Result<Vec<Vec<u8>>> {
+        self.operands.outputs()
+    }
+}

@@ -1,0 +1,174 @@
+//! The ways to launch a kernel, behind one interface.
+//!
+//! Each method takes a count and has the loop inside, so that the interface costs a launch nothing.
+
+mod c;
+mod hip;
+mod hip_api;
+mod library;
+mod workload;
+
+use std::cell::OnceCell;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail};
+use hsa_dispatch::{Gpu, KernargPlace, Ordering, Timing, Wait};
+
+pub(crate) use hip_api::Hip;
+pub(crate) use workload::{Program, Workload};
+
+use crate::{Path, Settings};
+
+/// How a case sets its launchers up.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Config {
+    pub(crate) program: Program,
+    pub(crate) pattern: Pattern,
+    /// The launches in a graph. Its counts must be multiples of this.
+    pub(crate) nodes: u32,
+    /// Instead of the barrier bit and agent-scope fences. HIP can only drop the barrier bit.
+    pub(crate) ordering: Option<Ordering>,
+    pub(crate) wait: Wait,
+    pub(crate) kernarg_place: KernargPlace,
+    pub(crate) queue_size: u32,
+    /// Whether the launchers of a case have one queue between them.
+    pub(crate) shared: bool,
+    /// Live input buffers, and whether each launch takes the next of them.
+    pub(crate) buffers: u32,
+    pub(crate) in_turn: bool,
+    /// Launches to make instead of the usual warm-up.
+    pub(crate) age: u32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            program: Program::Tally,
+            pattern: Pattern::Launches,
+            nodes: 1,
+            ordering: None,
+            wait: Wait::SPIN,
+            kernarg_place: KernargPlace::Host,
+            queue_size: 4096,
+            shared: false,
+            buffers: 1,
+            in_turn: false,
+            age: 0,
+        }
+    }
+}
+
+impl Config {
+    fn is_in_order(&self) -> bool {
+        self.ordering.is_none_or(|ordering| ordering.barrier)
+    }
+}
+
+/// What a launcher does once for each count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pattern {
+    Launches,
+    /// Records an event on one stream, and makes a second stream wait for it.
+    Events,
+    /// Launches, and hands over to the other of two streams with an event.
+    PingPong,
+}
+
+/// The host's and the GPU's view of one round trip.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Trip {
+    pub(crate) called: Instant,
+    pub(crate) submitted: Instant,
+    pub(crate) gpu: Timing,
+    pub(crate) woken: Instant,
+}
+
+pub(crate) trait Launcher: Send {
+    /// Queues `count` operations.
+    fn enqueue(&mut self, count: u32) -> Result<()>;
+
+    /// Waits for all that is queued.
+    fn finish(&mut self) -> Result<()>;
+
+    /// Queues `count` operations and waits for them, in the path's quickest way.
+    fn run(&mut self, count: u32) -> Result<()> {
+        self.enqueue(count)?;
+        self.finish()
+    }
+
+    /// Lets the device empty the ring between two batches. Where the path allows, this reclaims
+    /// nothing, so that the launches that are measured have to.
+    fn settle(&mut self) -> Result<()> {
+        self.finish()
+    }
+
+    /// Launches one kernel, so that the events of [`Pattern::Events`] have work to wait for.
+    fn prime(&mut self) -> Result<()> {
+        bail!("this path has no events")
+    }
+
+    fn timed_trip(&mut self) -> Result<Trip> {
+        bail!("this path has no timestamps")
+    }
+
+    /// Loads the module again for later launches, and returns how long that took.
+    fn reload(&mut self) -> Result<Duration> {
+        bail!("this path loads no modules")
+    }
+
+    /// The contents of the buffers that the kernel writes, once all has finished.
+    fn outputs(&mut self) -> Result<Vec<Vec<u8>>>;
+}
+
+/// A path that this machine cannot take. It is reported in its row, and is no failure.
+#[derive(Debug)]
+pub(crate) struct Unavailable(pub(crate) String);
+
+impl std::fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unavailable {}
+
+/// What the launchers of one process share.
+pub(crate) struct Context<'a> {
+    pub(crate) gpu: Gpu,
+    pub(crate) settings: &'a Settings,
+    hip: OnceCell<Result<&'static Hip, String>>,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(gpu: Gpu, settings: &'a Settings) -> Self {
+        Self { gpu, settings, hip: OnceCell::new() }
+    }
+
+    /// HIP, which is loaded on first use.
+    pub(crate) fn hip(&self) -> Result<&'static Hip> {
+        let load = || Hip::load(self.gpu, self.settings.hip.as_deref());
+        let hip = self.hip.get_or_init(|| load().map_err(|cause| format!("{cause:#}")));
+        hip.clone().map_err(|reason| anyhow!(Unavailable(reason)))
+    }
+
+    /// `count` launchers, each with buffers of its own.
+    pub(crate) fn launchers(
+        &self,
+        path: Path,
+        config: &Config,
+        workload: &Workload,
+        count: u32,
+    ) -> Result<Vec<Box<dyn Launcher>>> {
+        match path {
+            Path::Launch | Path::Prepared | Path::Graph => {
+                library::launchers(self.gpu, path, config, workload, count)
+            }
+            Path::Hip | Path::HipGraph => {
+                hip::launchers(self.hip()?, path, config, workload, count)
+            }
+            Path::CApi | Path::CInline => {
+                (0..count).map(|_| c::launcher(self.gpu, path, config, workload)).collect()
+            }
+        }
+    }
+}

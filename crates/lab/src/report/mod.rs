@@ -1,0 +1,121 @@
+//! A run as a table, as CSV, and as one HTML page.
+
+mod csv;
+mod html;
+mod plot;
+mod svg;
+mod table;
+
+pub use csv::write_csv;
+pub use html::write_html;
+pub use table::write_table;
+
+use crate::{Results, Row};
+
+/// What a reader must know before reading any figure.
+fn caveats(run: &Results) -> Vec<String> {
+    let host = &run.set_up.host;
+    let virtual_gpu = "Virtual GPU: every figure is a cost of the host, and none was measured on \
+        hardware. Times that include the device are those of an interpreter.";
+    let unoptimised = "This build is not optimised, unlike the baselines. Build with --release.";
+    let busy = format!("The machine was busy: load {} on {} cores.", host.load_average, host.cores);
+    [
+        (run.set_up.device.is_virtual, virtual_gpu),
+        (!run.method.optimised, unoptimised),
+        (run.interrupted, "The run was interrupted, so rows have fewer samples or are missing."),
+        (host.load_average > 0.5 * host.cores as f32, &busy),
+    ]
+    .into_iter()
+    .filter(|(applies, _)| *applies)
+    .map(|(_, caveat)| caveat.to_owned())
+    .collect()
+}
+
+/// The rows of each scenario.
+fn scenarios(run: &Results) -> impl Iterator<Item = &[Row]> {
+    run.results.chunk_by(|a, b| a.scenario == b.scenario)
+}
+
+/// Whether a ratio between the paths of `row` says anything about hardware. On the virtual GPU, a
+/// time that includes the device does not.
+fn has_ratios(run: &Results, row: &Row) -> bool {
+    use crate::Scenario::{FirstDispatch, ModuleLoad};
+    let is_host_cost = |scenario: crate::Scenario| {
+        scenario.is_host_side() || matches!(scenario, FirstDispatch | ModuleLoad)
+    };
+    !run.set_up.device.is_virtual || row.known_scenario().is_some_and(is_host_cost)
+}
+
+/// How many times `row`'s `figure` goes into that of HIP in the same case. Graphs face HIP's graphs.
+fn hip_ratio(run: &Results, row: &Row, figure: fn(&Row) -> Option<f32>) -> Option<f32> {
+    let same_case = |other: &&Row| {
+        (&other.scenario, &other.variant, other.size) == (&row.scenario, &row.variant, row.size)
+    };
+    let find = |path: &str| run.results.iter().filter(same_case).find(|other| other.path == path);
+    let graph = find("hip-graph").filter(|_| row.path == "graph");
+    let hip = graph.or_else(|| find("hip")).or_else(|| find("hip-graph"))?;
+    let is_comparable = has_ratios(run, row) && !row.path.starts_with("hip");
+    Some(figure(hip)? / figure(row)?).filter(|ratio| is_comparable && ratio.is_finite())
+}
+
+/// Three significant digits.
+fn digits(value: f32) -> String {
+    match value.abs() {
+        ..9.995 => format!("{value:.2}"),
+        ..99.95 => format!("{value:.1}"),
+        _ => format!("{value:.0}"),
+    }
+}
+
+/// A time in the unit that suits it.
+pub(crate) fn time(ns: f32) -> String {
+    match ns.abs() {
+        ..999.5 => format!("{} ns", digits(ns)),
+        ..999.5e3 => format!("{} µs", digits(ns / 1e3)),
+        ..999.5e6 => format!("{} ms", digits(ns / 1e6)),
+        _ => format!("{} s", digits(ns / 1e9)),
+    }
+}
+
+/// The heading and the cells of each column that has something for these rows.
+fn columns(run: &Results, rows: &[Row]) -> Vec<(&'static str, Vec<String>)> {
+    let times = |figure: fn(&Row) -> Option<f32>| move |row: &Row| figure(row).map(time);
+    let ratio =
+        |figure| move |row: &Row| hip_ratio(run, row, figure).map(|ratio| digits(ratio) + "×");
+    let interval = |row: &Row| {
+        row.p50_interval_ns.map(|[low, high]| format!("{} – {}", time(low), time(high)))
+    };
+    let samples = |row: &Row| {
+        Some(row.samples_ns.iter().map(Vec::len).sum::<usize>()).filter(|&count| count != 0)
+    };
+    let executed = |row: &Row| Some(if row.executed { "yes" } else { "no" }.to_owned());
+    type Cell<'a> = &'a dyn Fn(&Row) -> Option<String>;
+    let all: [(&str, Cell<'_>); 15] = [
+        ("case", &|row| Some(row.case()).filter(|case| !case.is_empty())),
+        ("path", &|row| Some(row.path.clone())),
+        ("p50", &times(|row| row.p50_ns)),
+        ("95% interval", &interval),
+        ("p90", &times(|row| row.p90_ns)),
+        ("p99", &times(|row| row.p99_ns)),
+        ("p99.9", &times(|row| row.p999_ns)),
+        ("max", &times(|row| row.max_ns)),
+        ("CPU", &times(|row| row.cpu_ns)),
+        ("clock ±", &times(|row| row.clock_error_ns)),
+        ("HIP/p50", &ratio(|row| row.p50_ns)),
+        ("instr.", &|row| row.instructions.map(digits)),
+        ("HIP/instr.", &ratio(|row| row.instructions)),
+        ("samples", &|row| samples(row).map(|count| count.to_string())),
+        ("ran", &executed),
+    ];
+    let fill = |(heading, cell): (&'static str, Cell<'_>)| {
+        let cells: Vec<Option<String>> = rows.iter().map(cell).collect();
+        let is_used = cells.iter().any(Option::is_some);
+        is_used.then(|| (heading, cells.into_iter().map(Option::unwrap_or_default).collect()))
+    };
+    all.into_iter().filter_map(fill).collect()
+}
+
+/// Text from a file or a kernel, which must not steer the terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
+}

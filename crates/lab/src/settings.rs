@@ -1,0 +1,109 @@
+//! What to measure, and for how long.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hsa_dispatch::Grid;
+
+use crate::catalogue::{self, Group};
+use crate::{Path, Scenario, worker};
+
+/// The choices for one run. Its workers must be given the same.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The scenarios to run, or none for the usual ones.
+    pub scenarios: Vec<Scenario>,
+    /// The paths to measure, or none for all.
+    pub paths: Vec<Path>,
+    /// Fewer sizes in each scenario.
+    pub quick: bool,
+    /// How many processes take timings. Confidence intervals need at least two.
+    pub processes: u32,
+    /// How often each process comes back to each path.
+    pub rounds: u32,
+    /// How long a path is sampled in a round. It gets at least one sample.
+    pub round_time: Duration,
+    /// Whether to count the instructions of host-side scenarios under callgrind.
+    pub count_instructions: bool,
+    /// Where to keep callgrind's profile.
+    pub profile: Option<PathBuf>,
+    /// The core for the measuring thread.
+    pub pin: Option<usize>,
+    /// The HIP library, instead of the one beside the HSA runtime.
+    pub hip: Option<PathBuf>,
+    /// A kernel to measure instead of the built-in one.
+    pub kernel: Option<UserKernel>,
+}
+
+impl Settings {
+    /// A run to publish.
+    pub fn full() -> Self {
+        Self {
+            scenarios: Vec::new(),
+            paths: Vec::new(),
+            quick: false,
+            processes: 11,
+            rounds: 6,
+            round_time: Duration::from_millis(6),
+            count_instructions: false,
+            profile: None,
+            pin: None,
+            hip: None,
+            kernel: None,
+        }
+    }
+
+    /// A run of well under half a minute.
+    pub fn quick() -> Self {
+        let round_time = Duration::from_millis(2);
+        Self { quick: true, processes: 5, rounds: 3, round_time, ..Self::full() }
+    }
+
+    /// Says what is wrong with these choices, whatever the machine.
+    pub fn check(&self) -> Result<(), String> {
+        let refused = self.scenarios.iter().find(|scenario| !scenario.takes_user_kernel());
+        if let Some(scenario) = refused.filter(|_| self.kernel.is_some()) {
+            return Err(format!("the scenario {scenario} only runs the built-in kernels"));
+        }
+        let groups = catalogue::groups(self);
+        let is_counted = |group: &Group| self.count_instructions && worker::takes_part(group, true);
+        if groups.is_empty() {
+            Err("none of those paths takes part in those scenarios".into())
+        } else if self.processes == 0 && !groups.iter().any(is_counted) {
+            Err("without a process or instructions to count, nothing would be measured".into())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The user's own kernel with its launch. It runs many times on the same buffers.
+#[derive(Debug, Clone)]
+pub struct UserKernel {
+    /// The file that holds it.
+    pub file: PathBuf,
+    /// Its name.
+    pub name: String,
+    /// Its grid and group size.
+    pub grid: Grid,
+    /// Its explicit arguments.
+    pub arguments: Vec<KernelArgument>,
+}
+
+/// One explicit argument of a kernel.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum KernelArgument {
+    /// A number, in little-endian bytes.
+    Number(Vec<u8>),
+    /// A struct or vector by value.
+    Bytes(Vec<u8>),
+    /// A buffer that the kernel reads, with its contents.
+    Input(Vec<u8>),
+    /// A buffer that the kernel may write, with its first contents.
+    Output(Vec<u8>),
+    /// An OpenCL local pointer to this many bytes.
+    Local(u32),
+    /// A null pointer.
+    Null,
+}

@@ -1,0 +1,140 @@
+//! The processes that measure. A run starts them afresh, so that their luck with addresses and
+//! cores shows in the confidence intervals, and so that a crash in one loses little.
+
+pub(crate) mod callgrind;
+mod hold;
+pub(crate) mod host;
+pub(crate) mod protocol;
+mod subject;
+
+use std::env;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use hsa_dispatch::Gpu;
+
+use crate::Settings;
+use crate::catalogue::{self, Case, Measure};
+use crate::paths::{Config, Context, Program, Unavailable, Workload};
+use hold::Holder;
+use host::Pinned;
+use protocol::{Message, Outcome, TASK_VARIABLE, Task};
+use subject::Subject;
+
+/// Whether [`run`](crate::run) started this process, which should then call [`serve`].
+pub fn is_worker() -> bool {
+    env::var_os(TASK_VARIABLE).is_some()
+}
+
+/// Does the task that this process was started for.
+pub fn serve(gpu: Gpu, settings: &Settings) -> Result<()> {
+    let task = serde_json::from_str(&env::var(TASK_VARIABLE)?).context(TASK_VARIABLE)?;
+    let (context, groups) = (Context::new(gpu, settings), catalogue::groups(settings));
+    match task {
+        Task::Describe => {
+            // What is wrong with the settings should end the run before it starts.
+            settings.pin.map(Pinned::to).transpose()?;
+            let program = if settings.kernel.is_some() { Program::User } else { Program::Tally };
+            let workload = Workload::new(gpu, program, settings)?;
+            context.launchers(crate::Path::Prepared, &Config::default(), &workload, 1)?;
+            Message::SetUp(Box::new(host::describe(&context, false)?)).send();
+            // HIP comes second, so that a crash in it leaves the first description.
+            if groups.iter().flatten().any(|case| case.path.is_hip()) {
+                Message::SetUp(Box::new(host::describe(&context, true)?)).send();
+            }
+        }
+        Task::Measure { first, without_hip, process, count_instructions } => {
+            let patience = Duration::from_millis(if count_instructions { 10_000 } else { 250 });
+            let worker =
+                Worker { context, holder: Holder::new(patience), process, count_instructions };
+            for (index, group) in groups.iter().enumerate().skip(first) {
+                if takes_part(group, count_instructions) {
+                    let outcomes = worker.measure(index, group, without_hip && index == first)?;
+                    Message::Group(index, outcomes).send();
+                }
+            }
+        }
+        Task::FirstDispatch { group, case } => {
+            let case =
+                groups.get(group).and_then(|group| group.get(case)).context("no such case")?;
+            let mut completed = 0;
+            let measured = Subject::new(&context, case, None).and_then(|mut subject| {
+                subject.first_launch()?;
+                completed = host::monotonic_ns();
+                let cpu_ns = Some(host::process_cpu_time().as_nanos() as f32);
+                subject.conclude().map(|measured| protocol::Measured { cpu_ns, ..measured })
+            });
+            Message::Dispatched(completed, outcome(measured)).send();
+        }
+    }
+    Ok(())
+}
+
+/// Whether a [`Task::Measure`] covers `group`.
+pub(crate) fn takes_part(group: &[Case], count_instructions: bool) -> bool {
+    group.iter().any(|case| match case.measure {
+        Measure::Enqueue(_) => true,
+        Measure::FirstDispatch => false,
+        _ => !count_instructions,
+    })
+}
+
+fn outcome(measured: Result<protocol::Measured>) -> Outcome {
+    match measured {
+        Ok(measured) => Outcome::Measured(measured),
+        Err(cause) if cause.is::<Unavailable>() => Outcome::Unavailable(cause.to_string()),
+        Err(cause) => Outcome::Failed(format!("{cause:#}")),
+    }
+}
+
+struct Worker<'a> {
+    context: Context<'a>,
+    holder: Option<Holder>,
+    process: u32,
+    count_instructions: bool,
+}
+
+impl Worker<'_> {
+    fn measure(&self, index: usize, group: &[Case], without_hip: bool) -> Result<Vec<Outcome>> {
+        let settings = self.context.settings;
+        let mut subjects = Vec::new();
+        for case in group {
+            subjects.push(match without_hip && case.path.is_hip() {
+                true => Err(Unavailable("HIP crashed".into()).into()),
+                false => Subject::new(&self.context, case, self.holder.as_ref()),
+            });
+        }
+        let mut with_subject = |case: usize, step: &dyn Fn(&mut Subject<'_>) -> Result<()>| {
+            if let Ok(Err(failure)) = subjects[case].as_mut().map(step) {
+                subjects[case] = Err(failure);
+            }
+        };
+        for case in 0..group.len() {
+            with_subject(case, &|subject| subject.warm_up(20 * settings.round_time));
+        }
+
+        if self.count_instructions {
+            callgrind::instrument(true);
+            (0..group.len()).for_each(|case| {
+                with_subject(case, &|subject| subject.count_instructions(index, case))
+            });
+            callgrind::instrument(false);
+        } else {
+            // The runtime's threads exist by now and stay free. Producers would inherit the pin.
+            let has_threads = matches!(group[0].measure, Measure::Producers(_));
+            let _pinned = settings.pin.filter(|_| !has_threads).map(Pinned::to).transpose()?;
+            for round in 0..settings.rounds {
+                // Each round starts with another path, so that none always follows the same one.
+                let first = self.process as usize + round as usize;
+                for case in (first..first + group.len()).map(|turn| turn % group.len()) {
+                    with_subject(case, &|subject| subject.round(settings.round_time));
+                }
+                Message::Alive.send();
+            }
+        }
+        Ok(subjects
+            .into_iter()
+            .map(|subject| outcome(subject.and_then(Subject::conclude)))
+            .collect())
+    }
+}
