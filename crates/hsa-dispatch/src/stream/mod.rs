@@ -168,9 +168,37 @@ impl Stream {
         Ok(())
     }
 
+    /// Ends the tick with a barrier packet, waiting outside the gate while the ring is full.
     #[inline]
     fn mark(&self, volume: Volume, waiting: &mut Waiting) -> Result<Event> {
-        self.shared.mark(volume, waiting, || self.enter())
+        loop {
+            let attempt =
+                self.enter().and_then(|mut producer| self.shared.try_mark(&mut producer, volume));
+            match attempt.map_err(|cause| self.shared.report(cause, "recording an event"))? {
+                Some(event) => return Ok(event),
+                None => self.shared.wait_for_room(1, waiting)?,
+            }
+        }
+    }
+
+    /// Waits for all work, and gives the timeline back. Returns false if the work did not finish.
+    fn finish(&mut self) -> bool {
+        loop {
+            let finished =
+                if self.timed_out { self.query() } else { self.synchronize().map(|()| true) };
+            if !finished.unwrap_or(false) {
+                return false;
+            }
+            let _settling = failure::SETTLING.lock();
+            let Ok(mut producer) = self.enter() else { return false };
+            producer.reclaim(self.queue());
+            // A visitor may have added a mark since, which another stream may be waiting for.
+            if producer.in_flight.is_empty() {
+                self.shared.unregister();
+                producer.epoch.end();
+                return true;
+            }
+        }
     }
 
     /// Passes the gate, unless the queue has failed.
@@ -201,27 +229,20 @@ impl Drop for Stream {
         if health::forked() {
             return std::mem::forget(Arc::clone(&self.shared));
         }
-        let finished =
-            if self.timed_out { self.query().unwrap_or(false) } else { self.synchronize().is_ok() };
-        if !finished {
+        if !self.finish() {
             self.abort();
+            let _settling = failure::SETTLING.lock();
+            self.shared.unregister();
+            // SAFETY: `&mut self` makes this the only owner, which is not inside.
+            let stamp = unsafe { self.shared.gate.enter() }.epoch.now;
+            if health::alarmed()
+                || !self.shared.is_settled()
+                || stamp.check_will_complete().is_err()
+            {
+                // The queue could not be stopped, so it may still read kernargs and set signals.
+                std::mem::forget(Arc::clone(&self.shared));
+            }
         }
-        let settling = failure::SETTLING.lock();
-        self.shared.unregister();
-        // SAFETY: `&mut self` makes this the only owner, which is not inside.
-        let mut producer = unsafe { self.shared.gate.enter() };
-        let stamp = producer.epoch.now;
-        if finished && !self.shared.is_settled() {
-            producer.epoch.end();
-            producer.withhold_credit();
-        } else if health::alarmed()
-            || !self.shared.is_settled()
-            || stamp.check_will_complete().is_err()
-        {
-            // The queue could not be stopped, so it may still read kernargs and set signals.
-            std::mem::forget(Arc::clone(&self.shared));
-        }
-        drop((producer, settling));
         lifetime::release_all_finished();
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
-use super::gate::{Gate, Guard};
+use super::gate::Gate;
 use super::mark::Volume;
 use super::producer::{BARRIER, Producer};
 use super::{Event, failure};
@@ -105,39 +105,29 @@ impl Shared {
         Ok(Some(event))
     }
 
-    /// Ends the tick with a barrier packet, waiting outside the gate while the ring is full.
-    #[inline(always)]
-    pub(super) fn mark<'a>(
-        &'a self,
-        volume: Volume,
-        waiting: &mut Waiting,
-        enter: impl Fn() -> Result<Guard<'a, Producer>>,
-    ) -> Result<Event> {
-        loop {
-            let attempt = self.try_mark(&mut *enter()?, volume);
-            match attempt.map_err(|cause| self.report(cause, "recording an event"))? {
-                Some(event) => return Ok(event),
-                None => self.wait_for_room(1, waiting)?,
-            }
-        }
-    }
-
     /// An event that completes no sooner than `stamp`, or `None` if the stamp is complete.
     pub(super) fn event_covering(
         &self,
         stamp: Stamp,
         waiting: &mut Waiting,
     ) -> Result<Option<Event>> {
-        let mut producer = self.gate.visit()?;
-        producer.reclaim(&self.queue);
-        if stamp.is_complete() {
-            return Ok(None);
+        loop {
+            // One visit both looks and marks, so that no mark follows the stream's last packet.
+            let mut producer = self.gate.visit()?;
+            producer.reclaim(&self.queue);
+            if stamp.is_complete() {
+                return Ok(None);
+            }
+            if let Some(tick) = producer.in_flight.iter().find(|tick| tick.mark.stamp() >= stamp) {
+                return Ok(Some(Event::new(&tick.mark)));
+            }
+            let attempt = self.try_mark(&mut producer, self.event_volume());
+            drop(producer);
+            match attempt.map_err(|cause| self.report(cause, "recording an event"))? {
+                Some(event) => return Ok(Some(event)),
+                None => self.wait_for_room(1, waiting)?,
+            }
         }
-        if let Some(tick) = producer.in_flight.iter().find(|tick| tick.mark.stamp() >= stamp) {
-            return Ok(Some(Event::new(&tick.mark)));
-        }
-        drop(producer);
-        self.mark(self.event_volume(), waiting, || self.gate.visit()).map(Some)
     }
 }
 
