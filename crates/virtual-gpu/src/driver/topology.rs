@@ -147,6 +147,8 @@ impl Node {
         let peers = (0..count).filter(|&peer| peer != gpu && !config.no_peers);
         let mut links = vec![link(LINK_PCIE, count + gpu, gpu, 20)];
         links.extend(peers.map(|peer| link(LINK_XGMI, count + gpu, count + peer, 15)));
+        // Every MI200 and MI300 has ECC on its SRAM. Boards of the older targets may not.
+        let sramecc = u64::from(matches!(config.targets[gpu], Target::Gfx90a | Target::Gfx942));
         let doorbell_type = if config.has_legacy_doorbell(gpu) { 1 } else { 2 };
         Self {
             gpu_id: gpu_id(gpu),
@@ -179,7 +181,7 @@ impl Node {
                 ("max_engine_clk_fcompute", 1700),
                 ("local_mem_size", 0),
                 ("fw_version", model.firmware),
-                ("capability", doorbell_type << 12),
+                ("capability", doorbell_type << 12 | sramecc << 26),
                 ("sdma_fw_version", 8),
                 ("unique_id", 0x7669_7274_0000_0000 + index),
                 ("num_xcc", 1),
