@@ -10,8 +10,11 @@ use serde_json::Value;
 
 use crate::shell::{cargo, command, output, run, target_dir};
 
-/// Folders of the crates that never load a runtime, so that one pass says all about them.
-const WITHOUT_RUNTIME: &[&str] = &["amdgpu-isa", "code-object"];
+/// Prefixes of the test programs that never load a runtime, so that one pass says all about them.
+const WITHOUT_RUNTIME: &[&str] = &["amdgpu-isa/", "code-object/", "hsa-dispatch/hsa_dispatch"];
+
+/// Far above any program's need. Without it, a test that hangs would hide the results of the rest.
+const DEADLINE: &str = "15m";
 
 /// One run of the suite.
 #[derive(Clone)]
@@ -52,11 +55,12 @@ impl Suite {
     pub(super) fn run(&self, pass: &Pass) -> Result<()> {
         let mut failed = Vec::new();
         for TestProgram { name, executable, crate_dir } in &self.programs {
-            if !pass.everything && WITHOUT_RUNTIME.iter().any(|name| crate_dir.ends_with(name)) {
+            if !pass.everything && WITHOUT_RUNTIME.iter().any(|prefix| name.starts_with(prefix)) {
                 continue;
             }
             eprintln!("-- {name}");
-            let mut test = command(executable, "--quiet");
+            let mut test = command("timeout", &format!("--verbose --foreground {DEADLINE}"));
+            test.arg(executable).arg("--quiet");
             test.current_dir(crate_dir).env("CARGO_MANIFEST_DIR", crate_dir);
             if let Err(error) = run(self.configure(&mut test, pass)) {
                 eprintln!("error: {error:#}");
