@@ -1,5 +1,6 @@
 //! One code object: checked, and described.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use crate::elf::{Elf, Export, Identity, Image, apply_descriptor, with_symbol_table};
@@ -38,13 +39,12 @@ pub struct Variable {
 impl CodeObject {
     /// Reads a bare code object, and checks all structure that the runtime's loader trusts.
     ///
-    /// To load a file, take its bytes from [`Container::select`](crate::Container::select), which
-    /// also mends stripped objects.
+    /// Give the loader only bytes from [`Container::select`](crate::Container::select) or
+    /// [`for_loader`], which mend stripped objects.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let file = Elf::parse(bytes)?;
+        let bytes = for_loader(bytes)?;
+        let file = Elf::parse(&bytes)?;
         let Identity { version, target } = Identity::of(file)?;
-        let restored = with_symbol_table(file)?;
-        let file = restored.as_deref().map_or(Ok(file), Elf::parse)?;
         let image = Image::check(file)?;
         let metadata = Metadata::read(&file.notes()?)?;
         // Every HIP file has one such marker, which is nothing of the user's.
@@ -60,6 +60,14 @@ impl CodeObject {
             undefined_symbols: image.undefined.iter().map(|&name| name.into()).collect(),
         })
     }
+}
+
+/// A bare code object as the runtime's loader needs it: if it is stripped, with its symbol table
+/// and section headers rebuilt. Otherwise the loader finds no kernels in it, or crashes.
+pub fn for_loader(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
+    let file = Elf::parse(bytes)?;
+    Identity::of(file)?;
+    Ok(with_symbol_table(file)?.map_or(Cow::Borrowed(bytes), Cow::Owned))
 }
 
 /// Joins the kernels that the metadata declares with the descriptors that the file exports.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::Mismatch;
+use crate::container::is_container;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -101,6 +102,8 @@ pub enum Content {
     Graphics,
     /// A file packed with gzip, xz, zstd or zip.
     Packed,
+    /// A bundle, where a bare code object is needed.
+    Bundle,
     /// Nothing that this crate recognises.
     Unknown,
 }
@@ -117,6 +120,7 @@ impl Content {
             | [0xfd, b'7', b'z', b'X', ..]
             | [0x28, 0xb5, 0x2f, 0xfd, ..]
             | [b'P', b'K', 3, 4, ..] => Self::Packed,
+            _ if is_container(bytes) => Self::Bundle,
             _ if starts_as_text(bytes) => Self::Text,
             _ => Self::Unknown,
         }
@@ -168,6 +172,10 @@ impl fmt::Display for Content {
                  with --target=amdgcn-amd-amdhsa"
             }
             Self::Packed => "this file is packed with gzip, xz, zstd or zip; unpack it first",
+            Self::Bundle => {
+                "this is an offload bundle, where a bare code object is needed; load it as a \
+                 module, or unpack it with `hsa-dispatch inspect --extract`"
+            }
             Self::Unknown => {
                 "this is not a code object, an offload bundle or a host file that holds one; \
                  make one with `hipcc --genco --offload-arch=TARGET`"

@@ -2,8 +2,9 @@
 //!
 //! It shows in no metadata, and a wave that reaches it outside a cooperative launch may never end.
 
-use crate::elf::{Elf, Identity, Image, with_symbol_table};
+use crate::elf::{Elf, Identity, Image};
 use crate::error::Result;
+use crate::for_loader;
 
 /// The first word of `ds_gws_barrier gds` on gfx8 and gfx9, and on gfx6, gfx7, gfx10 and gfx11.
 const BARRIER_GFX8: u32 = 0xd93b_0000;
@@ -13,7 +14,8 @@ const BARRIER_OTHERS: u32 = 0xd876_0000;
 ///
 /// A stripped object names only its exported functions.
 pub fn functions_with_grid_sync(code_object: &[u8]) -> Result<Vec<String>> {
-    let file = Elf::parse(code_object)?;
+    let bytes = for_loader(code_object)?;
+    let file = Elf::parse(&bytes)?;
     let target = Identity::of(file)?.target;
     let is_gfx8 = ["gfx8", "gfx9"].iter().any(|family| target.processor().starts_with(family));
     let barrier = if is_gfx8 { BARRIER_GFX8 } else { BARRIER_OTHERS }.to_le_bytes();
@@ -23,7 +25,6 @@ pub fn functions_with_grid_sync(code_object: &[u8]) -> Result<Vec<String>> {
         words.contains(&barrier)
             && words.windows(2).any(|pair| pair[0] == barrier && pair[1][1..] == [0; 3])
     };
-    let restored = with_symbol_table(file)?;
-    let mut image = Image::check(restored.as_deref().map_or(Ok(file), Elf::parse)?)?;
+    let mut image = Image::check(file)?;
     Ok(image.functions_where(holds_barrier)?.into_iter().map(String::from).collect())
 }

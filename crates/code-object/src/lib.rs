@@ -33,7 +33,7 @@ mod metadata;
 mod target;
 
 pub use arg::{Arg, ArgKind, Hidden};
-pub use code_object::{CodeObject, Variable};
+pub use code_object::{CodeObject, Variable, for_loader};
 pub use container::{Container, Object};
 pub use error::{Content, Error};
 pub use grid_sync::functions_with_grid_sync;

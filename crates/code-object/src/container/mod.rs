@@ -18,6 +18,7 @@ use crate::TargetId;
 use crate::elf::{Elf, Identity, with_symbol_table};
 use crate::error::{Content, Error, Result};
 use region::Bundles;
+pub(crate) use region::is_container;
 
 /// A file that holds code objects, recognised by its content.
 ///

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Bundle, Object, Storage, bundle, compressed, offload_binary};
 use crate::error::{Error, Result};
 
-pub(super) fn is_container(bytes: &[u8]) -> bool {
+pub(crate) fn is_container(bytes: &[u8]) -> bool {
     [bundle::MAGIC, compressed::MAGIC, offload_binary::MAGIC].iter().any(|m| bytes.starts_with(m))
 }
 

@@ -84,9 +84,9 @@ impl Executable {
     /// Loads a copy of a code object. Its structure is checked first, as the runtime trusts it.
     #[doc(alias = "hsa_executable_freeze")]
     pub fn from_bytes(gpu: Gpu, bytes: &[u8], loader: Loader) -> Result<Self> {
-        let bytes = Box::from(bytes);
-        let object =
-            CodeObject::parse(&bytes).map_err(|cause| Error::new(ErrorKind::CodeObject, cause))?;
+        let unloadable = |cause| Error::new(ErrorKind::CodeObject, cause);
+        let bytes = Box::from(code_object::for_loader(bytes).map_err(unloadable)?);
+        let object = CodeObject::parse(&bytes).map_err(unloadable)?;
         Self::load(gpu, bytes, &object, loader)
     }
 
@@ -310,7 +310,7 @@ fn explain_refusal(cause: Error, gpu: Gpu, object: &CodeObject) -> Error {
             version - 1
         ),
         Some(HSA_STATUS_ERROR_VARIABLE_UNDEFINED) => {
-            "link the code that defines its external symbols".into()
+            format!("link the code that defines {}", object.undefined_symbols.join(", "))
         }
         _ => return cause,
     };
