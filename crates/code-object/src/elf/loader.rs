@@ -14,13 +14,19 @@ use crate::bytes::{lies_within, records, slice};
 use crate::error::{Error, Result, ensure, within_limit};
 use crate::limits;
 
+/// ROCr 5 finds these sections by name, and casts them to their usual type.
+const KNOWN_BY_NAME: [(&[u8], u32); 3] =
+    [(b".note\0", elf::SHT_NOTE), (b".strtab\0", elf::SHT_STRTAB), (b".symtab\0", elf::SHT_SYMTAB)];
+
 /// The loadable segments, in order of address and apart from one another.
 pub(super) struct Segments<'a>(pub(super) Vec<&'a Segment>);
 
 impl<'a> Segments<'a> {
     pub(super) fn of(file: Elf<'a>) -> Result<Self> {
         let segments: Vec<_> = file.segments_of(elf::PT_LOAD)?.collect();
-        ensure!(!segments.is_empty(), "it has no loadable segment");
+        // The loader finds the base by asking for address 0, and may assert that it is loaded.
+        let base = segments.first().map(|segment| segment.p_vaddr.get(LE));
+        ensure!(base == Some(0), "it has no loadable segment at address 0");
         // The loader allocates up to the end of the last segment, and copies each one in.
         let mut end = 0;
         for segment in &segments {
@@ -35,6 +41,11 @@ impl<'a> Segments<'a> {
             within_limit("the code object's loaded size", end, limits::LOADED_SIZE)?;
         }
         Ok(Self(segments))
+    }
+
+    /// The address just past all that is loaded.
+    fn end(&self) -> u64 {
+        self.0.last().map_or(0, |last| last.p_vaddr.get(LE) + last.p_memsz.get(LE))
     }
 
     /// The position of the segment that holds `size` bytes at `address`.
@@ -147,6 +158,13 @@ impl<'a> Image<'a> {
                 (section.sh_name.get(LE) as usize) < names.len(),
                 "section {index} has no name"
             );
+            let name = &names[section.sh_name.get(LE) as usize..];
+            let is_misnamed =
+                |&(known, its_kind): &(&[u8], u32)| name.starts_with(known) && kind != its_kind;
+            ensure!(
+                !KNOWN_BY_NAME.iter().any(is_misnamed),
+                "section {index} has the wrong type for its name"
+            );
             let stored = self.file.contents(section)?.len() as u64;
             let is_seen = stored == 0 || lies_within(section.sh_offset.get(LE), stored, 0, size);
             ensure!(is_seen, "section {index} overlaps the last part of the file");
@@ -237,7 +255,8 @@ impl<'a> Image<'a> {
         };
         let start = section.sh_addr.get(LE);
         let is_loaded = lies_within(address, size, start, section.sh_size.get(LE))
-            && self.segments.holding(start, section.sh_size.get(LE)).is_some();
+            && self.segments.holding(start, section.sh_size.get(LE)).is_some()
+            && address < self.segments.end();
         ensure!(is_loaded, "the symbol `{name}` lies outside what is loaded");
         let descriptor_size = match symbol.st_type() {
             _ if name.ends_with(".kd") => super::descriptor::SIZE,
@@ -273,9 +292,7 @@ impl<'a> Image<'a> {
         let address = relocation.r_offset.get(LE);
         let size = match relocation.r_type(LE, false) {
             ABS32_LO | ABS32_HI | ABS32 => 4,
-            ABS64 => 8,
-            // The loader finds the base by asking for address 0.
-            RELATIVE64 if self.segments.holding(0, 1).is_some() => 8,
+            ABS64 | RELATIVE64 => 8,
             kind => {
                 return Err(Error::Corrupt(format!("no loader applies relocation type {kind}")));
             }

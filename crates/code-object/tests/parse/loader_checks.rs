@@ -29,6 +29,7 @@ fn the_header_is_checked() {
 #[test]
 fn segments_are_checked() {
     let text = 64 + 2 * 56;
+    refused(64 + 56 + 16, &[3], "no loadable segment at address 0");
     refused(text + 8, FAR, "a segment needs");
     refused(text + 16, FAR, "out of order");
     refused(text + 40, &[1, 0], "larger in the file than loaded");
@@ -40,6 +41,7 @@ fn sections_are_checked() {
     let header = |name| file().section(name).0;
     refused(header(".text"), FAR, "has no name");
     refused(header(".text") + 4, &[0], "wrong type");
+    refused(header(".note") + 4, &[0xff], "wrong type for its name");
     refused(header(".text") + 24, FAR, "a section needs");
     refused(header(".text") + 48, &[3], "alignment");
     refused(header(".bss") + 24, FAR, "starts past its end");
