@@ -162,9 +162,11 @@ fn a_read_index_that_has_passed_a_running_kernel_frees_no_kernargs() {
         let mut stream =
             StreamOptions::new().kernarg_bytes(4096).wait(BRIEFLY).create(gpu).unwrap();
         blocker.block(&mut stream);
-        while stream.queue().read_index().unwrap() == 0 {
-            std::thread::yield_now();
-        }
+        let has_started = |_| {
+            std::thread::sleep(A_WHILE / 10);
+            stream.queue().read_index().unwrap() > 0
+        };
+        assert!((0..10_000).any(has_started));
         let accepted =
             (0..1000).take_while(|_| launch(&mut stream, &nothing, lanes(1), ()).is_ok()).count();
         assert_eq!(accepted, 4096 / 64 - 1, "the running kernel keeps one of the ring's segments");
