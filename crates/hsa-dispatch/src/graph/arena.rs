@@ -65,8 +65,7 @@ impl Block {
 
     /// See [`KernargMemory::publish`].
     pub(super) fn publish(&self) {
-        // SAFETY: the block is part of the memory, and is not empty.
-        unsafe { self.memory.publish(self.address + self.bytes) }
+        self.memory.publish();
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) struct Recording {
     nodes: Vec<Node>,
     /// Counts the patches that followed a submission. Blocks of this generation were never submitted.
     generation: u64,
-    gpu: Gpu,
+    pub(super) gpu: Gpu,
     place: KernargPlace,
     queue: QueueRef,
 }

@@ -31,11 +31,11 @@ pub(super) fn arrange(levels: &[usize]) -> (Vec<usize>, Vec<Step>) {
 
 pub(super) fn packets(recording: &Recording, order: &[usize], steps: &[Step]) -> Vec<Packet> {
     let mut packets = Vec::with_capacity(order.len() + 1);
-    let mut previous_level = None;
+    let (mut previous_level, narrowest) = (None, recording.gpu.family().narrowest_acquire());
     for (position, &node) in order.iter().enumerate() {
         let Step { level, ordering, .. } = steps[node];
         let barrier = previous_level.replace(level) != Some(level);
-        let acquire = if position == 0 { Scope::System } else { Scope::Agent };
+        let acquire = if position == 0 { Scope::System } else { narrowest };
         let release =
             if barrier && position + 1 == order.len() { Scope::System } else { Scope::Agent };
         let ordering = ordering.unwrap_or(Ordering { barrier, acquire, release });

@@ -23,11 +23,11 @@ pub enum KernargPlace {
 /// The host and the GPU see it at the same address.
 pub(crate) struct KernargMemory {
     block: Allocation,
-    place: KernargPlace,
-    flush_register: Option<NonNull<u32>>,
+    /// For device memory: the GPU's flush register, or else a spare word after the arguments.
+    flush_word: Option<NonNull<u32>>,
 }
 
-// SAFETY: the register is mapped for as long as the process, and any thread may write it.
+// SAFETY: the word is device memory that outlives this, and any thread may write it.
 unsafe impl Send for KernargMemory {}
 // SAFETY: as above.
 unsafe impl Sync for KernargMemory {}
@@ -36,48 +36,43 @@ impl KernargMemory {
     pub(crate) fn new(gpu: Gpu, place: KernargPlace, bytes: usize) -> Result<Self> {
         if place == KernargPlace::Host {
             let block = Allocation::from_pool(gpu.kernarg_pool()?, bytes)?;
-            return Ok(Self { block, place, flush_register: None });
+            return Ok(Self { block, flush_word: None });
         }
         let (pool, host) = (gpu.device_pool()?, gpu.nearest_cpu());
         if !pool.is_accessible_to(host)? {
             return Err(error!(Unsupported, "the host cannot write to the memory of {gpu}")
                 .with_fix("turn on Resizable BAR in the firmware, or use KernargPlace::Host"));
         }
-        let block = Allocation::from_pool(pool, bytes)?;
+        let block = Allocation::from_pool(pool, bytes.saturating_add(2 * size_of::<u32>()))?;
         allow_access(gpu.runtime(), [gpu.agent(), host].into_iter(), block.location.address)?;
-        Ok(Self { block, place, flush_register: gpu.host_flush_register() })
+        let spare = (block.location.address as usize + bytes).next_multiple_of(size_of::<u32>());
+        let spare = NonNull::new(ptr::with_exposed_provenance_mut(spare));
+        Ok(Self { block, flush_word: gpu.host_flush_register().or(spare) })
     }
 
     pub(crate) fn address(&self) -> u64 {
         self.block.location.address
     }
 
-    /// Ensures that the bytes just written, which end at `end`, arrive before a later doorbell.
-    ///
-    /// # Safety
-    /// The byte before `end` is in this memory, and the caller's to write.
+    /// Ensures that the bytes just written arrive before a later doorbell.
     #[inline]
-    pub(crate) unsafe fn publish(&self, end: u64) {
-        if self.place == KernargPlace::Host {
-            return;
-        }
-        // Writes through the BAR are combined and posted. A fence drains them from the CPU, and a
-        // read from the device, which may not pass them, waits until they have arrived.
+    pub(crate) fn publish(&self) {
+        let Some(word) = self.flush_word else { return };
+        // Writes through the BAR are combined and posted. Only the read of a word that was written
+        // after all of them shows that they have arrived.
         drain_write_combining();
-        // SAFETY: the register is mapped, and the caller vouches for the byte.
+        // SAFETY: the word is mapped, and no argument lies there.
         unsafe {
-            if let Some(register) = self.flush_register {
-                register.write_volatile(1);
-                register.read_volatile();
-            } else {
-                ptr::with_exposed_provenance::<u8>(end as usize - 1).read_volatile();
-            }
+            word.write_volatile(1);
+            drain_write_combining();
+            word.read_volatile();
         }
     }
 }
 
-fn drain_write_combining() {
-    // ORDERING: SeqCst keeps the compiler, and other CPUs, from moving the writes past the read.
+/// Orders earlier stores to device memory before later accesses, which a release does not on x86.
+pub(crate) fn drain_write_combining() {
+    // ORDERING: SeqCst keeps the compiler, and other CPUs, from moving the stores past what follows.
     fence(Ordering::SeqCst);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has this instruction.

@@ -110,6 +110,12 @@ impl Pool {
         links.iter().all(|link| link.atomic_support_64bit)
     }
 
+    /// Whether `agent` reaches this memory over xGMI rather than PCIe.
+    pub(crate) fn is_on_xgmi_for(self, agent: Agent) -> bool {
+        let links = self.state.links(agent.runtime().api(), agent.as_raw());
+        links.iter().any(|link| link.link_type == HSA_AMD_LINK_INFO_TYPE_XGMI)
+    }
+
     /// Its HSA handle.
     pub fn as_raw(self) -> hsa_amd_memory_pool_t {
         self.state.handle

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use hsa_sys::*;
+use parking_lot::Mutex;
 
 use super::destroy::destroy;
 use super::ring::Ring;
@@ -13,7 +14,7 @@ use super::sequencer::{Indices, Sequencer};
 use super::writer::room_for_stream;
 use super::{Priority, failure};
 use crate::Gpu;
-use crate::error::{Error, Result, Status, call, error};
+use crate::error::{Error, Result, call, error};
 use crate::runtime::health::{self, Latch};
 use crate::runtime::registry;
 use crate::signal::{Condition, Signal, Wait, Waiting};
@@ -36,6 +37,8 @@ pub(super) struct State {
     completed: AtomicU64,
     /// Set once it has been taken off the GPU.
     stopped: OnceLock<()>,
+    /// The last CU mask that was set from here.
+    pub(super) mask: Mutex<Option<Vec<u32>>>,
     owned: bool,
 }
 
@@ -98,8 +101,9 @@ impl QueueHandle {
         // SAFETY: as above.
         let id = unsafe { (*queue).id };
         let (sequencer, completed, stopped) = (OnceLock::new(), UNKNOWN.into(), OnceLock::new());
-        let handle =
-            Self(Arc::new(State { gpu, ring, id, latch, sequencer, completed, stopped, owned }));
+        let mask = Mutex::default();
+        let state = State { gpu, ring, id, latch, sequencer, completed, stopped, mask, owned };
+        let handle = Self(Arc::new(state));
         failure::register(&handle);
         Ok(handle)
     }
@@ -161,52 +165,6 @@ impl QueueHandle {
         unsafe {
             call!(self.gpu().api(), hsa_amd_queue_set_priority(self.as_raw(), priority.to_raw()))
         }
-    }
-
-    /// Runs later kernels only on these compute units, numbered as the bits of a CU mask.
-    #[doc(alias = "hsa_amd_queue_cu_set_mask")]
-    pub fn set_compute_units(&self, units: impl IntoIterator<Item = u32>) -> Result<()> {
-        self.check()?;
-        let (gpu, count) = (self.gpu(), self.gpu().properties().compute_units);
-        let mut mask = vec![0u32; count.div_ceil(32) as usize];
-        for unit in units {
-            if unit >= count {
-                return Err(error!(InvalidInput, "{gpu} has no compute unit {unit}")
-                    .with_fix(format_args!("its {count} units are numbered from 0")));
-            }
-            mask[unit as usize / 32] |= 1 << (unit % 32);
-        }
-        if mask.iter().all(|&word| word == 0) {
-            return Err(error!(InvalidInput, "a queue without compute units would never finish"));
-        }
-        let bits = mask.len() as u32 * 32;
-        // SAFETY: the queue is live, and the mask has that many bits.
-        let result = unsafe {
-            call!(gpu.api(), hsa_amd_queue_cu_set_mask(self.as_raw(), bits, mask.as_ptr()))
-        };
-        result.map_err(|cause| match cause.status() {
-            Some(Status(HSA_STATUS_CU_MASK_REDUCED)) => {
-                cause.with_fix("HSA_CU_MASK forbids some of these compute units")
-            }
-            _ => cause,
-        })
-    }
-
-    /// The compute units that its kernels run on.
-    #[doc(alias = "hsa_amd_queue_cu_get_mask")]
-    pub fn compute_units(&self) -> Result<Vec<u32>> {
-        health::check_fork()?;
-        let count = self.gpu().properties().compute_units;
-        let mut mask = vec![0u32; count.div_ceil(32) as usize];
-        let bits = mask.len() as u32 * 32;
-        // SAFETY: the queue is live, and the mask has room for that many bits.
-        unsafe {
-            call!(
-                self.gpu().api(),
-                hsa_amd_queue_cu_get_mask(self.as_raw(), bits, mask.as_mut_ptr())
-            )
-        }?;
-        Ok((0..count).filter(|unit| mask[*unit as usize / 32] >> (unit % 32) & 1 != 0).collect())
     }
 
     /// Makes the GPU note each packet's start and end in its signal, for [`Signal::timing`].

@@ -1,6 +1,7 @@
 //! User-mode queues: reserve slots, fill them, publish, ring the doorbell.
 
 mod batch;
+mod compute_units;
 mod destroy;
 mod failure;
 mod handle;

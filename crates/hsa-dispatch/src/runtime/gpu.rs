@@ -6,6 +6,7 @@ use std::ptr::{self, NonNull};
 use hsa_sys::*;
 
 use super::agent::{self, agent_attribute};
+use super::family::Family;
 use super::{Agent, AgentKind, Properties, Runtime};
 use crate::error::{Result, error};
 use crate::memory::{Grain, Pool};
@@ -97,11 +98,9 @@ impl Gpu {
 
     /// The register that pushes the host's writes through to device memory, where there is one.
     pub(crate) fn host_flush_register(self) -> Option<NonNull<u32>> {
-        // HIP avoids the register on chips before gfx908 and on gfx10.1.
-        let name = self.properties().name.as_str();
-        if ["gfx7", "gfx8", "gfx101"].iter().any(|family| name.starts_with(family))
-            || ["gfx900", "gfx902", "gfx904", "gfx906"].contains(&name)
-        {
+        // Over xGMI the host's writes do not take that path.
+        let is_on_xgmi = self.kernarg_pool().ok()?.is_on_xgmi_for(self.agent());
+        if is_on_xgmi || !self.family().has_sound_flush_register() {
             return None;
         }
         // SAFETY: the attribute is two pointers, of which the first is the memory flush register.
@@ -109,6 +108,10 @@ impl Gpu {
             agent_attribute(self.api(), self.agent().as_raw(), HSA_AMD_AGENT_INFO_HDP_FLUSH).ok()?
         };
         NonNull::new(ptr::with_exposed_provenance_mut(registers[0]))
+    }
+
+    pub(crate) fn family(self) -> Family {
+        Family::of(&self.properties().name)
     }
 
     pub(crate) fn api(self) -> &'static Api {

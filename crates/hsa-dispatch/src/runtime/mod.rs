@@ -2,6 +2,7 @@
 
 mod agent;
 mod driver;
+mod family;
 mod fault;
 mod gpu;
 pub(crate) mod health;

@@ -108,7 +108,7 @@ impl Stream {
         // vouches for the kernel.
         let event = unsafe {
             let mut packet = Packet::from(checked.write(address, Some(self.queue())));
-            admitted.producer.kernarg_memory.publish(address + checked.segment.bytes);
+            admitted.producer.kernarg_memory.publish();
             packet.header = admitted.producer.take_header(checked.is_opaque);
             admitted.submit(&[], packet)
         };

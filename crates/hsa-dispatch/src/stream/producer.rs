@@ -37,6 +37,7 @@ pub(super) struct Producer {
     /// Every launch takes the slow path: there is a hook, or kernargs have to be flushed.
     always_slow: bool,
     has_device_kernargs: bool,
+    narrowest_acquire: Scope,
     /// The next launch needs a system-scope acquire.
     outside_writes: bool,
     pools: [MarkPool; 2],
@@ -76,6 +77,7 @@ impl Producer {
             tick_length,
             always_slow: place == KernargPlace::Device,
             has_device_kernargs: place == KernargPlace::Device,
+            narrowest_acquire: queue.gpu().family().narrowest_acquire(),
             outside_writes: false,
             pools,
             in_flight: VecDeque::with_capacity(ticks),
@@ -94,7 +96,7 @@ impl Producer {
         self.headers = match ordering {
             Some(ordering) => [ordering.apply(header); 2],
             None if self.has_device_kernargs => [wide; 2],
-            None => [wide.with_acquire(Scope::Agent), wide],
+            None => [wide.with_acquire(self.narrowest_acquire), wide],
         };
     }
 
