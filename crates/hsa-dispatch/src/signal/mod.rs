@@ -12,7 +12,7 @@ use hsa_sys::*;
 pub use wait::Wait;
 pub(crate) use wait::Waiting;
 
-use crate::error::{Result, call};
+use crate::error::{Result, call, error};
 use crate::runtime::health;
 use crate::{Gpu, Runtime};
 
@@ -180,6 +180,13 @@ impl Signal {
     #[doc(alias = "hsa_amd_profiling_get_dispatch_time")]
     pub fn timing(&self, gpu: Gpu) -> Result<Timing> {
         health::check_fork()?;
+        let layout = ptr::with_exposed_provenance::<amd_signal_t>(self.handle.handle as usize);
+        // The runtime would convert a missing timestamp like any other.
+        // SAFETY: the signal has that layout, and the GPU's write to it is one aligned word.
+        if self.inline.is_some() && unsafe { (&raw const (*layout).end_ts).read_volatile() } == 0 {
+            return Err(error!(InvalidInput, "the GPU has written no timestamps to this signal")
+                .with_fix("enable them before the queue's first packet, and wait for the packet"));
+        }
         let mut time = hsa_amd_profiling_dispatch_time_t::default();
         let agent = gpu.agent().as_raw();
         // SAFETY: the agent and the signal are live.
