@@ -13,6 +13,7 @@ mod graphs;
 mod hip;
 mod launches;
 mod lifetimes;
+mod machines;
 mod manual;
 mod process;
 mod raw;

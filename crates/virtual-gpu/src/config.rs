@@ -11,8 +11,8 @@ use crate::injection::{Defect, Scheduled};
 const MAX_GPUS: usize = 8;
 const DEFAULT_VRAM_MIB: u32 = 16 << 10;
 const OPTIONS: &str = "the options are target=NAME[+NAME...], gpus=N, vram=MIB, large-bar, \
-    legacy-doorbell, no-peers, no-sdma, harsh=SEED, strict-doorbells, check, strict-fences, \
-    inject=FAILURE[@N] and defect=PART";
+    legacy-doorbell, no-peers, no-sdma, empty-node, harsh=SEED, strict-doorbells, check, \
+    strict-fences, inject=FAILURE[@N] and defect=PART";
 
 /// The options of a virtual GPU. The default is one gfx90a with a small BAR.
 ///
@@ -29,6 +29,7 @@ pub struct Config {
     pub(crate) legacy_doorbell: bool,
     pub(crate) no_peers: bool,
     pub(crate) no_sdma: bool,
+    pub(crate) empty_node: bool,
     pub(crate) harsh_seed: Option<u64>,
     pub(crate) strict_doorbells: bool,
     pub(crate) check: bool,
@@ -46,6 +47,7 @@ impl Default for Config {
             legacy_doorbell: false,
             no_peers: false,
             no_sdma: false,
+            empty_node: false,
             harsh_seed: None,
             strict_doorbells: false,
             check: false,
@@ -140,12 +142,13 @@ impl Config {
         Ok(self)
     }
 
-    fn switches(&mut self) -> [(&'static str, &mut bool); 7] {
+    fn switches(&mut self) -> [(&'static str, &mut bool); 8] {
         [
             ("large-bar", &mut self.large_bar),
             ("legacy-doorbell", &mut self.legacy_doorbell),
             ("no-peers", &mut self.no_peers),
             ("no-sdma", &mut self.no_sdma),
+            ("empty-node", &mut self.empty_node),
             ("strict-doorbells", &mut self.strict_doorbells),
             ("check", &mut self.check),
             ("strict-fences", &mut self.strict_fences),

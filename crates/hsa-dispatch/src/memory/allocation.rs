@@ -34,7 +34,7 @@ impl Allocation {
         let allocate = |size, start: &mut _| unsafe {
             call!(api, hsa_amd_memory_pool_allocate(pool.as_raw(), size, 0, start))
         };
-        let start = allocate_patiently(bytes, pool.properties().bytes, allocate)?;
+        let start = allocate_patiently(bytes, pool.properties().max_buffer_bytes, allocate)?;
         Self::adopt(start, bytes, owner)
     }
 
@@ -44,7 +44,7 @@ impl Allocation {
         let allocate = |size, start: &mut _| unsafe {
             call!(runtime.api(), hsa_memory_allocate(region.as_raw(), size, start))
         };
-        let start = allocate_patiently(bytes, region.properties().bytes, allocate)?;
+        let start = allocate_patiently(bytes, region.properties().max_buffer_bytes, allocate)?;
         let owner =
             owner_of(runtime.api(), start).and_then(|owner| Agent::from_raw(runtime, owner));
         Self::adopt(start, bytes, owner.unwrap_or(region.agent()))

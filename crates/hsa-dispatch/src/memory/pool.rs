@@ -46,13 +46,21 @@ pub struct MemoryProperties {
     pub kernarg: bool,
     /// Its size.
     pub bytes: usize,
+    /// The most that one buffer can ask for. Host memory spills over to other NUMA nodes, so this
+    /// can exceed the size.
+    pub max_buffer_bytes: usize,
     /// Whether programs can allocate from it.
     pub allocatable: bool,
 }
 
 impl MemoryProperties {
     /// Pools and regions number their global flags alike.
-    pub(super) fn new(segment: Segment, flags: u32, bytes: usize, allocatable: bool) -> Self {
+    pub(super) fn new(
+        segment: Segment,
+        flags: u32,
+        [bytes, max_buffer_bytes]: [usize; 2],
+        allocatable: bool,
+    ) -> Self {
         let grains = [
             (HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED, Grain::Fine),
             (HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_EXTENDED_SCOPE_FINE_GRAINED, Grain::ExtendedFine),
@@ -61,7 +69,7 @@ impl MemoryProperties {
         let flags = if segment == Segment::Global { flags } else { 0 };
         let grain = grains.into_iter().find(|(flag, _)| flags & flag != 0).map(|(_, grain)| grain);
         let kernarg = flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT != 0;
-        Self { segment, grain, kernarg, bytes, allocatable }
+        Self { segment, grain, kernarg, bytes, max_buffer_bytes, allocatable }
     }
 }
 
@@ -155,16 +163,21 @@ impl PoolState {
         };
         let flags = attribute(|value| get(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, value))?;
         let bytes = attribute(|value| get(HSA_AMD_MEMORY_POOL_INFO_SIZE, value))?;
+        let most = attribute(|value| get(HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE, value))?;
         let allocatable: u8 =
             attribute(|value| get(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED, value))?;
         Ok(Self {
             handle,
-            properties: MemoryProperties::new(segment, flags, bytes, allocatable != 0),
+            properties: MemoryProperties::new(segment, flags, [bytes, most], allocatable != 0),
         })
     }
 
     pub(crate) fn is_kernarg(&self) -> bool {
         self.properties.kernarg
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.properties.bytes == 0
     }
 
     pub(crate) fn lds_bytes(&self) -> Option<u32> {

@@ -29,11 +29,12 @@ impl Region {
         };
         let flags = attribute(|value| get(HSA_REGION_INFO_GLOBAL_FLAGS, value))?;
         let bytes = attribute(|value| get(HSA_REGION_INFO_SIZE, value))?;
+        let most = attribute(|value| get(HSA_REGION_INFO_ALLOC_MAX_SIZE, value))?;
         let allocatable: u8 = attribute(|value| get(HSA_REGION_INFO_RUNTIME_ALLOC_ALLOWED, value))?;
         Ok(Self {
             user,
             handle,
-            properties: MemoryProperties::new(segment, flags, bytes, allocatable != 0),
+            properties: MemoryProperties::new(segment, flags, [bytes, most], allocatable != 0),
         })
     }
 

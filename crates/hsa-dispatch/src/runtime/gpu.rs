@@ -30,12 +30,12 @@ impl State {
         let of_kind =
             |kind| (0..agents.len()).filter(move |&at| agents[at].properties.kind == kind);
         let describe = |(index, agent): (usize, usize)| {
-            // A NUMA node can have cores and no memory.
+            // A NUMA node can have cores and no memory. It still lists pools, of size 0.
             let distances = of_kind(AgentKind::Cpu).filter_map(|cpu| {
                 let pool = agents[cpu].pools.iter().find(|pool| pool.is_kernarg())?;
-                Some((pool.numa_distance(api, agents[agent].handle), cpu))
+                Some((pool.is_empty(), pool.numa_distance(api, agents[agent].handle), cpu))
             });
-            let (_, nearest_cpu) = distances
+            let (.., nearest_cpu) = distances
                 .min()
                 .ok_or_else(|| error!(Runtime, "the runtime offers no host memory for kernargs"))?;
             Ok(Self { index, agent, nearest_cpu })
@@ -70,7 +70,7 @@ impl Gpu {
         agent.runtime().gpus().find(|gpu| gpu.agent() == agent)
     }
 
-    /// The CPU of the closest NUMA node, whose memory holds this GPU's kernargs and host buffers.
+    /// The CPU of the closest NUMA node with memory, which holds its kernargs and host buffers.
     pub fn nearest_cpu(self) -> Agent {
         self.agent_at(self.state.nearest_cpu)
     }

@@ -123,6 +123,7 @@ impl Node {
         // SAFETY: `sysconf` has no preconditions.
         let bytes =
             unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
+        let is_empty = config.empty_node && cpu == 0 && count > 1;
         let others = (0..count).filter(|&other| other != cpu);
         let mut links: Vec<_> = others.map(|other| link(LINK_QPI, cpu, other, 32)).collect();
         // This link promises that the CPU can reach the GPU's memory.
@@ -135,7 +136,7 @@ impl Node {
                 ("cpu_core_id_base", 0),
                 ("max_engine_clk_ccompute", 3000),
             ],
-            memory: bank(0, bytes as u64 / count as u64, 64),
+            memory: bank(0, if is_empty { 0 } else { bytes as u64 / count as u64 }, 64),
             // With no cache listed, the thunk would walk the host's sysfs.
             caches: vec![cache(0, 1, 32 << 10, 5)],
             links,
