@@ -41,8 +41,8 @@ const BREAKS: [Break; 5] = [
     Break {
         name: "no-full-ring-wait",
         file: "queue/writer.rs",
-        right: "end > self.measure_room()",
-        wrong: "end > self.measure_room() + 1",
+        right: "self.ring.read_index() + self.ring.size()",
+        wrong: "u64::MAX",
     },
     Break {
         name: "kernargs-by-read-index",
