@@ -58,11 +58,11 @@ impl<'a> Bound<'a> {
     pub unsafe fn invoke(&mut self, args: impl Args) -> Result<()> {
         if self.on_timing.is_none() {
             // SAFETY: the caller vouches for the kernel.
-            return unsafe { self.stream.launch(&self.kernel, &self.grid, args) };
+            return unsafe { self.stream.launch(&self.kernel, self.grid, args) };
         }
         self.report_completed()?;
         // SAFETY: as above.
-        let event = unsafe { self.stream.launch_recorded(&self.kernel, &self.grid, args) }?;
+        let event = unsafe { self.stream.launch_recorded(&self.kernel, self.grid, args) }?;
         self.unreported.push_back(event);
         Ok(())
     }

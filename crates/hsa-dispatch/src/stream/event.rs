@@ -58,9 +58,9 @@ impl Stream {
         if let Some(mut inside) = self.enter_fast() {
             let producer = &mut *inside;
             // A failure after this look at the latch finds the mark among those that we hold.
-            // SAFETY: the mark is held until the packet has completed.
             if mark.gpu == gpu
                 && mark.latch.get().is_none()
+                // SAFETY: the mark is held until the packet has completed.
                 && unsafe {
                     producer.writer.push(BARRIER, &BarrierPacket::all([&mark.signal]).into())
                 }

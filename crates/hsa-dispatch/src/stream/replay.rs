@@ -20,8 +20,8 @@ impl Stream {
         if let Some(mut inside) = self.enter_fast() {
             let producer = &mut *inside;
             let header = producer.headers[usize::from(prepared.is_opaque)];
-            // SAFETY: what the packet names is stamped, and the caller vouches for the kernel.
             if prepared.recording.claim(&producer.epoch)
+                // SAFETY: what the packet names is stamped, and the caller vouches for the kernel.
                 && unsafe { producer.writer.push(header, &prepared.packet) }
             {
                 producer.credit -= 1;
