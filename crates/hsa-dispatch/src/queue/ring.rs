@@ -208,7 +208,7 @@ impl Indices for Ring {
 /// The queue's doorbell register, if everything about the queue is as the inline path assumes.
 ///
 /// A queue that a tool intercepts has an ordinary signal as its doorbell, and older chips have a
-/// doorbell that needs a lock and another unit.
+/// doorbell that needs a lock and another unit. Slots and indices in device memory need fences.
 ///
 /// # Safety
 /// `queue` is a queue of this runtime.
@@ -222,7 +222,9 @@ unsafe fn confirmed_doorbell(api: &Api, queue: NonNull<hsa_queue_t>) -> Option<N
         let confirmed = (*signal).kind == i64::from(AMD_SIGNAL_KIND_DOORBELL)
             && (*signal).__bindgen_anon_2.queue_ptr == layout
             && (*layout).read_dispatch_id_field_base_byte_offset as usize == READ_INDEX
-            && !crate::memory::is_device_memory(api, base_address);
+            && !crate::memory::is_device_memory(api, base_address)
+            && !crate::memory::is_device_memory(api, layout.cast())
+            && crate::Runtime::running().is_some_and(crate::Runtime::has_mapped_doorbells);
         NonNull::new((*signal).__bindgen_anon_1.hardware_doorbell_ptr.cast()).filter(|_| confirmed)
     }
 }

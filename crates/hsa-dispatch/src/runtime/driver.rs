@@ -8,7 +8,7 @@ use std::{env, fs, io};
 
 use crate::error::{Error, Result, error};
 
-const NODE: &str = "dev/kfd";
+pub(super) const NODE: &str = "dev/kfd";
 const AMD_VENDOR: &str = "0x1002";
 /// The PCI classes of display controllers and of processing accelerators.
 const GPU_CLASSES: [&str; 2] = ["0x03", "0x12"];
@@ -129,8 +129,9 @@ pub(super) fn no_agents(library: &Path) -> Error {
              (HIP_VISIBLE_DEVICES does not apply here)"
         )),
         Err(_) => failure.with_fix(
-            "a GPU that is newer than the runtime is left out, so try a newer ROCm, and check the \
-             rights on /dev/dri/renderD* (ROCR_VISIBLE_DEVICES is not set)",
+            "a GPU that is newer than the runtime is left out, and so is gfx8 by ROCm 7, so try \
+             another ROCm, and check the rights on /dev/dri/renderD* (ROCR_VISIBLE_DEVICES is not \
+             set)",
         ),
     }
 }

@@ -10,9 +10,9 @@ mod options;
 pub(crate) mod query;
 pub(crate) mod registry;
 
-use std::fmt;
 use std::path::Path;
 use std::sync::OnceLock;
+use std::{env, fmt};
 
 use hsa_sys::*;
 use parking_lot::Mutex;
@@ -131,6 +131,13 @@ impl Runtime {
         // A launcher may have attached the device before this library was loaded.
         let says_so = |gpu: Gpu| gpu.properties().product.to_lowercase().contains("virtual");
         self.0.attached.is_some() || self.gpus().any(says_so)
+    }
+
+    /// Whether a store rings a doorbell. Under WSL and on AMD's simulator it takes a call into the
+    /// driver, although the queue looks the same.
+    pub(crate) fn has_mapped_doorbells(self) -> bool {
+        let is_simulated = env::var_os("HSA_ENABLE_DTIF").is_some_and(|value| value == "1");
+        !is_simulated && (self.is_virtual() || Path::new("/").join(driver::NODE).exists())
     }
 
     /// The file that was really loaded.

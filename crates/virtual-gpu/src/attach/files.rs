@@ -52,6 +52,9 @@ unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_uint) -> c_
         })
     } else if let Some(minor) = name.strip_prefix("/dev/dri/renderD") {
         drm::open_render_node(minor.parse().unwrap_or(0))
+    } else if name == "/dev/dxg" {
+        // Under WSL, a runtime that finds this node would use the Windows driver instead of ours.
+        Err(libc::ENOENT)
     } else {
         // SAFETY: the caller's own arguments.
         return unsafe { libc::open(path, flags, mode) };
