@@ -49,6 +49,10 @@ pub(super) fn copies(rig: &Rig) -> Result<Verdict> {
         stream.copy(&mut pinned, &target)?;
         stream.synchronize()?;
         compare(&format!("{size} bytes in stream order"), pinned.as_slice()?, &guarded(&bytes))?;
+
+        let mut locked = rig.gpu.lock(vec![0u8; pinned.len()])?;
+        stream.copy(&mut locked, &pinned)?;
+        compare(&format!("{size} bytes within the host"), locked.as_slice()?, &guarded(&bytes))?;
     }
     HOLDS
 }

@@ -46,6 +46,7 @@ pub(super) const ALL: &[Check] = &[
     check("lds", "a group shares its dynamic LDS", kernels::lds),
     check("scratch", "each work-item has its own scratch memory", kernels::scratch),
     check("wraparound", "each packet runs once as the packet and kernarg rings wrap", queues::wraparound),
+    check("read-index", "an idle queue gives back all of its slots", queues::read_index),
     check("shared-queue", "no packet is lost when threads share a queue", queues::shared_queue),
     check("barrier-bit", "a launch sees what the one before it wrote", ordering::barrier_bit),
     check("fences", "the GPU and the host see each other's writes", ordering::fences),

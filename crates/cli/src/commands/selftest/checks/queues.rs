@@ -3,7 +3,7 @@
 use std::thread;
 
 use anyhow::{Context, Result, anyhow};
-use hsa_dispatch::raw::{BarrierPacket, Packet};
+use hsa_dispatch::raw::{BarrierPacket, Header, Packet, PacketKind};
 use hsa_dispatch::{QueueOptions, Stream, StreamOptions};
 
 use super::{HOLDS, Rig, Verdict, one_item};
@@ -33,6 +33,26 @@ pub(super) fn doorbells(rig: &Rig) -> Result<Verdict> {
 
 pub(super) fn wraparound(rig: &Rig) -> Result<Verdict> {
     mark_each_once(rig, small_rings(rig).create(rig.gpu)?)
+}
+
+/// Some chips move the index in steps. A graph as large as the ring needs it to catch up although
+/// the last packet has no signal.
+pub(super) fn read_index(rig: &Rig) -> Result<Verdict> {
+    let (done, mut marks) = (rig.gpu.runtime().signal(1)?, rig.gpu.alloc_host::<u32>(1)?);
+    let launch = rig.stream()?.prepare(&rig.kernel("mark")?, one_item(), (&mut marks, 0u32))?;
+    let dispatch = Packet { header: Header::new(PacketKind::DISPATCH), ..*launch.packet() };
+    let mut queue = smallest_queue(rig).create(rig.gpu)?;
+    // SAFETY: all that the packets name outlives the queue, and the kernel writes one element.
+    unsafe {
+        for _ in 0..3 {
+            queue.submit(dispatch)?;
+        }
+        let mut whole_ring = queue.reserve(queue.size() as usize, rig.wait())?;
+        whole_ring.push(Packet::from(BarrierPacket::all([])).with_completion(&done))?;
+    }
+    queue.wait(&done, rig.wait())?;
+    compare("the runs before the whole ring", marks.as_slice()?, &[3])?;
+    HOLDS
 }
 
 pub(super) fn shared_queue(rig: &Rig) -> Result<Verdict> {

@@ -53,10 +53,17 @@ pub(super) fn timestamps(rig: &Rig) -> Result<Verdict> {
         let before = runtime.now_ns()?;
         // SAFETY: the kernel writes one element.
         let event = unsafe { stream.launch_recorded(&kernel, one_item(), (&mut out, 10_000u32)) }?;
-        event.wait(rig.wait())?;
+        let barrier = stream.record()?;
+        barrier.wait(rig.wait())?;
         let after = runtime.now_ns()?;
         let Timing { start_ns, end_ns, .. } = event.timing()?;
         ensure!(start_ns < end_ns, "a kernel started at {start_ns} ns, but ended at {end_ns} ns");
+        // `elapsed_since` relies on the timestamps of barrier packets.
+        let barrier_ns = barrier.timing()?.end_ns;
+        ensure!(
+            barrier_ns + CLOCK_TOLERANCE_NS >= end_ns && barrier_ns <= after + CLOCK_TOLERANCE_NS,
+            "a barrier packet ended at {barrier_ns} ns, which is not between {end_ns} and {after}"
+        );
         let error_ns = before.saturating_sub(start_ns).max(end_ns.saturating_sub(after));
         ensure!(
             error_ns <= CLOCK_TOLERANCE_NS,
