@@ -14,7 +14,7 @@ pub(super) const TASK: Task =
     Task { name: "dist", options: "", about: "Make the release tarball in target/dist", run: dist };
 
 /// The packages whose programs and C libraries go into the tarball.
-const PACKAGES: &[&str] = &["hsa-dispatch-cli", "virtual-gpu-preload"];
+const PACKAGES: &[&str] = &["hsa-dispatch-cli", "hsa-dispatch-capi", "virtual-gpu-preload"];
 
 /// Files and folders of the checkout, and the folders of the tarball that they go into.
 const FILES: &[(&str, &str)] = &[
@@ -22,6 +22,9 @@ const FILES: &[(&str, &str)] = &[
     ("LICENSE-APACHE", "share/doc/hsa-dispatch"),
     ("LICENSE-MIT", "share/doc/hsa-dispatch"),
     ("docs", "share/doc/hsa-dispatch"),
+    ("crates/capi/examples", "share/doc/hsa-dispatch"),
+    ("crates/capi/include/hsad.h", "include"),
+    ("crates/capi/hsa-dispatch.pc", "lib/pkgconfig"),
 ];
 
 /// What the program writes about itself, and where each shell or `man` looks for it.

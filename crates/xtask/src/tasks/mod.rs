@@ -3,6 +3,7 @@
 mod bindings;
 mod demo;
 mod dist;
+mod header;
 mod kernels;
 mod package;
 mod sabotage;
@@ -25,12 +26,13 @@ pub(crate) const TASKS: &[Task] = &[
     dist::TASK,
     package::TASK,
     bindings::TASK,
+    header::TASK,
     kernels::TASK,
     sabotage::TASK,
 ];
 
 /// The tasks that write checked-in files. `test` runs each with `--check`.
-const GENERATORS: &[Task] = &[bindings::TASK, kernels::TASK];
+const GENERATORS: &[Task] = &[bindings::TASK, header::TASK, kernels::TASK];
 
 /// The error of a task that was given arguments that it does not take.
 #[derive(Debug)]

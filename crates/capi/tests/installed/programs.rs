@@ -1,0 +1,77 @@
+//! Runs the C programs in `cases`, and checks the installed files against each other.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::Command;
+
+use test_support::{Compile, corpus, run, runtime_library};
+
+use crate::prefix::{Prefix, SHARED, STRICT, source, virtual_options};
+
+/// Builds `cases/NAME.c`, and runs it on two virtual GPUs that have little memory.
+#[track_caller]
+fn passes(name: &str, adjust: impl FnOnce(&mut Command) -> &mut Command) {
+    let program = format!("tests/installed/cases/{name}.c");
+    let prefix = Prefix::with(&[&program, "tests/installed/cases/rig.h"]);
+    prefix.shell(&format!("cc -std=gnu11 {STRICT} -pthread {name}.c {SHARED} -ldl -o program"));
+    run(adjust(on_virtual_gpus(&mut prefix.command("./program")))).expect_code(0);
+}
+
+fn on_virtual_gpus(command: &mut Command) -> &mut Command {
+    command
+        .env("HSA_DISPATCH_DEVICE", "virtual")
+        .env("HSA_DISPATCH_VIRTUAL", virtual_options("check,target=gfx90a+gfx90a,vram=128"))
+        .env("KERNELS", Compile::opencl(include_str!("cases/kernels.cl"), "gfx90a").build())
+}
+
+#[test]
+fn starting_up_reports_devices_and_refuses_other_choices() {
+    passes("start", |program| {
+        program.env_remove("HSA_DISPATCH_DEVICE").env_remove("HSA_DISPATCH_RUNTIME");
+        program.arg(runtime_library())
+    });
+}
+
+#[test]
+fn memory_is_checked_and_may_be_freed_in_flight() {
+    passes("memory", |program| program);
+}
+
+#[test]
+fn launches_take_every_form_of_grid_and_argument() {
+    passes("launches", |program| program.arg(corpus("nometa.co")));
+}
+
+#[test]
+fn streams_wait_time_out_fail_and_run_on_many_threads() {
+    passes("streams", |program| program);
+}
+
+#[test]
+fn raw_handles_work_with_the_hsa_api() {
+    passes("raw", |program| program);
+}
+
+#[test]
+fn operators_compute_and_check_their_pointers() {
+    passes("operators", |program| program);
+}
+
+#[test]
+fn every_null_pointer_and_every_handle_of_another_kind_is_an_error() {
+    let prefix = Prefix::with(&["tests/installed/bad_pointers.py"]);
+    run(on_virtual_gpus(prefix.command("python3").arg("bad_pointers.py"))).expect_code(0);
+}
+
+#[test]
+fn the_library_exports_exactly_what_the_header_declares() {
+    let prefix = Prefix::with(&[]);
+    let symbols = prefix.shell("nm --dynamic --defined-only --format=just-symbols lib/libhsad.so");
+    let header = fs::read_to_string(source("include/hsad.h")).unwrap();
+    let declared: BTreeSet<_> = (header.lines().filter(|line| !line.trim().starts_with("//")))
+        .filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next())
+        .collect();
+    assert_eq!(symbols.lines().collect::<BTreeSet<_>>(), declared);
+    let version = prefix.shell("pkg-config --modversion hsa-dispatch");
+    assert_eq!(version.trim(), env!("CARGO_PKG_VERSION"));
+}
