@@ -66,8 +66,9 @@ pub struct Grid {
     pub(super) in_groups: bool,
 }
 
-/// What a launch needs of a grid, worked out when the grid is built.
+/// What a launch needs of a grid, worked out when the grid is built. It starts as a packet does.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
 pub(super) struct Shape {
     /// The fourth is the packet's reserved 0, so that one word compares and stores all.
     pub(super) group: [u16; 4],

@@ -77,6 +77,8 @@ pub(crate) struct Plan {
     required_group: [u64; 2],
     /// The traits of grids that are not routine.
     refused_traits: u16,
+    /// The segment has more than the explicit arguments, which a launch must clear or fill.
+    has_hidden_part: bool,
     counts_offset: u32,
     dynamic_lds_offset: u32,
     pub(super) offsets: [u32; ROUTINE_PARAMETERS],
@@ -110,6 +112,7 @@ impl Plan {
         // The descriptor is what the hardware obeys, and the metadata what the compiler meant.
         let descriptor = symbol.descriptor;
         let fixed_lds = metadata.group_segment_size.max(descriptor.group_segment_size);
+        let kernarg_size = metadata.kernarg_size.max(descriptor.kernarg_size);
         let stack = if metadata.uses_dynamic_stack { DEFAULT_STACK_BYTES } else { 0 };
         let limits = gpu.properties();
         let required = metadata
@@ -117,10 +120,7 @@ impl Plan {
             .map(|[x, y, z]| bytemuck::cast([x as u16, y as u16, z as u16, 0]));
         let mut plan = Self {
             signature: NEVER_ROUTINE,
-            segment: Segment::new(
-                metadata.kernarg_size.max(descriptor.kernarg_size).into(),
-                metadata.kernarg_align,
-            ),
+            segment: Segment::new(kernarg_size.into(), metadata.kernarg_align),
             object: symbol.object,
             fixed_lds,
             lds_room: limits.lds_bytes.saturating_sub(fixed_lds),
@@ -128,6 +128,7 @@ impl Plan {
             max_group: metadata.max_group_size.unwrap_or(u32::MAX).min(limits.max_group_size),
             required_group: required.map_or([0, 0], |group| [group, u64::MAX]),
             refused_traits: UNUSUAL | if metadata.uniform_groups { PARTIAL_GROUPS } else { 0 },
+            has_hidden_part: !hidden.is_empty() || kernarg_size as usize > explicit_end,
             counts_offset: offset_of(Hidden::BlockCount(0)),
             dynamic_lds_offset: offset_of(Hidden::DynamicLdsSize),
             offsets: std::array::from_fn(|index| explicit.get(index).map_or(0, |arg| arg.offset)),
@@ -154,7 +155,9 @@ impl Plan {
             self.parameters.as_ref()?.iter().map(class).collect::<Option<_>>()?;
         let fits =
             self.fixed_lds <= self.gpu.properties().lds_bytes && self.scratch <= self.max_scratch();
-        (fits && self.hidden_arguments_are_routine()).then(|| signature(&classes))
+        let is_plainly_aligned = self.segment.align_mask < SEGMENT_GRANULE.into();
+        (fits && is_plainly_aligned && self.hidden_arguments_are_routine())
+            .then(|| signature(&classes))
     }
 
     /// Whether they are all zero, apart from the compiler's usual block and the dynamic LDS size.
@@ -210,24 +213,31 @@ impl Plan {
     ) -> DispatchPacket {
         // SAFETY: every offset is that of an argument, which lies within the segment.
         unsafe {
-            let segment = self.segment.clear(address);
-            args.write(self, segment);
+            if self.has_hidden_part {
+                self.write_routine_hidden(grid, self.segment.clear(address));
+            }
+            args.write(self, ptr::with_exposed_provenance_mut(address as usize));
+        }
+        self.packet(grid, self.fixed_lds + grid.lds_bytes, self.scratch, address)
+    }
+
+    /// # Safety
+    /// As for [`Plan::write_routine`].
+    #[inline(always)]
+    unsafe fn write_routine_hidden(&self, grid: &Grid, segment: *mut u8) {
+        // SAFETY: every offset is that of an argument, which lies within the segment.
+        unsafe {
             if self.counts_offset != ABSENT {
                 let block = segment.add(self.counts_offset as usize);
                 block.cast::<Counts>().write_unaligned(grid.shape.counts);
-                block
-                    .add(GRID_DIMS_OFFSET as usize)
-                    .cast::<u16>()
-                    .write_unaligned(grid.shape.dimensions);
+                let dimensions = block.add(GRID_DIMS_OFFSET as usize);
+                dimensions.cast::<u16>().write_unaligned(grid.shape.dimensions);
             }
             if self.dynamic_lds_offset != ABSENT {
-                segment
-                    .add(self.dynamic_lds_offset as usize)
-                    .cast::<u32>()
-                    .write_unaligned(grid.lds_bytes);
+                let size = segment.add(self.dynamic_lds_offset as usize);
+                size.cast::<u32>().write_unaligned(grid.lds_bytes);
             }
         }
-        self.packet(grid, self.fixed_lds + grid.lds_bytes, self.scratch, address)
     }
 
     #[inline(always)]
@@ -238,12 +248,12 @@ impl Plan {
         scratch: u32,
         kernargs: u64,
     ) -> DispatchPacket {
-        let [x, y, z, reserved0] = grid.shape.group;
+        let ([x, y, z, reserved0], [width, height, depth]) = (grid.shape.group, grid.shape.items);
         DispatchPacket {
             setup: grid.shape.dimensions,
             group_size: [x, y, z],
             reserved0,
-            grid_size: grid.shape.items,
+            grid_size: [width, height, depth],
             private_segment_size: scratch,
             group_segment_size: lds,
             kernel_object: self.object,

@@ -6,12 +6,12 @@
 
 use std::mem::offset_of;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, compiler_fence, fence};
 
 use hsa_sys::*;
 
 use super::sequencer::Indices;
-use crate::packet::Packet;
+use crate::packet::{Header, Packet};
 
 /// A view of a queue that someone else keeps alive.
 #[derive(Debug, Clone, Copy)]
@@ -53,6 +53,11 @@ impl Ring {
         self.doorbell.is_some()
     }
 
+    #[inline(always)]
+    pub(super) fn inline(&self) -> Option<Inline<'_>> {
+        self.doorbell.map(|doorbell| Inline { ring: self, doorbell })
+    }
+
     pub(super) fn as_raw(&self) -> *mut hsa_queue_t {
         self.queue.as_ptr()
     }
@@ -63,9 +68,8 @@ impl Ring {
     /// The caller has reserved `id` and not yet published it.
     #[inline(always)]
     pub(crate) unsafe fn write_body(&self, id: u64, packet: &Packet) {
-        // SAFETY: the slot is the caller's, and the packet processor ignores these bytes until the
-        // first word makes it valid.
-        unsafe { (&raw mut (*self.slot(id)).body).write(packet.body) }
+        // SAFETY: the slot is the caller's.
+        unsafe { write_body(self.slot(id), packet) }
     }
 
     /// Hands a slot to the packet processor.
@@ -74,10 +78,22 @@ impl Ring {
     /// The caller has reserved `id` and written its body, and vouches for what the packet does.
     #[inline(always)]
     pub(crate) unsafe fn publish(&self, id: u64, first_word: u32) {
-        // ORDERING: Release pairs with the packet processor's acquire of this word. Any weaker, and
-        // it could see a valid header beside the body and the kernargs of the previous lap.
-        // SAFETY: the slot is mapped and aligned.
-        unsafe { AtomicU32::from_ptr(self.slot(id).cast()) }.store(first_word, Ordering::Release);
+        // SAFETY: the caller vouches for the slot.
+        unsafe { publish(self.slot(id), first_word) }
+    }
+
+    /// Writes a packet's body and publishes it under `header`.
+    ///
+    /// # Safety
+    /// The caller has reserved `id`, and vouches for what the packet does.
+    #[inline(always)]
+    pub(crate) unsafe fn write_and_publish(&self, id: u64, header: Header, packet: &Packet) {
+        let slot = self.slot(id);
+        // SAFETY: the caller vouches for the slot.
+        unsafe {
+            write_body(slot, packet);
+            publish(slot, packet.first_word_with(header));
+        }
     }
 
     /// Writes a whole packet with plain stores.
@@ -97,9 +113,15 @@ impl Ring {
     /// As for [`Ring::write_follower`].
     #[inline]
     pub(crate) unsafe fn write_followers(&self, id: u64, packets: &[Packet]) {
-        for (packet, id) in packets.iter().zip(id..) {
-            // SAFETY: the slots are the caller's.
-            unsafe { self.write_follower(id, packet) };
+        let until_end = (self.size() - (id & self.mask)) as usize;
+        let (this_lap, next_lap) = packets.split_at(until_end.min(packets.len()));
+        for (first, packets) in [(self.slot(id), this_lap), (self.slots.as_ptr(), next_lap)] {
+            for (index, packet) in packets.iter().enumerate() {
+                // SAFETY: the slots are the caller's.
+                unsafe { first.add(index).write(*packet) };
+                // Keeps the loop from becoming a `memcpy`, which may copy a header byte by byte.
+                compiler_fence(Ordering::Release);
+            }
         }
     }
 
@@ -111,19 +133,12 @@ impl Ring {
     }
 
     /// Moves the write index of a queue that has one producer.
-    #[inline(always)]
     pub(crate) fn set_write_index(&self, index: u64) {
-        match self.doorbell {
-            // ORDERING: Relaxed, as the header's release follows.
-            Some(_) => self.inline_index(WRITE_INDEX).store(index, Ordering::Relaxed),
-            None => self.set_write_index_through_api(index),
+        match self.inline() {
+            Some(inline) => inline.set_write_index(index),
+            // SAFETY: the queue is live.
+            None => unsafe { (self.api.hsa_queue_store_write_index_relaxed)(self.as_raw(), index) },
         }
-    }
-
-    #[cold]
-    fn set_write_index_through_api(&self, index: u64) {
-        // SAFETY: the queue is live.
-        unsafe { (self.api.hsa_queue_store_write_index_relaxed)(self.as_raw(), index) }
     }
 
     #[cold]
@@ -140,17 +155,25 @@ impl Ring {
     fn slot(&self, id: u64) -> *mut Packet {
         self.slots.as_ptr().wrapping_add((id & self.mask) as usize)
     }
-
-    /// Only for a queue whose layout was confirmed.
-    #[inline(always)]
-    fn inline_index(&self, offset: usize) -> &AtomicU64 {
-        // SAFETY: `confirmed_doorbell` found an `amd_queue_t`, whose indices are atomics.
-        unsafe { self.queue.byte_add(offset).cast().as_ref() }
-    }
 }
 
-const WRITE_INDEX: usize = offset_of!(amd_queue_t, write_dispatch_id);
-const READ_INDEX: usize = offset_of!(amd_queue_t, read_dispatch_id);
+/// # Safety
+/// `slot` is reserved and not yet published.
+#[inline(always)]
+unsafe fn write_body(slot: *mut Packet, packet: &Packet) {
+    // SAFETY: the packet processor ignores these bytes until the first word makes them valid.
+    unsafe { (&raw mut (*slot).body).write(packet.body) }
+}
+
+/// # Safety
+/// `slot` is reserved, and its body is written.
+#[inline(always)]
+unsafe fn publish(slot: *mut Packet, first_word: u32) {
+    // ORDERING: Release pairs with the packet processor's acquire of this word. Any weaker, and it
+    // could see a valid header beside the body and the kernargs of the previous lap.
+    // SAFETY: the slot is mapped and aligned.
+    unsafe { AtomicU32::from_ptr(slot.cast()) }.store(first_word, Ordering::Release);
+}
 
 impl Indices for Ring {
     #[inline(always)]
@@ -160,32 +183,26 @@ impl Indices for Ring {
 
     #[inline]
     fn read_index(&self) -> u64 {
-        match self.doorbell {
-            // ORDERING: Acquire pairs with the packet processor's release of the index, so that its
-            // last write to a slot comes before ours.
-            Some(_) => self.inline_index(READ_INDEX).load(Ordering::Acquire),
+        match self.inline() {
+            Some(inline) => inline.read_index(),
             // SAFETY: the queue is live.
             None => unsafe { (self.api.hsa_queue_load_read_index_scacquire)(self.as_raw()) },
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn write_index(&self) -> u64 {
-        match self.doorbell {
-            // ORDERING: Relaxed, as the index only deals out ids and publishes nothing.
-            Some(_) => self.inline_index(WRITE_INDEX).load(Ordering::Relaxed),
+        match self.inline() {
+            Some(inline) => inline.write_index(),
             // SAFETY: the queue is live.
             None => unsafe { (self.api.hsa_queue_load_write_index_relaxed)(self.as_raw()) },
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn exchange_write_index(&self, old: u64, new: u64) -> bool {
-        match self.doorbell {
-            // ORDERING: Relaxed; see `write_index`.
-            Some(_) => (self.inline_index(WRITE_INDEX))
-                .compare_exchange(old, new, Ordering::Relaxed, Ordering::Relaxed)
-                .is_ok(),
+        match self.inline() {
+            Some(inline) => inline.exchange_write_index(old, new),
             // SAFETY: the queue is live.
             None => unsafe {
                 (self.api.hsa_queue_cas_write_index_relaxed)(self.as_raw(), old, new) == old
@@ -193,15 +210,72 @@ impl Indices for Ring {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn ring(&self, id: u64) {
-        match self.doorbell {
-            // ORDERING: Release pairs with the packet processor's read of the doorbell, which must
-            // find every header up to `id`.
-            // SAFETY: the doorbell is mapped for as long as the queue.
-            Some(doorbell) => unsafe { doorbell.as_ref() }.store(id, Ordering::Release),
+        match self.inline() {
+            Some(inline) => inline.ring(id),
             None => self.ring_through_api(id),
         }
+    }
+}
+
+/// A ring whose layout was confirmed, so that no step has to ask again whether it is.
+#[derive(Clone, Copy)]
+pub(super) struct Inline<'a> {
+    ring: &'a Ring,
+    doorbell: NonNull<AtomicU64>,
+}
+
+const WRITE_INDEX: usize = offset_of!(amd_queue_t, write_dispatch_id);
+const READ_INDEX: usize = offset_of!(amd_queue_t, read_dispatch_id);
+
+impl Inline<'_> {
+    /// Moves the write index of a queue that has one producer.
+    #[inline(always)]
+    pub(super) fn set_write_index(&self, index: u64) {
+        // ORDERING: Relaxed, as the header's release follows.
+        self.index(WRITE_INDEX).store(index, Ordering::Relaxed);
+    }
+
+    #[inline(always)]
+    fn index(&self, offset: usize) -> &AtomicU64 {
+        // SAFETY: `confirmed_doorbell` found an `amd_queue_t`, whose indices are atomics.
+        unsafe { self.ring.queue.byte_add(offset).cast().as_ref() }
+    }
+}
+
+impl Indices for Inline<'_> {
+    #[inline(always)]
+    fn size(&self) -> u64 {
+        self.ring.size()
+    }
+
+    #[inline(always)]
+    fn read_index(&self) -> u64 {
+        // ORDERING: Acquire pairs with the packet processor's release of the index, so that its
+        // last write to a slot comes before ours.
+        self.index(READ_INDEX).load(Ordering::Acquire)
+    }
+
+    #[inline(always)]
+    fn write_index(&self) -> u64 {
+        // ORDERING: Relaxed, as the index only deals out ids and publishes nothing.
+        self.index(WRITE_INDEX).load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    fn exchange_write_index(&self, old: u64, new: u64) -> bool {
+        // ORDERING: Relaxed; see `write_index`.
+        let index = self.index(WRITE_INDEX);
+        index.compare_exchange(old, new, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+    }
+
+    #[inline(always)]
+    fn ring(&self, id: u64) {
+        // ORDERING: Release pairs with the packet processor's read of the doorbell, which must find
+        // every header up to `id`.
+        // SAFETY: the doorbell is mapped for as long as the queue.
+        unsafe { self.doorbell.as_ref() }.store(id, Ordering::Release);
     }
 }
 

@@ -8,6 +8,7 @@
 //! So no producer waits for another's packet, no doorbell passes an unwritten packet, none is lost,
 //! and their values only rise. Every claim must be finished, as one gap stalls all behind it.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use crossbeam_utils::CachePadded;
@@ -106,28 +107,29 @@ impl Sequencer {
             // Their claims would be gaps for ever. HSA lets each producer ring for its own.
             return queue.ring(end - 1);
         }
+        let ends = &*self.ends;
         // ORDERING: Release pairs with the ringer's acquire of the entry, so that its doorbell
         // follows our packets even if it finds them before our request.
-        self.end_of(first).store(end, Ordering::Release);
+        end_of(ends, first).store(end, Ordering::Release);
         // ORDERING: AcqRel chains with the ringer's `fetch_sub`: either it sees this request and
         // the entry, or it has left and we see its `rung`.
         if self.doorbell.requests.fetch_add(1, Ordering::AcqRel) == 0 {
-            self.ring_while_asked(queue);
+            self.ring_while_asked(queue, ends, first..end);
         }
     }
 
     #[inline(always)]
-    fn ring_while_asked(&self, queue: &impl Indices) {
+    fn ring_while_asked(&self, queue: &impl Indices, ends: &[AtomicU64], own: Range<u64>) {
         let Doorbell { requests, rung } = &*self.doorbell;
         let mut answering = 1;
         while answering != 0 {
             // ORDERING: Relaxed, as only the ringer writes it, and `requests` hands over the role.
             let start = rung.load(Ordering::Relaxed);
-            let mut next = start;
+            let mut next = if start == own.start { own.end } else { start };
             // An entry from an earlier lap is at most `next`.
             // ORDERING: Acquire pairs with the release in `finish`.
             while let Some(end) =
-                Some(self.end_of(next).load(Ordering::Acquire)).filter(|&end| end > next)
+                Some(end_of(ends, next).load(Ordering::Acquire)).filter(|&end| end > next)
             {
                 next = end;
             }
@@ -151,10 +153,10 @@ impl Sequencer {
             thread::yield_now();
         }
     }
+}
 
-    #[inline(always)]
-    fn end_of(&self, id: u64) -> &AtomicU64 {
-        // SAFETY: there is an entry for each slot, and the queue's size is a power of two.
-        unsafe { self.ends.get_unchecked(id as usize & (self.ends.len() - 1)) }
-    }
+#[inline(always)]
+fn end_of(ends: &[AtomicU64], id: u64) -> &AtomicU64 {
+    // SAFETY: there is an entry for each slot, and the queue's size is a power of two.
+    unsafe { ends.get_unchecked(id as usize & (ends.len() - 1)) }
 }

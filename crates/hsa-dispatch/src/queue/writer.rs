@@ -21,9 +21,11 @@ pub(super) fn room_for_stream(count: u64, ring: &Ring) -> u64 {
 #[derive(Debug)]
 pub(crate) struct Writer {
     ring: Ring,
-    /// For a shared queue. Without it, the two ids below are this writer's to keep.
+    /// For a shared queue. Without it, the next id is this writer's to keep.
     sequencer: Option<Arc<Sequencer>>,
     next: u64,
+    /// Ids below this have a free slot. It stays 0 unless the queue is inline and this writer's
+    /// alone, so that one comparison finds both the room and the quickest way.
     room_until: u64,
 }
 
@@ -49,47 +51,68 @@ impl Writer {
     /// Claims `count` slots and returns the first id, unless fewer than `room` slots are free.
     #[inline(always)]
     pub(super) fn claim_exactly(&mut self, count: u64, room: u64) -> Option<u64> {
-        if let Some(sequencer) = &self.sequencer {
-            return sequencer.claim(&self.ring, count, room);
+        let first = self.next;
+        if first + room <= self.room_until {
+            self.next = first + count;
+            // SAFETY: only a queue that is inline is ever given room.
+            unsafe { self.ring.inline().unwrap_unchecked() }.set_write_index(first + count);
+            return Some(first);
         }
-        let (first, end) = (self.next, self.next + count);
-        if first + room > self.room_until && first + room > self.measure_room() {
-            return None;
+        if let Some(sequencer) = &self.sequencer
+            && let Some(ring) = self.ring.inline()
+        {
+            return sequencer.claim(&ring, count, room);
         }
-        self.next = end;
-        self.ring.set_write_index(end);
-        Some(first)
+        // Not an `Option`, which the compiler would build and test on the paths above too.
+        if self.claim_slowly(count, room) { Some(self.next - count) } else { None }
     }
 
+    /// If it succeeds, the claim ends at `next`.
     #[cold]
-    fn measure_room(&mut self) -> u64 {
-        self.room_until = self.ring.read_index() + self.ring.size();
-        self.room_until
+    fn claim_slowly(&mut self, count: u64, room: u64) -> bool {
+        if let Some(sequencer) = &self.sequencer {
+            let first = sequencer.claim(&self.ring, count, room);
+            return first.map(|first| self.next = first + count).is_some();
+        }
+        let (first, room_until) = (self.next, self.ring.read_index() + self.ring.size());
+        if first + room > room_until {
+            return false;
+        }
+        if self.ring.is_inline() {
+            self.room_until = room_until;
+        }
+        self.next = first + count;
+        self.ring.set_write_index(self.next);
+        true
     }
 
     /// Rings for the published claim `first..end`.
     #[inline(always)]
     pub(super) fn finish(&self, first: u64, end: u64) {
+        match (&self.sequencer, self.ring.inline()) {
+            (None, Some(ring)) => ring.ring(end - 1),
+            (Some(sequencer), Some(ring)) => sequencer.finish(&ring, first, end),
+            (_, None) => self.finish_through_api(first, end),
+        }
+    }
+
+    #[cold]
+    fn finish_through_api(&self, first: u64, end: u64) {
         match &self.sequencer {
             Some(sequencer) => sequencer.finish(&self.ring, first, end),
             None => self.ring.ring(end - 1),
         }
     }
 
-    /// Submits one packet under `header`, or returns false if the ring is full.
+    /// Submits one packet under `header`.
     ///
     /// # Safety
-    /// The caller vouches for what the packet does.
+    /// The caller has claimed the slot of `id` alone, and vouches for what the packet does.
     #[inline(always)]
-    pub(crate) unsafe fn push(&mut self, header: Header, packet: &Packet) -> bool {
-        let Some(id) = self.claim(1) else { return false };
-        // SAFETY: the slot was just claimed.
-        unsafe {
-            self.ring.write_body(id, packet);
-            self.ring.publish(id, packet.first_word_with(header));
-        }
+    pub(crate) unsafe fn put(&self, id: u64, header: Header, packet: &Packet) {
+        // SAFETY: the caller vouches for both.
+        unsafe { self.ring.write_and_publish(id, header, packet) };
         self.finish(id, id + 1);
-        true
     }
 
     /// Submits `leading` and then `last` with one doorbell, publishing the first packet last.
@@ -109,8 +132,7 @@ impl Writer {
                 }
                 None => last,
             };
-            ring.write_body(first, head);
-            ring.publish(first, head.first_word_with(head.header));
+            ring.write_and_publish(first, head.header, head);
         }
         self.finish(first, last_id + 1);
     }

@@ -49,9 +49,8 @@ impl Admitted<'_> {
     #[inline]
     pub(super) unsafe fn submit(mut self, leading: &[Packet], mut last: Packet) -> Option<Event> {
         let (producer, count) = (&mut *self.producer, leading.len() as u64 + 1);
-        let event = self
-            .mark
-            .map(|volume| Event::new(producer.end_tick(volume, self.first + count - 1, &mut last)));
+        let event =
+            self.mark.map(|volume| producer.end_tick(volume, self.first + count - 1, &mut last));
         // SAFETY: the slots are claimed, and the caller vouches for the packets.
         unsafe { producer.writer.fill(self.first, leading, &last) };
         if event.is_none() {

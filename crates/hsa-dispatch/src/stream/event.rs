@@ -25,7 +25,7 @@ pub struct Event(pub(super) Arc<Mark>);
 impl Stream {
     /// An event for all the work so far.
     #[doc(alias = "hipEventRecord")]
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self) -> Result<Event> {
         let volume = self.shared.event_volume();
         if let Some(mut inside) = self.enter_fast() {
@@ -33,10 +33,10 @@ impl Stream {
             if producer.pool(volume).is_ready()
                 && let Some(id) = producer.writer.claim(1)
             {
-                let mut packet = Packet { header: BARRIER, ..Packet::NOTHING };
-                let event = Event::new(producer.end_tick(volume, id, &mut packet));
+                let mut packet = Packet { header: BARRIER, setup: 0, body: [0; 15] };
+                let event = producer.end_tick(volume, id, &mut packet);
                 // SAFETY: the slot is claimed, and the mark's signal is in flight until it completes.
-                unsafe { producer.writer.fill(id, &[], &packet) };
+                unsafe { producer.writer.put(id, packet.header, &packet) };
                 return Ok(event);
             }
         }
@@ -52,7 +52,7 @@ impl Stream {
     ///
     /// If the event's stream fails first, so does this one.
     #[doc(alias = "hipStreamWaitEvent")]
-    #[inline]
+    #[inline(always)]
     pub fn wait(&mut self, event: &Event) -> Result<()> {
         let (mark, gpu) = (&event.0, self.gpu());
         if let Some(mut inside) = self.enter_fast() {
@@ -60,11 +60,11 @@ impl Stream {
             // A failure after this look at the latch finds the mark among those that we hold.
             if mark.gpu == gpu
                 && mark.latch.get().is_none()
-                // SAFETY: the mark is held until the packet has completed.
-                && unsafe {
-                    producer.writer.push(BARRIER, &BarrierPacket::all([&mark.signal]).into())
-                }
+                && let Some(id) = producer.writer.claim(1)
             {
+                let packet = BarrierPacket::all([&mark.signal]).into();
+                // SAFETY: the slot is claimed, and the mark is held until the packet has completed.
+                unsafe { producer.writer.put(id, BARRIER, &packet) };
                 producer.hold(mark);
                 producer.credit -= 1;
                 return Ok(());

@@ -32,11 +32,18 @@ impl KernargRing {
         segment.bytes + segment.align_mask <= self.capacity / 2
     }
 
-    /// The address for `segment`, if there is room and no completion signal is due.
+    /// Whether [`KernargRing::take_next`] may be called: there is room, and no signal is due.
     #[inline(always)]
-    pub(super) fn peek(&self, segment: Segment) -> Option<u64> {
-        let address = segment.align_up(self.head);
-        (address + segment.bytes <= self.limit).then_some(address)
+    pub(super) fn has_room(&self, segment: Segment) -> bool {
+        self.head + segment.bytes <= self.limit
+    }
+
+    /// Takes a segment that needs no more than a granule's alignment, which the head always has.
+    #[inline(always)]
+    pub(super) fn take_next(&mut self, segment: Segment) -> u64 {
+        let address = self.head;
+        self.take(address, segment);
+        address
     }
 
     /// The address for `segment`, on the next lap if need be, unless that space is still in use.
@@ -52,7 +59,7 @@ impl KernargRing {
         Some(address)
     }
 
-    /// Takes the segment that `peek` or `find` gave.
+    /// Takes the segment that `find` gave.
     #[inline(always)]
     pub(super) fn take(&mut self, address: u64, segment: Segment) {
         self.head = address + segment.bytes;
@@ -75,7 +82,7 @@ impl KernargRing {
         self.freed = position;
     }
 
-    /// Lets `peek` see the latest marks and the space that they freed.
+    /// Lets `has_room` see the latest marks and the space that they freed.
     pub(super) fn refresh(&mut self) {
         let end = (self.lap + self.capacity)
             .min(self.freed + self.capacity)
@@ -111,7 +118,10 @@ mod tests {
                 let segment = Segment { bytes: lines * 64, align_mask: (1 << align) - 1 };
                 prop_assert!(ring.can_hold(segment));
                 let address = loop {
-                    if let Some(address) = ring.peek(segment).or_else(|| ring.find(segment)) {
+                    if align == 6 && ring.has_room(segment) {
+                        break ring.take_next(segment);
+                    }
+                    if let Some(address) = ring.find(segment) {
                         break address;
                     }
                     let (_, position) = in_flight.pop_front().expect("an empty ring has room");

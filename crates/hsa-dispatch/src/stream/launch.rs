@@ -33,7 +33,7 @@ impl Stream {
     ) -> Result<()> {
         // SAFETY: the caller vouches for the kernel.
         unsafe {
-            if self.launch_fast(kernel, grid.borrow(), &args) {
+            if self.launch_fast(kernel, grid.borrow(), &args, None).is_some() {
                 return Ok(());
             }
             // Copies, so that the fast path can keep the originals in registers.
@@ -47,43 +47,63 @@ impl Stream {
     ///
     /// # Safety
     /// As for [`launch`](Self::launch).
+    #[inline]
     pub unsafe fn launch_recorded(
         &mut self,
         kernel: &Kernel,
         grid: impl Borrow<Grid>,
         args: impl Args,
     ) -> Result<Event> {
-        let volume = self.shared.event_volume();
+        let (grid, mark) = (grid.borrow(), Some(self.shared.event_volume()));
         // SAFETY: the caller vouches for the kernel.
-        unsafe { self.launch_slowly(kernel, grid.borrow(), &args, Some(volume)) }
-            .and_then(requested)
+        requested(unsafe {
+            match self.launch_fast(kernel, grid, &args, mark) {
+                Some(event) => event,
+                None => self.launch_slowly(kernel, grid, &args, mark)?,
+            }
+        })
     }
 
+    /// Returns what `launch_slowly` would, or `None` if that has to do the launch.
+    ///
     /// # Safety
     /// As for [`launch`](Self::launch).
     #[inline(always)]
-    unsafe fn launch_fast(&mut self, kernel: &Kernel, grid: &Grid, args: &impl Pack) -> bool {
+    unsafe fn launch_fast(
+        &mut self,
+        kernel: &Kernel,
+        grid: &Grid,
+        args: &impl Pack,
+        mark: Option<Volume>,
+    ) -> Option<Option<Event>> {
         let plan = kernel.plan();
         if !plan.is_routine(grid, args) {
-            return false;
+            return None;
         }
-        let Some(mut inside) = self.enter_fast() else { return false };
-        let producer = &mut *inside;
-        let Some(address) = producer.kernargs.peek(plan.segment) else { return false };
-        if !(kernel.code().claim(&producer.epoch) && args.claim(&producer.epoch)) {
-            return false;
+        let producer = &mut *self.enter_fast()?;
+        // A copy, which the compiler need not read again after each store.
+        let epoch = producer.epoch;
+        let is_ready = mark.is_none_or(|volume| producer.pool(volume).is_ready())
+            && producer.kernargs.has_room(plan.segment)
+            && kernel.code().claim(&epoch)
+            && args.claim(&epoch);
+        if !is_ready {
+            return None;
         }
-        // SAFETY: the launch is routine, the segment is free, and what the packet names is stamped.
-        unsafe {
-            let packet = plan.write_routine(grid, args, address).into();
-            if !producer.writer.push(producer.headers[usize::from(args.are_opaque(plan))], &packet)
-            {
-                return false;
-            }
+        // The slot comes first, so that the packet goes from its sources straight into the ring.
+        let id = producer.writer.claim(1)?;
+        let address = producer.kernargs.take_next(plan.segment);
+        // SAFETY: the launch is routine, and the segment is its own.
+        let mut packet = Packet::from(unsafe { plan.write_routine(grid, args, address) });
+        packet.header = producer.headers[usize::from(args.are_opaque(plan))];
+        let event = mark.map(|volume| producer.end_tick(volume, id, &mut packet));
+        // SAFETY: the slot is claimed, what the packet names is stamped, and the caller vouches for
+        // the kernel.
+        unsafe { producer.writer.put(id, packet.header, &packet) };
+        if mark.is_none() {
+            producer.credit -= 1;
         }
-        producer.kernargs.take(address, plan.segment);
-        producer.credit -= 1;
-        true
+        Some(event)
     }
 
     /// # Safety
@@ -118,6 +138,7 @@ impl Stream {
 }
 
 /// The event of a submission that asked for a mark.
+#[inline]
 pub(super) fn requested(event: Option<Event>) -> Result<Event> {
     event.ok_or_else(|| error!(Runtime, "the packet got no completion signal"))
 }

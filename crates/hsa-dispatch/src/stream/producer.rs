@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::Event;
 use super::kernargs::KernargRing;
 use super::mark::{Mark, MarkPool, Volume};
 use super::options::Ordering;
@@ -149,24 +150,29 @@ impl Producer {
         Ok(())
     }
 
-    /// Ends the tick with the packet `id`, which is about to be published, and returns its mark.
+    /// Ends the tick with the packet `id`, which is about to be published, and returns its event.
     ///
     /// The barrier bit makes the packet's completion that of all before it. The release is at system
     /// scope, as whoever sees a stamp complete may go on to read the results.
     #[inline(always)]
-    pub(super) fn end_tick(&mut self, volume: Volume, id: u64, packet: &mut Packet) -> &Arc<Mark> {
+    pub(super) fn end_tick(&mut self, volume: Volume, id: u64, packet: &mut Packet) -> Event {
+        if self.credit == 0 {
+            self.grant(self.tick_length - 1);
+        } else {
+            // Whatever withholds credit takes all of it.
+            self.credit = self.tick_length - 1;
+        }
         let stamp = self.epoch.advance();
         let mark = self.pool(volume).take(stamp);
         *packet = packet.with_completion(&mark.signal);
         packet.header = packet.header.with_barrier(true).with_release(Scope::System);
-        self.grant(self.tick_length - 1);
-        let index = self.in_flight.len();
+        let event = Event::new(&mark);
         self.in_flight.push_back(InFlight {
             mark,
             kernargs_end: self.kernargs.mark(),
             packets_end: id + 1,
         });
-        &self.in_flight[index].mark
+        event
     }
 
     /// Counts packets that did not end the tick.

@@ -19,11 +19,13 @@ impl Stream {
     pub unsafe fn submit(&mut self, prepared: &Prepared) -> Result<()> {
         if let Some(mut inside) = self.enter_fast() {
             let producer = &mut *inside;
-            let header = producer.headers[usize::from(prepared.is_opaque)];
             if prepared.recording.claim(&producer.epoch)
-                // SAFETY: what the packet names is stamped, and the caller vouches for the kernel.
-                && unsafe { producer.writer.push(header, &prepared.packet) }
+                && let Some(id) = producer.writer.claim(1)
             {
+                let header = producer.headers[usize::from(prepared.is_opaque)];
+                // SAFETY: the slot is claimed, what the packet names is stamped, and the caller
+                // vouches for the kernel.
+                unsafe { producer.writer.put(id, header, &prepared.packet) };
                 producer.credit -= 1;
                 return Ok(());
             }
@@ -50,10 +52,10 @@ impl Stream {
                     header: producer.headers[usize::from(prepared.is_opaque)],
                     ..prepared.packet
                 };
-                let event = Event::new(producer.end_tick(volume, id, &mut packet));
+                let event = producer.end_tick(volume, id, &mut packet);
                 // SAFETY: the slot is claimed, what the packet names is stamped, and the caller
                 // vouches for the kernel.
-                unsafe { producer.writer.fill(id, &[], &packet) };
+                unsafe { producer.writer.put(id, packet.header, &packet) };
                 return Ok(event);
             }
         }

@@ -99,9 +99,9 @@ impl Shared {
         producer.prepare_mark(volume, &self.queue)?;
         let Some(id) = producer.writer.claim(1) else { return Ok(None) };
         let mut packet = Packet { header: BARRIER, ..Packet::NOTHING };
-        let event = Event::new(producer.end_tick(volume, id, &mut packet));
+        let event = producer.end_tick(volume, id, &mut packet);
         // SAFETY: the slot is claimed, and the mark's signal is in flight until it completes.
-        unsafe { producer.writer.fill(id, &[], &packet) };
+        unsafe { producer.writer.put(id, packet.header, &packet) };
         Ok(Some(event))
     }
 

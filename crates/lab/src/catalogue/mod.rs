@@ -128,7 +128,8 @@ fn groups_of(scenario: Scenario, quick: bool) -> Vec<Group> {
         Scenario::EventWait => {
             // The default wait, whose events can interrupt, as HIP's do.
             let config = Config { pattern: Pattern::Events, wait: Wait::default(), ..plain };
-            vec![group(&[Launch, Hip], Enqueue(64), config)]
+            // With more in flight, HIP 5.2 runs out of signals and waits for the device.
+            vec![group(&[Launch, Hip], Enqueue(8), config)]
         }
         Scenario::GraphReplay => by_size(&[10, 600], &[10, 100, 600], &|nodes| {
             group(&[Graph, HipGraph, CInline], Enqueue(nodes), plain)

@@ -44,7 +44,7 @@ pub fn serve(gpu: Gpu, settings: &Settings) -> Result<()> {
             }
         }
         Task::Measure { first, without_hip, process, count_instructions } => {
-            let patience = Duration::from_millis(if count_instructions { 10_000 } else { 250 });
+            let patience = Duration::from_millis(if count_instructions { 5000 } else { 250 });
             let worker =
                 Worker { context, holder: Holder::new(patience), process, count_instructions };
             for (index, group) in groups.iter().enumerate().skip(first) {

@@ -106,8 +106,9 @@ impl<'a> Subject<'a> {
             }
             Measure::Enqueue(count) => {
                 let wanted = WARM_UP_LAUNCHES.max(config.buffers.into()) / u64::from(count);
-                // Only a first use of each buffer is slow, so that part is never cut short.
-                while batches * u64::from(count) < config.buffers.into()
+                // Creating signals and using a buffer for the first time happen only once.
+                let least = if self.case.path.is_hip() { 0 } else { config.buffers.max(1024) };
+                while batches * u64::from(count) < least.into()
                     || batches < wanted && start.elapsed() < patience
                 {
                     self.batch(count, |launcher| launcher.enqueue(count))?;
@@ -190,7 +191,11 @@ impl<'a> Subject<'a> {
         let Case { scenario, path, variant, size, .. } = self.case;
         let name = format!("{scenario} {path} {variant} {}", size.unwrap_or(0));
         let launches = if path.is_hip() { 1024 } else { 4096 + 256 };
-        for _ in 0..(launches / count).clamp(2, 64) {
+        for _ in 0..(launches / count).clamp(2, if path.is_hip() { 32 } else { 128 }) {
+            if self.broken_holds >= BROKEN_HOLDS {
+                // The count would be that of its spinning.
+                break;
+            }
             match self.batch(count, |launcher| callgrind::count(|| launcher.enqueue(count)))? {
                 Some(()) => callgrind::keep(group, case, count, &name),
                 None => callgrind::discard(),
