@@ -119,7 +119,7 @@ impl Ring {
             for (index, packet) in packets.iter().enumerate() {
                 // SAFETY: the slots are the caller's.
                 unsafe { first.add(index).write(*packet) };
-                // Keeps the loop from becoming a `memcpy`, which may copy a header byte by byte.
+                // Keeps the loop from becoming a `memcpy`, which gives no order to its stores.
                 compiler_fence(Ordering::Release);
             }
         }

@@ -24,18 +24,26 @@ pub(crate) struct Writer {
     /// For a shared queue. Without it, the next id is this writer's to keep.
     sequencer: Option<Arc<Sequencer>>,
     next: u64,
-    /// Ids below this have a free slot. It stays 0 unless the queue is inline and this writer's
-    /// alone, so that one comparison finds both the room and the quickest way.
+    /// Ids below this have a free slot. It stays 0 unless `is_direct`, so that one
+    /// comparison finds both the room and the quickest way.
     room_until: u64,
+    /// Whether the queue is inline and this writer's alone.
+    is_direct: bool,
 }
 
 impl Writer {
     pub(super) fn sole(ring: Ring) -> Self {
-        Self { ring, sequencer: None, next: ring.write_index(), room_until: 0 }
+        Self {
+            ring,
+            sequencer: None,
+            next: ring.write_index(),
+            room_until: 0,
+            is_direct: ring.is_inline(),
+        }
     }
 
     pub(super) fn shared(ring: Ring, sequencer: Arc<Sequencer>) -> Self {
-        Self { ring, sequencer: Some(sequencer), next: 0, room_until: 0 }
+        Self { ring, sequencer: Some(sequencer), next: 0, room_until: 0, is_direct: false }
     }
 
     pub(super) fn ring(&self) -> &Ring {
@@ -54,7 +62,7 @@ impl Writer {
         let first = self.next;
         if first + room <= self.room_until {
             self.next = first + count;
-            // SAFETY: only a queue that is inline is ever given room.
+            // SAFETY: only a direct writer is ever given room.
             unsafe { self.ring.inline().unwrap_unchecked() }.set_write_index(first + count);
             return Some(first);
         }
@@ -78,7 +86,7 @@ impl Writer {
         if first + room > room_until {
             return false;
         }
-        if self.ring.is_inline() {
+        if self.is_direct {
             self.room_until = room_until;
         }
         self.next = first + count;
@@ -89,10 +97,13 @@ impl Writer {
     /// Rings for the published claim `first..end`.
     #[inline(always)]
     pub(super) fn finish(&self, first: u64, end: u64) {
+        if self.is_direct {
+            // SAFETY: a direct writer's queue is inline.
+            return unsafe { self.ring.inline().unwrap_unchecked() }.ring(end - 1);
+        }
         match (&self.sequencer, self.ring.inline()) {
-            (None, Some(ring)) => ring.ring(end - 1),
             (Some(sequencer), Some(ring)) => sequencer.finish(&ring, first, end),
-            (_, None) => self.finish_through_api(first, end),
+            _ => self.finish_through_api(first, end),
         }
     }
 

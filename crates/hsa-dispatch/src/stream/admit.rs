@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::gate::Guard;
-use super::mark::Volume;
+use super::mark::{Pool, Volume};
 use super::producer::Producer;
 use super::shared::Shared;
 use super::{Event, Stream, wait_for};
@@ -38,7 +38,7 @@ pub(super) struct Admitted<'a> {
     pub(super) first: u64,
     /// The address of the kernarg segment, if one was requested.
     pub(super) kernargs: u64,
-    mark: Option<Volume>,
+    mark: Option<Pool>,
 }
 
 impl Admitted<'_> {
@@ -49,8 +49,10 @@ impl Admitted<'_> {
     #[inline]
     pub(super) unsafe fn submit(mut self, leading: &[Packet], mut last: Packet) -> Option<Event> {
         let (producer, count) = (&mut *self.producer, leading.len() as u64 + 1);
-        let event =
-            self.mark.map(|volume| producer.end_tick(volume, self.first + count - 1, &mut last));
+        let event = self.mark.map(|pool| producer.end_tick(pool, self.first + count - 1));
+        if let Some(event) = &event {
+            last = event.completed_by(last);
+        }
         // SAFETY: the slots are claimed, and the caller vouches for the packets.
         unsafe { producer.writer.fill(self.first, leading, &last) };
         if event.is_none() {
@@ -107,10 +109,8 @@ impl Stream {
         if is_due {
             producer.reclaim(self.queue());
         }
-        let mark = request.mark.or(is_due.then_some(Volume::Quiet));
-        if let Some(volume) = mark {
-            producer.prepare_mark(volume, self.queue())?;
-        }
+        let volume = request.mark.or(is_due.then_some(Volume::Quiet));
+        let mark = volume.map(|volume| producer.prepare_mark(volume, self.queue())).transpose()?;
         let Some(first) = producer.writer.claim(request.packets) else {
             return Ok(Err(Obstacle::FullRing));
         };

@@ -109,8 +109,8 @@ impl Stream {
         let ready = self.mark(Volume::Quiet, &mut self.shared.wait.start())?;
         let done = {
             let mut producer = self.enter()?;
-            producer.prepare_mark(Volume::Quiet, self.queue())?;
-            producer.pool(Volume::Quiet).take(Stamp::NONE)
+            let pool = producer.prepare_mark(Volume::Quiet, self.queue())?;
+            producer.take_mark(pool, Stamp::NONE)
         };
         let mut admitted = self.admit(&Request { is_ordered: true, ..Request::new(uses, 1) })?;
         admitted.producer.hold(&ready.0);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::admit::Request;
-use super::mark::Mark;
-use super::producer::BARRIER;
+use super::mark::{Mark, Pool};
+use super::producer::{BARRIER, BARRIER_PACKET};
 use super::shared::Shared;
 use super::{Stream, failure};
 use crate::error::{Error, ErrorKind, Result, error};
@@ -27,14 +27,13 @@ impl Stream {
     #[doc(alias = "hipEventRecord")]
     #[inline(always)]
     pub fn record(&mut self) -> Result<Event> {
-        let volume = self.shared.event_volume();
         if let Some(mut inside) = self.enter_fast() {
             let producer = &mut *inside;
-            if producer.pool(volume).is_ready()
+            if producer.has_mark(Pool::Events)
                 && let Some(id) = producer.writer.claim(1)
             {
-                let mut packet = Packet { header: BARRIER, setup: 0, body: [0; 15] };
-                let event = producer.end_tick(volume, id, &mut packet);
+                let event = producer.end_tick(Pool::Events, id);
+                let packet = event.completed_by(BARRIER_PACKET);
                 // SAFETY: the slot is claimed, and the mark's signal is in flight until it completes.
                 unsafe { producer.writer.put(id, packet.header, &packet) };
                 return Ok(event);
@@ -78,7 +77,7 @@ impl Stream {
         let (mark, nothing): (_, [Use<'_>; 0]) = (&event.0, []);
         let mut admitted = self.admit(&Request::new(&nothing, 1))?;
         let has_failed = mark.latch.get().is_some();
-        let mut packet = Packet { header: BARRIER, ..Packet::NOTHING };
+        let mut packet = BARRIER_PACKET;
         if !has_failed {
             packet.body = Packet::from(BarrierPacket::all([&mark.signal])).body;
             admitted.producer.hold(mark);
@@ -98,6 +97,16 @@ impl Event {
     #[inline(always)]
     pub(super) fn new(mark: &Arc<Mark>) -> Self {
         Self(Arc::clone(mark))
+    }
+
+    /// `packet` as the last of this event's tick.
+    ///
+    /// The barrier bit makes the packet's completion that of all before it. The release is at system
+    /// scope, as whoever sees a stamp complete may go on to read the results.
+    #[inline(always)]
+    pub(super) fn completed_by(&self, packet: Packet) -> Packet {
+        let header = packet.header.with_barrier(true).with_release(Scope::System);
+        Packet { header, ..packet.with_completion(&self.0.signal) }
     }
 
     /// The GPU of its stream.

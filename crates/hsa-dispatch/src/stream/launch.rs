@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 
 use super::admit::Request;
-use super::mark::Volume;
+use super::mark::{Pool, Volume};
 use super::{Event, Launch, Stream};
 use crate::error::{Result, error};
 use crate::launch::{Checked, Pack};
@@ -54,12 +54,14 @@ impl Stream {
         grid: impl Borrow<Grid>,
         args: impl Args,
     ) -> Result<Event> {
-        let (grid, mark) = (grid.borrow(), Some(self.shared.event_volume()));
+        let grid = grid.borrow();
         // SAFETY: the caller vouches for the kernel.
         requested(unsafe {
-            match self.launch_fast(kernel, grid, &args, mark) {
+            match self.launch_fast(kernel, grid, &args, Some(Pool::Events)) {
                 Some(event) => event,
-                None => self.launch_slowly(kernel, grid, &args, mark)?,
+                None => {
+                    self.launch_slowly(kernel, grid, &args, Some(self.shared.event_volume()))?
+                }
             }
         })
     }
@@ -74,7 +76,7 @@ impl Stream {
         kernel: &Kernel,
         grid: &Grid,
         args: &impl Pack,
-        mark: Option<Volume>,
+        mark: Option<Pool>,
     ) -> Option<Option<Event>> {
         let plan = kernel.plan();
         if !plan.is_routine(grid, args) {
@@ -83,7 +85,7 @@ impl Stream {
         let producer = &mut *self.enter_fast()?;
         // A copy, which the compiler need not read again after each store.
         let epoch = producer.epoch;
-        let is_ready = mark.is_none_or(|volume| producer.pool(volume).is_ready())
+        let is_ready = mark.is_none_or(|pool| producer.has_mark(pool))
             && producer.kernargs.has_room(plan.segment)
             && kernel.code().claim(&epoch)
             && args.claim(&epoch);
@@ -96,7 +98,10 @@ impl Stream {
         // SAFETY: the launch is routine, and the segment is its own.
         let mut packet = Packet::from(unsafe { plan.write_routine(grid, args, address) });
         packet.header = producer.headers[usize::from(args.are_opaque(plan))];
-        let event = mark.map(|volume| producer.end_tick(volume, id, &mut packet));
+        let event = mark.map(|pool| producer.end_tick(pool, id));
+        if let Some(event) = &event {
+            packet = event.completed_by(packet);
+        }
         // SAFETY: the slot is claimed, what the packet names is stamped, and the caller vouches for
         // the kernel.
         unsafe { producer.writer.put(id, packet.header, &packet) };

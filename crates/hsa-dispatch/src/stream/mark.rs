@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
 use crate::lifetime::Stamp;
 use crate::raw::{QueueHandle, Signal};
 use crate::runtime::health::Latch;
-use crate::{Gpu, Result};
+use crate::{Gpu, Result, Wait};
 
 #[derive(Debug)]
 pub(super) struct Mark {
@@ -55,10 +55,26 @@ pub(super) enum Volume {
     Loud,
 }
 
+impl Volume {
+    /// The volume of marks that someone may wait for later, on a stream that waits like this.
+    #[inline]
+    pub(super) fn of_events(wait: Wait) -> Self {
+        if wait.only_spins() { Self::Quiet } else { Self::Loud }
+    }
+}
+
+/// One of a stream's two pools. Naming them by use spares the fast paths a look at the volume.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Pool {
+    Events,
+    Other,
+}
+
 /// Marks in the order of their use, so that the next is the likeliest to be free.
 #[derive(Debug)]
 pub(super) struct MarkPool {
     marks: Vec<Arc<Mark>>,
+    /// Always the position of a mark.
     next: usize,
     volume: Volume,
 }
@@ -66,14 +82,24 @@ pub(super) struct MarkPool {
 impl MarkPool {
     pub(super) fn new(volume: Volume, count: usize, queue: &QueueHandle) -> Result<Self> {
         let mut pool = Self { marks: Vec::new(), next: 0, volume };
-        pool.marks = (0..count).map(|_| pool.create(queue)).collect::<Result<_>>()?;
+        pool.marks = (0..count.max(1)).map(|_| pool.create(queue)).collect::<Result<_>>()?;
         Ok(pool)
+    }
+
+    pub(super) fn volume(&self) -> Volume {
+        self.volume
     }
 
     /// Whether [`MarkPool::take`] may be called.
     #[inline(always)]
     pub(super) fn is_ready(&self) -> bool {
-        self.marks.get(self.next).is_some_and(|mark| Arc::strong_count(mark) == 1)
+        Arc::strong_count(self.next_mark()) == 1
+    }
+
+    #[inline(always)]
+    fn next_mark(&self) -> &Arc<Mark> {
+        // SAFETY: the pool starts with a mark and never shrinks, and `next` wraps at its end.
+        unsafe { self.marks.get_unchecked(self.next) }
     }
 
     /// Makes the pool ready, with a new signal if the next few are all in use.
@@ -103,7 +129,7 @@ impl MarkPool {
     pub(super) fn take(&mut self, stamp: Stamp) -> Arc<Mark> {
         // ORDERING: Acquire pairs with the release in the last observer's drop of its `Arc`.
         fence(Ordering::Acquire);
-        let mark = Arc::clone(&self.marks[self.next]);
+        let mark = Arc::clone(self.next_mark());
         self.next = if self.next + 1 == self.marks.len() { 0 } else { self.next + 1 };
         // ORDERING: Relaxed; see `Mark::stamp`.
         mark.stamp.store(stamp.0, Ordering::Relaxed);

@@ -1,6 +1,7 @@
 //! How a stream is created, and how its launches are ordered.
 
 use super::Stream;
+use super::mark::Volume;
 use super::producer::Producer;
 use super::shared::Shared;
 use crate::error::{Result, error};
@@ -97,7 +98,13 @@ impl StreamOptions {
         queue::after_failure(super::failure::settle);
         let (writer, queue) = queue.into_parts();
         queue.note_followed();
-        let producer = Producer::new(writer, &queue, self.kernarg_place, self.kernarg_bytes)?;
+        let producer = Producer::new(
+            writer,
+            &queue,
+            self.kernarg_place,
+            self.kernarg_bytes,
+            Volume::of_events(self.wait),
+        )?;
         Ok(Stream::new(Shared::register(producer, queue, self.wait), self.kernarg_place))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Event;
 use super::kernargs::KernargRing;
-use super::mark::{Mark, MarkPool, Volume};
+use super::mark::{Mark, MarkPool, Pool, Volume};
 use super::options::Ordering;
 use crate::error::Result;
 use crate::lifetime::{Epoch, Stamp};
@@ -22,6 +22,7 @@ const TICKS_PER_RING: u64 = 8;
 /// A barrier packet's header before a mark or an acquire is added.
 pub(super) const BARRIER: Header =
     Header::new(PacketKind::BARRIER_AND).with_fences(Scope::None, Scope::None);
+pub(super) const BARRIER_PACKET: Packet = Packet { header: BARRIER, setup: 0, body: [0; 15] };
 
 pub(super) struct Producer {
     /// Packets that may take the fast path. At 0, the next one looks at everything else.
@@ -47,6 +48,8 @@ pub(super) struct Producer {
     pub(super) held: VecDeque<(Stamp, Arc<Mark>)>,
     /// By timeline, the latest stamp that a barrier packet of ours waits for.
     awaited: Vec<Stamp>,
+    /// The last such stamp. It only goes into `awaited` when one comes that does not cover it.
+    last_awaited: Stamp,
 }
 
 pub(super) struct InFlight {
@@ -61,13 +64,15 @@ impl Producer {
         queue: &QueueHandle,
         place: KernargPlace,
         kernarg_bytes: usize,
+        events: Volume,
     ) -> Result<Self> {
         let tick_length = (u64::from(queue.size()) / TICKS_PER_RING).clamp(2, LONGEST_TICK);
         // Enough for a ring that is full of launches, so that launching never creates one.
         let ticks = (u64::from(queue.size()) / tick_length) as usize + 8;
         let kernarg_memory = KernargMemory::new(queue.gpu(), place, kernarg_bytes)?;
-        let pools =
-            [MarkPool::new(Volume::Quiet, ticks, queue)?, MarkPool::new(Volume::Loud, 1, queue)?];
+        let (quiet, loud) =
+            (MarkPool::new(Volume::Quiet, ticks, queue)?, MarkPool::new(Volume::Loud, 1, queue)?);
+        let pools = if events == Volume::Quiet { [quiet, loud] } else { [loud, quiet] };
         let mut producer = Self {
             credit: 0,
             writer,
@@ -84,6 +89,7 @@ impl Producer {
             in_flight: VecDeque::with_capacity(ticks),
             held: VecDeque::new(),
             awaited: Vec::new(),
+            last_awaited: Stamp::NONE,
             // Last, as nothing gives the timeline back if a step before it fails.
             epoch: Epoch::begin()?,
         };
@@ -135,27 +141,33 @@ impl Producer {
         self.credit + self.withheld + 1 < self.tick_length
     }
 
+    /// Whether a tick can end with a mark of `pool`.
     #[inline(always)]
-    pub(super) fn pool(&mut self, volume: Volume) -> &mut MarkPool {
-        &mut self.pools[volume as usize]
+    pub(super) fn has_mark(&self, pool: Pool) -> bool {
+        self.pools[pool as usize].is_ready()
     }
 
-    /// Ensures that a mark of this volume can be taken.
+    /// Ensures that a mark of this volume can be taken, and returns its pool.
     #[inline]
-    pub(super) fn prepare_mark(&mut self, volume: Volume, queue: &QueueHandle) -> Result<()> {
-        if !self.pool(volume).is_ready() {
+    pub(super) fn prepare_mark(&mut self, volume: Volume, queue: &QueueHandle) -> Result<Pool> {
+        let is_event = self.pools[Pool::Events as usize].volume() == volume;
+        let pool = if is_event { Pool::Events } else { Pool::Other };
+        if !self.has_mark(pool) {
             self.reclaim(queue);
-            self.pool(volume).make_ready(queue)?;
+            self.pools[pool as usize].make_ready(queue)?;
         }
-        Ok(())
+        Ok(pool)
     }
 
-    /// Ends the tick with the packet `id`, which is about to be published, and returns its event.
-    ///
-    /// The barrier bit makes the packet's completion that of all before it. The release is at system
-    /// scope, as whoever sees a stamp complete may go on to read the results.
+    /// Arms a mark of a pool that has one.
     #[inline(always)]
-    pub(super) fn end_tick(&mut self, volume: Volume, id: u64, packet: &mut Packet) -> Event {
+    pub(super) fn take_mark(&mut self, pool: Pool, stamp: Stamp) -> Arc<Mark> {
+        self.pools[pool as usize].take(stamp)
+    }
+
+    /// Ends the tick with the packet `id`, which must then go through [`Event::completed_by`].
+    #[inline(always)]
+    pub(super) fn end_tick(&mut self, pool: Pool, id: u64) -> Event {
         if self.credit == 0 {
             self.grant(self.tick_length - 1);
         } else {
@@ -163,15 +175,10 @@ impl Producer {
             self.credit = self.tick_length - 1;
         }
         let stamp = self.epoch.advance();
-        let mark = self.pool(volume).take(stamp);
-        *packet = packet.with_completion(&mark.signal);
-        packet.header = packet.header.with_barrier(true).with_release(Scope::System);
+        let mark = self.take_mark(pool, stamp);
         let event = Event::new(&mark);
-        self.in_flight.push_back(InFlight {
-            mark,
-            kernargs_end: self.kernargs.mark(),
-            packets_end: id + 1,
-        });
+        let kernargs_end = self.kernargs.mark();
+        push_back(&mut self.in_flight, || InFlight { mark, kernargs_end, packets_end: id + 1 });
         event
     }
 
@@ -190,24 +197,27 @@ impl Producer {
     /// Keeps `mark` from reuse until the barrier packet that is being submitted has completed.
     #[inline(always)]
     pub(super) fn hold(&mut self, mark: &Arc<Mark>) {
-        self.held.push_back((self.epoch.now, Arc::clone(mark)));
+        push_back(&mut self.held, || (self.epoch.now, Arc::clone(mark)));
         let stamp = mark.stamp();
-        match self.awaited.get_mut(stamp.timeline()) {
-            Some(awaited) => *awaited = stamp.max(*awaited),
-            None => self.await_new_timeline(stamp),
+        let previous = std::mem::replace(&mut self.last_awaited, stamp);
+        if !stamp.soon_follows(previous) {
+            self.note_awaited(previous);
         }
     }
 
-    #[cold]
-    fn await_new_timeline(&mut self, stamp: Stamp) {
-        self.awaited.resize(stamp.timeline(), Stamp::NONE);
-        self.awaited.push(stamp);
+    #[inline(never)]
+    fn note_awaited(&mut self, stamp: Stamp) {
+        let timeline = stamp.timeline();
+        self.awaited.resize(self.awaited.len().max(timeline + 1), Stamp::NONE);
+        self.awaited[timeline] = stamp.max(self.awaited[timeline]);
     }
 
     /// Whether packets submitted from now on run after the work of `stamp`.
     pub(super) fn follows(&self, stamp: Stamp) -> bool {
+        let covers = |awaited: &Stamp| awaited.timeline() == stamp.timeline() && stamp <= *awaited;
         self.epoch.owns(stamp)
-            || self.awaited.get(stamp.timeline()).is_some_and(|&awaited| stamp <= awaited)
+            || covers(&self.last_awaited)
+            || self.awaited.get(stamp.timeline()).is_some_and(covers)
     }
 
     /// Takes back what the ticks that have completed were using.
@@ -224,4 +234,20 @@ impl Producer {
         self.in_flight.drain(..finished);
         self.held.drain(..self.held.partition_point(|(held_until, _)| *held_until <= stamp));
     }
+}
+
+/// Grows first and makes the value after, so that the value never has to wait on the stack.
+#[inline(always)]
+fn push_back<T>(queue: &mut VecDeque<T>, value: impl FnOnce() -> T) {
+    #[cold]
+    fn grow<T>(queue: &mut VecDeque<T>) {
+        queue.reserve(1);
+    }
+    if queue.len() == queue.capacity() {
+        grow(queue);
+    }
+    let value = value();
+    // SAFETY: there was room, or `grow` has made some.
+    unsafe { std::hint::assert_unchecked(queue.len() != queue.capacity()) };
+    queue.push_back(value);
 }

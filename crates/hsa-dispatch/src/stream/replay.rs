@@ -2,7 +2,7 @@
 
 use super::admit::Request;
 use super::launch::requested;
-use super::mark::Volume;
+use super::mark::{Pool, Volume};
 use super::{Event, Stream};
 use crate::error::Result;
 use crate::graph::Recording;
@@ -41,18 +41,15 @@ impl Stream {
     /// As for [`submit`](Self::submit).
     #[inline]
     pub unsafe fn submit_recorded(&mut self, prepared: &Prepared) -> Result<Event> {
-        let volume = self.shared.event_volume();
         if let Some(mut inside) = self.enter_fast() {
             let producer = &mut *inside;
-            if producer.pool(volume).is_ready()
+            if producer.has_mark(Pool::Events)
                 && prepared.recording.claim(&producer.epoch)
                 && let Some(id) = producer.writer.claim(1)
             {
-                let mut packet = Packet {
-                    header: producer.headers[usize::from(prepared.is_opaque)],
-                    ..prepared.packet
-                };
-                let event = producer.end_tick(volume, id, &mut packet);
+                let event = producer.end_tick(Pool::Events, id);
+                let header = producer.headers[usize::from(prepared.is_opaque)];
+                let packet = event.completed_by(Packet { header, ..prepared.packet });
                 // SAFETY: the slot is claimed, what the packet names is stamped, and the caller
                 // vouches for the kernel.
                 unsafe { producer.writer.put(id, packet.header, &packet) };
@@ -60,7 +57,8 @@ impl Stream {
             }
         }
         // SAFETY: the caller vouches for the kernel.
-        unsafe { self.submit_slowly(prepared, Some(volume)) }.and_then(requested)
+        unsafe { self.submit_slowly(prepared, Some(self.shared.event_volume())) }
+            .and_then(requested)
     }
 
     /// # Safety

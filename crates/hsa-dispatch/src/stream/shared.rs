@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 
 use super::gate::Gate;
 use super::mark::Volume;
-use super::producer::{BARRIER, Producer};
+use super::producer::{BARRIER_PACKET, Producer};
 use super::{Event, failure};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lifetime::{self, Stamp, Stamps};
-use crate::raw::{Packet, QueueHandle};
+use crate::raw::QueueHandle;
 use crate::runtime::health;
 use crate::signal::Waiting;
 use crate::{Gpu, Wait};
@@ -71,7 +71,7 @@ impl Shared {
     /// The volume of marks that someone may wait for later.
     #[inline]
     pub(super) fn event_volume(&self) -> Volume {
-        if self.wait.only_spins() { Volume::Quiet } else { Volume::Loud }
+        Volume::of_events(self.wait)
     }
 
     /// Passes an error on. If the queue has failed, it is stopped first, so that the stream refuses
@@ -96,10 +96,10 @@ impl Shared {
         volume: Volume,
     ) -> Result<Option<Event>> {
         self.queue.check()?;
-        producer.prepare_mark(volume, &self.queue)?;
+        let pool = producer.prepare_mark(volume, &self.queue)?;
         let Some(id) = producer.writer.claim(1) else { return Ok(None) };
-        let mut packet = Packet { header: BARRIER, ..Packet::NOTHING };
-        let event = producer.end_tick(volume, id, &mut packet);
+        let event = producer.end_tick(pool, id);
+        let packet = event.completed_by(BARRIER_PACKET);
         // SAFETY: the slot is claimed, and the mark's signal is in flight until it completes.
         unsafe { producer.writer.put(id, packet.header, &packet) };
         Ok(Some(event))
