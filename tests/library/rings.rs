@@ -153,6 +153,17 @@ fn a_legacy_doorbell_is_left_to_the_runtime() {
 }
 
 #[test]
+fn a_ring_in_device_memory_is_left_to_the_runtime() {
+    with_virtual_options("large-bar", &[("HSA_ALLOCATE_QUEUE_DEV_MEM", "1")], || {
+        let stream = small_stream(gpu(), PATIENTLY);
+        // ROCr 5.2 has neither that variable nor this function.
+        let ignores_variable = runtime().api().hsa_amd_queue_get_info.is_none();
+        assert_eq!(stream.queue().is_inline(), ignores_variable);
+        fold_through(stream);
+    });
+}
+
+#[test]
 fn a_stream_runs_on_a_queue_that_someone_else_created_and_uses() {
     let gpu = gpu();
     let (api, agent, mut foreign) = (gpu.runtime().api(), gpu.agent().as_raw(), ptr::null_mut());

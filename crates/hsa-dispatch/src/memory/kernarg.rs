@@ -71,6 +71,7 @@ impl KernargMemory {
 }
 
 /// Orders earlier stores to device memory before later accesses, which a release does not on x86.
+#[cold]
 pub(crate) fn drain_write_combining() {
     // ORDERING: SeqCst keeps the compiler, and other CPUs, from moving the stores past what follows.
     fence(Ordering::SeqCst);

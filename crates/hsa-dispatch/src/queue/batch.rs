@@ -60,7 +60,7 @@ impl<'queue> Batch<'queue> {
                 self.first_word = packet.first_word_with(packet.header);
                 ring.write_body(self.next, packet);
             } else {
-                ring.write_follower(self.next, packet);
+                ring.write_and_publish(self.next, packet.header, packet);
             }
         }
         self.next += 1;

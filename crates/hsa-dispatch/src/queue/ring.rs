@@ -6,11 +6,12 @@
 
 use std::mem::offset_of;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, compiler_fence, fence};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use hsa_sys::*;
 
 use super::sequencer::Indices;
+use crate::memory::{drain_write_combining, is_device_memory};
 use crate::packet::{Header, Packet};
 
 /// A view of a queue that someone else keeps alive.
@@ -79,7 +80,7 @@ impl Ring {
     #[inline(always)]
     pub(crate) unsafe fn publish(&self, id: u64, first_word: u32) {
         // SAFETY: the caller vouches for the slot.
-        unsafe { publish(self.slot(id), first_word) }
+        unsafe { publish(self.slot(id), first_word, self.is_inline()) }
     }
 
     /// Writes a packet's body and publishes it under `header`.
@@ -88,39 +89,25 @@ impl Ring {
     /// The caller has reserved `id`, and vouches for what the packet does.
     #[inline(always)]
     pub(crate) unsafe fn write_and_publish(&self, id: u64, header: Header, packet: &Packet) {
-        let slot = self.slot(id);
         // SAFETY: the caller vouches for the slot.
-        unsafe {
-            write_body(slot, packet);
-            publish(slot, packet.first_word_with(header));
-        }
+        unsafe { write_packet(self.slot(id), header, packet, self.is_inline()) }
     }
 
-    /// Writes a whole packet with plain stores.
+    /// Writes and publishes packets from `id` on, across the end of the ring if need be.
+    ///
+    /// Each gets its first word last, also behind a slot that is not yet published: the packet
+    /// processor runs packets in order, but may read ahead.
     ///
     /// # Safety
-    /// The caller has reserved `id`, and an earlier slot that it publishes only afterwards. The
-    /// packet processor works in order, so that slot's release covers this one.
-    #[inline(always)]
-    pub(crate) unsafe fn write_follower(&self, id: u64, packet: &Packet) {
-        // SAFETY: the slot is the caller's.
-        unsafe { self.slot(id).write(*packet) }
-    }
-
-    /// Writes whole packets from `id` on, across the end of the ring if need be.
-    ///
-    /// # Safety
-    /// As for [`Ring::write_follower`].
+    /// The caller has reserved that many slots, and vouches for what the packets do.
     #[inline]
     pub(crate) unsafe fn write_followers(&self, id: u64, packets: &[Packet]) {
-        let until_end = (self.size() - (id & self.mask)) as usize;
+        let (until_end, is_inline) = ((self.size() - (id & self.mask)) as usize, self.is_inline());
         let (this_lap, next_lap) = packets.split_at(until_end.min(packets.len()));
         for (first, packets) in [(self.slot(id), this_lap), (self.slots.as_ptr(), next_lap)] {
             for (index, packet) in packets.iter().enumerate() {
                 // SAFETY: the slots are the caller's.
-                unsafe { first.add(index).write(*packet) };
-                // Keeps the loop from becoming a `memcpy`, which gives no order to its stores.
-                compiler_fence(Ordering::Release);
+                unsafe { write_packet(first.add(index), packet.header, packet, is_inline) };
             }
         }
     }
@@ -143,8 +130,7 @@ impl Ring {
 
     #[cold]
     fn ring_through_api(&self, id: u64) {
-        // A ring in device memory is write-combined, and only a full fence drains that.
-        fence(Ordering::SeqCst);
+        drain_write_combining();
         // SAFETY: the queue is live.
         unsafe {
             (self.api.hsa_signal_store_screlease)((*self.as_raw()).doorbell_signal, id as i64)
@@ -160,6 +146,17 @@ impl Ring {
 /// # Safety
 /// `slot` is reserved and not yet published.
 #[inline(always)]
+unsafe fn write_packet(slot: *mut Packet, header: Header, packet: &Packet, is_inline: bool) {
+    // SAFETY: the caller vouches for the slot.
+    unsafe {
+        write_body(slot, packet);
+        publish(slot, packet.first_word_with(header), is_inline);
+    }
+}
+
+/// # Safety
+/// `slot` is reserved and not yet published.
+#[inline(always)]
 unsafe fn write_body(slot: *mut Packet, packet: &Packet) {
     // SAFETY: the packet processor ignores these bytes until the first word makes them valid.
     unsafe { (&raw mut (*slot).body).write(packet.body) }
@@ -168,7 +165,11 @@ unsafe fn write_body(slot: *mut Packet, packet: &Packet) {
 /// # Safety
 /// `slot` is reserved, and its body is written.
 #[inline(always)]
-unsafe fn publish(slot: *mut Packet, first_word: u32) {
+unsafe fn publish(slot: *mut Packet, first_word: u32, is_inline: bool) {
+    if !is_inline {
+        // The ring may be in device memory, where the first word could overtake the body.
+        drain_write_combining();
+    }
     // ORDERING: Release pairs with the packet processor's acquire of this word. Any weaker, and it
     // could see a valid header beside the body and the kernargs of the previous lap.
     // SAFETY: the slot is mapped and aligned.
@@ -296,8 +297,8 @@ unsafe fn confirmed_doorbell(api: &Api, queue: NonNull<hsa_queue_t>) -> Option<N
         let confirmed = (*signal).kind == i64::from(AMD_SIGNAL_KIND_DOORBELL)
             && (*signal).__bindgen_anon_2.queue_ptr == layout
             && (*layout).read_dispatch_id_field_base_byte_offset as usize == READ_INDEX
-            && !crate::memory::is_device_memory(api, base_address)
-            && !crate::memory::is_device_memory(api, layout.cast())
+            && !is_device_memory(api, base_address)
+            && !is_device_memory(api, layout.cast())
             && crate::Runtime::running().is_some_and(crate::Runtime::has_mapped_doorbells);
         NonNull::new((*signal).__bindgen_anon_1.hardware_doorbell_ptr.cast()).filter(|_| confirmed)
     }

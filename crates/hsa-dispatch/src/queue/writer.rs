@@ -138,7 +138,7 @@ impl Writer {
             let head = match leading.split_first() {
                 Some((head, middle)) => {
                     ring.write_followers(first + 1, middle);
-                    ring.write_follower(last_id, last);
+                    ring.write_and_publish(last_id, last.header, last);
                     head
                 }
                 None => last,
