@@ -25,8 +25,9 @@ pub(super) const TASK: Task = Task {
 };
 
 const DEVICE: &str = "harsh=1,check,strict-doorbells";
-/// The suite has hung if no test ends for this long.
-const SILENCE: Duration = Duration::from_secs(400);
+/// The suite has hung if no test ends for this long. It is less than the tests' own deadline for a
+/// child process, which would report a hang as a failure.
+const SILENCE: Duration = Duration::from_secs(200);
 
 struct Break {
     name: &'static str,
@@ -49,9 +50,9 @@ const BREAKS: [Break; 5] = [
         file: "stream/admit.rs",
         right: "producer.kernargs.find(segment).or_else(|| {",
         wrong: "producer.kernargs.find(segment).or_else(|| {
-            while self.queue().read_index().ok()? < self.queue().write_index().ok()? {}
-            let all = producer.kernargs.mark();
-            producer.kernargs.free_until(all);
+            let unread = self.queue().write_index().ok()? - self.queue().read_index().ok()?;
+            let end = producer.kernargs.mark();
+            producer.kernargs.free_until(end.saturating_sub(unread * segment.bytes));
             producer.kernargs.find(segment)
         }).or_else(|| {",
     },
@@ -70,8 +71,8 @@ const BREAKS: [Break; 5] = [
     Break {
         name: "early-doorbell",
         file: "queue/sequencer.rs",
-        right: "if self.has_strangers {",
-        wrong: "if true {",
+        right: "self.end_of(first).store(end, Ordering::Release);",
+        wrong: "queue.ring(end - 1); self.end_of(first).store(end, Ordering::Release);",
     },
 ];
 
