@@ -8,10 +8,13 @@
 //! | `$S`, `$I`, `$F`, `$<u32>` | an expression of its element type, of any integer or float type, of that type |
 //! | `$C`, `$N`, `$M` | a condition, a number below `$B`, and the lane's block of one kind of memory |
 //!
-//! Some shapes are avoided because clang 19 compiles them wrongly: it drops the 24-bit mask of a
-//! factor in a 64-bit multiply-add, gives `frexp` of a `frexp` the inner exponent, and on gfx803
-//! drops the clamp bit of an addition with a constant, which a count of 64 zeros also uses, and gives
-//! a scalar instruction a VGPR in a 64-bit exclusive nor.
+//! Some shapes are avoided because clang 19 compiles them wrongly, as its assembly shows:
+//!
+//! - a 64-bit multiply-add loses the 24-bit mask of a factor;
+//! - a 64-bit `a | ~b` keeps half of `a` where that half of `b` is known to be zero;
+//! - `frexp` of a `frexp` gives the inner exponent;
+//! - on gfx803, a saturating addition of a constant loses its clamp bit, also in a count of 64 zeros;
+//! - on gfx803, a uniform exclusive nor can give a VGPR to a scalar instruction.
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Type {
@@ -110,7 +113,7 @@ const INTEGER: &[&str] = &[
     "$A ^ $A",
     "~$A",
     "$A & ~$A",
-    "$A | ~$A",
+    "$A | ~($A + ($T)table[0])",
     "$A << ($A & ($B - 1))",
     "$A >> ($A & ($B - 1))",
     "$A >> $N",
@@ -137,7 +140,7 @@ const INTEGER_SCALAR: &[&str] = &[
     "$I * $I",
     "$I ^ $I >> 8",
     "$A + $C",
-    "~($<u32> ^ $<u32>)",
+    "~(($<u32> + id) ^ $<u32>)",
     "$A - $C",
     "bits($F)",
     "truncated<$T>($F)",
