@@ -71,8 +71,8 @@ const BREAKS: [Break; 5] = [
     Break {
         name: "early-doorbell",
         file: "queue/sequencer.rs",
-        right: "self.end_of(first).store(end, Ordering::Release);",
-        wrong: "queue.ring(end - 1); self.end_of(first).store(end, Ordering::Release);",
+        right: "if self.has_strangers {",
+        wrong: "queue.ring(end - 1); if self.has_strangers {",
     },
 ];
 
