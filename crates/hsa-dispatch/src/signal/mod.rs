@@ -252,30 +252,28 @@ impl Signal {
     fn block(&self, condition: Condition, time: Duration) -> bool {
         // The runtime spins for 200 µs, sleeps for whole milliseconds and spins through the rest.
         const OWN_SPIN: Duration = Duration::from_micros(300);
-        let Some(_sleeper) = self.become_sleeper() else { return false };
+        if !self.claim_sleeper() {
+            return false;
+        }
         let ticks = self.runtime.to_ticks(time + OWN_SPIN);
         let (condition, value) = condition.to_raw();
         let wait = self.runtime.api().hsa_signal_wait_scacquire;
         // SAFETY: the signal is live.
         unsafe { wait(self.handle, condition, value, ticks, HSA_WAIT_STATE_BLOCKED) };
+        self.release_sleeper();
         true
     }
 
-    /// The right to sleep on this signal in the runtime, unless another thread has it or the signal
-    /// would never wake anyone.
-    pub(crate) fn become_sleeper(&self) -> Option<Sleeper<'_>> {
+    /// Takes the right to sleep on this signal in the runtime, unless another thread has it or the
+    /// signal would never wake anyone.
+    pub(crate) fn claim_sleeper(&self) -> bool {
         // ORDERING: Relaxed, as the flag guards no data; it only chooses who sleeps where.
-        (self.interrupts && !self.has_sleeper.swap(true, Ordering::Relaxed)).then(|| Sleeper(self))
+        self.interrupts && !self.has_sleeper.swap(true, Ordering::Relaxed)
     }
-}
 
-/// See [`Signal::become_sleeper`].
-pub(crate) struct Sleeper<'a>(&'a Signal);
-
-impl Drop for Sleeper<'_> {
-    fn drop(&mut self) {
-        // ORDERING: Relaxed; see `become_sleeper`.
-        self.0.has_sleeper.store(false, Ordering::Relaxed);
+    pub(crate) fn release_sleeper(&self) {
+        // ORDERING: Relaxed; see `claim_sleeper`.
+        self.has_sleeper.store(false, Ordering::Relaxed);
     }
 }
 

@@ -1,6 +1,10 @@
 //! Futures and callbacks. One thread waits for all their events, and ends when there are none.
+//!
+//! The runtime's handler thread wakes it. `hsa_amd_signal_wait_any` would save that step, but in
+//! ROCr 7 it reads out of bounds when it times out, and writes out of bounds for later signals.
 
 use std::collections::BTreeMap;
+use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -12,18 +16,16 @@ use hsa_sys::*;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Event;
-use crate::error::{Result, error};
+use crate::error::{Result, call, error};
 use crate::lifetime::Stamp;
-use crate::raw::Signal;
 use crate::runtime::health;
 
 /// How long the thread stays for more work.
 const LINGER: Duration = Duration::from_secs(1);
 /// How often it looks at events that raise no interrupt, or that another thread sleeps on.
 const NAP: Duration = Duration::from_millis(1);
-/// How often it looks for a memory fault, which completes no signal. The fraction covers the time
-/// that the runtime spins before it sleeps for whole milliseconds.
-const SLICE: Duration = Duration::from_micros(100_300);
+/// How often it looks for a memory fault, which completes no signal.
+const SLICE: Duration = Duration::from_millis(100);
 
 type Callback = Box<dyn FnOnce(Result<()>) + Send>;
 
@@ -31,13 +33,21 @@ struct Watch {
     /// By stamp and then by arrival, so that those of one stream are adjacent and in order.
     pending: BTreeMap<(Stamp, u64), (Event, Callback)>,
     arrivals: u64,
-    /// While the thread runs, the signal that wakes it from the runtime's wait.
-    bell: Option<Arc<Signal>>,
+    /// Events that the runtime will report. Until then it is the sleeper on their signals.
+    hooked: Vec<Event>,
+    /// A callback has arrived, or an event was reported, since the thread last looked.
+    has_news: bool,
+    has_thread: bool,
 }
 
-static WATCH: Mutex<Watch> =
-    Mutex::new(Watch { pending: BTreeMap::new(), arrivals: 0, bell: None });
-static ARRIVAL: Condvar = Condvar::new();
+static WATCH: Mutex<Watch> = Mutex::new(Watch {
+    pending: BTreeMap::new(),
+    arrivals: 0,
+    hooked: Vec::new(),
+    has_news: false,
+    has_thread: false,
+});
+static NEWS: Condvar = Condvar::new();
 
 impl Event {
     /// Calls `callback` once the event has completed or failed.
@@ -48,19 +58,14 @@ impl Event {
     pub fn on_completion(&self, callback: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
         health::check_fork()?;
         let mut watch = WATCH.lock();
-        if let Some(bell) = &watch.bell {
-            bell.store(0)?;
-            ARRIVAL.notify_one();
-        } else {
-            let bell = Arc::new(self.gpu().runtime().signal(0)?);
-            let its_bell = Arc::clone(&bell);
+        if !watch.has_thread {
             let thread = thread::Builder::new().name("hsa-dispatch-events".into());
-            let started = thread.spawn(move || watch_events(&its_bell));
-            started.map_err(|cause| {
+            thread.spawn(watch_events).map_err(|cause| {
                 error!(OutOfResources, "cannot start a thread for callbacks: {cause}")
             })?;
-            watch.bell = Some(bell);
+            watch.has_thread = true;
         }
+        watch.announce();
         watch.arrivals += 1;
         let key = (self.0.stamp(), watch.arrivals);
         watch.pending.insert(key, (self.clone(), Box::new(callback)));
@@ -68,17 +73,17 @@ impl Event {
     }
 }
 
-fn watch_events(bell: &Signal) {
+fn watch_events() {
     let mut watch = WATCH.lock();
     loop {
         if watch.pending.is_empty()
-            && ARRIVAL.wait_for(&mut watch, LINGER).timed_out()
+            && NEWS.wait_for(&mut watch, LINGER).timed_out()
             && watch.pending.is_empty()
         {
-            watch.bell = None;
+            watch.has_thread = false;
             return;
         }
-        bell.arm();
+        watch.has_news = false;
         let oldest = watch.oldest_of_each_stream();
         let over = MutexGuard::unlocked(&mut watch, || {
             let outcomes = oldest.iter().map(|(key, event)| (*key, event.query()));
@@ -95,13 +100,32 @@ fn watch_events(bell: &Signal) {
                     let _ = panic::catch_unwind(AssertUnwindSafe(|| callback(outcome.map(drop))));
                 }
             });
-        } else if !MutexGuard::unlocked(&mut watch, || block_on_any(bell, &oldest)) {
-            ARRIVAL.wait_for(&mut watch, NAP);
+        } else {
+            let unhooked = oldest.iter().filter(|(_, event)| !hook(&mut watch, event)).count();
+            let pause = if unhooked == 0 { SLICE } else { NAP };
+            if !watch.has_news && !watch.pending.is_empty() {
+                NEWS.wait_for(&mut watch, pause);
+            }
         }
     }
 }
 
 impl Watch {
+    fn announce(&mut self) {
+        self.has_news = true;
+        NEWS.notify_one();
+    }
+
+    fn position_of(&self, signal: u64) -> Option<usize> {
+        self.hooked.iter().position(|event| event.as_raw().handle == signal)
+    }
+
+    fn unhook(&mut self, signal: u64) {
+        if let Some(position) = self.position_of(signal) {
+            self.hooked.swap_remove(position).signal().release_sleeper();
+        }
+    }
+
     fn oldest_of_each_stream(&self) -> Vec<((Stamp, u64), Event)> {
         let mut oldest = Vec::new();
         let mut from = Stamp::NONE;
@@ -113,31 +137,31 @@ impl Watch {
     }
 }
 
-/// Sleeps in the runtime until one of the signals is 0, or returns false if it would spin instead.
-fn block_on_any(bell: &Signal, events: &[((Stamp, u64), Event)]) -> bool {
-    let all = || events.iter().map(|(_, event)| event.signal()).chain([bell]);
-    let sleepers: Option<Vec<_>> = all().map(Signal::become_sleeper).collect();
-    let (Some(_sleepers), Some((_, first))) = (sleepers, events.first()) else { return false };
-    let runtime = first.gpu().runtime();
-    let mut signals: Vec<_> = all().map(Signal::as_raw).collect();
-    let count = signals.len();
-    let (mut conditions, mut values) = (vec![HSA_SIGNAL_CONDITION_LT; count], vec![1; count]);
-    let (signals, conditions, values) =
-        (signals.as_mut_ptr(), conditions.as_mut_ptr(), values.as_mut_ptr());
-    let (wait_any, ticks) = (runtime.api().hsa_amd_signal_wait_any, runtime.to_ticks(SLICE));
-    // SAFETY: the three lists have `count` entries, and the events and the bell keep the signals.
-    unsafe {
-        wait_any(
-            count as u32,
-            signals,
-            conditions,
-            values,
-            ticks,
-            HSA_WAIT_STATE_BLOCKED,
-            ptr::null_mut(),
-        )
-    };
-    true
+/// Has the runtime report the end of `event`, or returns false if it would spin for that.
+fn hook(watch: &mut MutexGuard<'_, Watch>, event: &Event) -> bool {
+    let signal = event.as_raw();
+    if watch.position_of(signal.handle).is_some() {
+        return true;
+    }
+    if !event.signal().claim_sleeper() {
+        return false;
+    }
+    watch.hooked.push(event.clone());
+    let (api, below) = (event.gpu().api(), HSA_SIGNAL_CONDITION_LT);
+    let data = ptr::without_provenance_mut(signal.handle as usize);
+    // SAFETY: `hooked` keeps the signal until the handler has run, and the data is only a number.
+    let hooked = MutexGuard::unlocked(watch, || unsafe {
+        call!(api, hsa_amd_signal_async_handler(signal, below, 1, Some(on_end), data))
+    });
+    hooked.inspect_err(|_| watch.unhook(signal.handle)).is_ok()
+}
+
+/// Returns false, so that the runtime calls it only once.
+extern "C" fn on_end(_: hsa_signal_value_t, signal: *mut c_void) -> bool {
+    let mut watch = WATCH.lock();
+    watch.unhook(signal.addr() as u64);
+    watch.announce();
+    false
 }
 
 /// An [`Event`] as a future, for any executor. `event.await` makes one.
