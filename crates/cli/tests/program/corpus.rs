@@ -134,9 +134,10 @@ fn check(trial: &Trial<'_>, name: &str, earlier: usize) {
             );
             let found = trial.output::<f32>(&format!("{GRID} inout:x.npy:o.npy f32:3"));
             // The hardware's square root may be one unit off in the last place.
-            for i in 0..256 {
+            assert_eq!(found.len(), 256);
+            for (i, found) in found.into_iter().enumerate() {
                 let exact = if i % 3 == 0 { 0.0 } else { i as f32 / 3.0 };
-                assert!(found[i].to_bits().abs_diff(exact.to_bits()) <= 2, "{i}: {}", found[i]);
+                assert!(found.to_bits().abs_diff(exact.to_bits()) <= 2, "{i}: {found}");
             }
         }
         // It works in place, so only one wave is free of races.
@@ -203,4 +204,16 @@ fn the_everyday_kernels_of_each_compiler_are_right_optimised_or_not() {
 fn every_other_gfx90a_kernel_of_the_corpus_is_right() {
     let count = check_files(|name| !is_typical(name));
     assert!(count >= 180, "only {count} kernels were found");
+}
+
+#[test]
+fn a_big_endian_fortran_array_reaches_the_kernel_as_the_plain_one() {
+    let folder = Folder::new();
+    let script = "import numpy as np, sys
+np.save(sys.argv[1], np.asfortranarray(np.arange(6).reshape(2, 3).astype('>f4')))";
+    let mut python = std::process::Command::new("python3");
+    test_support::run(python.args(["-c", script]).arg(folder.path("a.npy"))).expect_code(0);
+    let arguments = "vadd --items 6 --group-size 6 in:a.npy in:a.npy out:o.npy:f32:6 u32:6";
+    folder.run(&corpus("cl19-v5-gfx90a.co"), arguments).expect_code(0);
+    assert_eq!(folder.load::<f32>("o.npy"), [0.0, 2.0, 4.0, 6.0, 8.0, 10.0]);
 }
