@@ -9,7 +9,7 @@ use object::pod::{bytes_of, bytes_of_slice};
 use object::{LittleEndian as LE, U16, U32, U64};
 
 use super::loader::Segments;
-use super::{Elf, Header, Section, Symbol};
+use super::{Elf, Header, Identity, Section, Symbol};
 use crate::bytes::{Cursor, records};
 use crate::error::{Error, Result, ensure};
 
@@ -45,6 +45,9 @@ pub(crate) fn with_symbol_table(file: Elf<'_>) -> Result<Option<Vec<u8>>> {
         ..*file.header
     };
     output[..size_of::<Header>()].copy_from_slice(bytes_of(&header));
+    // The target can come from the notes, which are now those of the segments.
+    let is_same = Identity::of(Elf::parse(&output)?)?.target == Identity::of(file)?.target;
+    ensure!(is_same, "its sections and its segments name different targets");
     Ok(Some(output))
 }
 

@@ -125,3 +125,11 @@ fn metadata_that_a_launcher_could_not_trust_is_refused() {
     let size = file.after(b"\xa5.size\x02") - 1;
     assert_refused(&file.set(size, &[8]).0, "hidden_group_size_x has 8 bytes, not 2");
 }
+
+#[test]
+fn restoring_a_stripped_object_cannot_change_its_target() {
+    // Only the metadata names this processor, and only the note segment still reaches it.
+    let file = Patch::of("cl19-stripped.co").set(48, &[0xee]);
+    let (header, _) = file.section(".note");
+    assert_refused(&file.set(header + 32, &[0; 8]).0, "name different targets");
+}
