@@ -40,16 +40,16 @@ unsafe impl Versioned for hsad_grid {
 
 /// # Safety
 /// `grid` is null or has the size that it states.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn read_grid(grid: *const hsad_grid) -> Result<Grid> {
     // SAFETY: the caller vouches for it.
     let given = unsafe { Versioned::read(grid, "grid") }?;
     let mut grid = match given.dimensions {
-        1 => given.shape::<1>(),
-        2 => given.shape::<2>(),
-        3 => given.shape::<3>(),
-        other => Err(bad_grid(format_args!("has {other} dimensions, not 1, 2 or 3"))),
-    }?;
+        1 => given.shape::<1>()?,
+        2 => given.shape::<2>()?,
+        3 => given.shape::<3>()?,
+        other => return Err(bad_grid(format_args!("has {other} dimensions, not 1, 2 or 3"))),
+    };
     let bytes = |bytes: usize, what: &str| {
         u32::try_from(bytes).map_err(|_| bad_grid(format_args!("asks for {bytes} bytes of {what}")))
     };
@@ -63,7 +63,7 @@ pub(crate) unsafe fn read_grid(grid: *const hsad_grid) -> Result<Grid> {
 }
 
 impl hsad_grid {
-    #[inline]
+    #[inline(always)]
     fn shape<const N: usize>(&self) -> Result<Grid> {
         let in_groups = self.groups[0] != 0;
         let (extent, other) =

@@ -53,6 +53,9 @@ static void count_ours(const char *file, void *runtime) {
   void *total, *input, *flag, *queue;
   uint64_t counted = 0;
   OK(hsad_gpu_get(0, &gpu));
+  hsad_gpu_info info = {.struct_size = sizeof info};
+  OK(hsad_gpu_get_info(gpu, &info));
+  printf("on a %s%s, ", info.is_virtual ? "virtual " : "", info.target);
   OK(hsad_module_load(gpu, file, &module));
   OK(hsad_module_kernel(module, "tally", &tally));
   OK(hsad_module_kernel(module, "hold", &hold));

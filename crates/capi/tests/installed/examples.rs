@@ -36,14 +36,14 @@ fn the_c_example_links_statically() {
 fn the_cpp_example_is_right() {
     let prefix = Prefix::with(&["examples/graph.cpp"]);
     prefix.shell(&format!("c++ -std=c++17 {STRICT} graph.cpp {SHARED} -o graph"));
-    let finished = run(prefix.command("./graph").arg(prefix.kernels("examples/saxpy.cl")));
+    let finished = run(prefix.cpp_command("./graph").arg(prefix.kernels("examples/saxpy.cl")));
     assert_eq!(finished.expect_code(0).stdout, "1024 of 1024 values are right\n");
 }
 
 #[test]
 fn the_python_example_runs_a_kernel_from_triton() {
     let prefix = Prefix::with(&["examples/triton_add.py"]);
-    let mut python = prefix.command("python3");
+    let mut python = prefix.cpp_command("python3");
     python.arg("triton_add.py").arg(corpus("triton-add-gfx90a.hsaco"));
     let finished = run(python.env("HSA_DISPATCH_DEVICE", "virtual:gfx90a")).expect_code(0);
     assert_eq!(finished.stdout, "5000 sums are right on a virtual gfx90a\n");

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use tempfile::TempDir;
-use test_support::{Compile, run};
+use test_support::{Compile, run, runtime_library};
 
 pub(crate) const SHARED: &str = "$(pkg-config --cflags --libs hsa-dispatch) \
     -Wl,-rpath,$(pkg-config --variable=libdir hsa-dispatch)";
@@ -52,6 +52,16 @@ impl Prefix {
             env::var("HSA_DISPATCH_DEVICE").unwrap_or("virtual".into()),
         );
         command.env("HSA_DISPATCH_VIRTUAL", virtual_options("check"));
+        command
+    }
+
+    /// For a program that loads libstdc++ before the runtime, which may bring a newer one.
+    pub(crate) fn cpp_command(&self, program: &str) -> Command {
+        let (mut command, own) =
+            (self.command(program), runtime_library().with_file_name("libstdc++.so.6"));
+        if own.exists() {
+            command.env("LD_PRELOAD", own);
+        }
         command
     }
 
