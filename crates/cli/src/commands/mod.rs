@@ -9,6 +9,7 @@ mod info;
 mod inspect;
 mod run;
 mod selftest;
+mod trace;
 pub(crate) mod virtual_gpu;
 
 use std::process::ExitCode;
@@ -33,6 +34,8 @@ pub(crate) enum Command {
     Bench(Box<bench::Args>),
     /// Say what changed between two results of `bench`, beyond their noise
     Compare(compare::Args),
+    /// Record the HIP calls, HSA calls and packets of an unmodified program
+    Trace(trace::Args),
     /// Run an unmodified HSA or HIP program on the virtual GPU
     Virtual(virtual_gpu::Args),
     /// Check every assumption that the library makes about a GPU, and write a report
@@ -51,6 +54,7 @@ impl Command {
             Self::Run(args) => run::run(args, device),
             Self::Bench(args) => bench::run(args, device),
             Self::Compare(args) => compare::run(args),
+            Self::Trace(args) => trace::run(args, device),
             Self::Virtual(args) => virtual_gpu::run(args, device),
             Self::Selftest(args) => selftest::run(args, device),
             Self::Generate(args) => generate::run(args),

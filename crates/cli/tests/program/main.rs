@@ -8,6 +8,7 @@ mod machine;
 mod readme;
 mod run;
 mod selftest;
+mod trace;
 mod usage;
 mod virtual_gpu;
 

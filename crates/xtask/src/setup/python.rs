@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::packages::{self, Proof};
 use crate::shell::{command, run, succeeds, target_dir};
 
-const PACKAGES: &str = "mypy numpy ruff";
+const PACKAGES: &str = "mypy numpy perfetto ruff";
 
 /// The environment's `bin` folder.
 pub(crate) fn ensure() -> Result<PathBuf> {
