@@ -1,6 +1,7 @@
 // `launches COUNT`: launches an empty kernel in batches. It prints the median time of a launch in
 // nanoseconds, the launching thread's mean CPU time for one, and the process's peak memory in KiB.
 #include <hip/hip_runtime.h>
+#include <valgrind/callgrind.h>
 
 #include <algorithm>
 #include <fstream>
@@ -27,6 +28,10 @@ int main(int, char **argv) {
   hipStream_t stream;
   if (hipStreamCreate(&stream) != hipSuccess) return 1;
   for (int i = 0; i < 2 * BATCH; i++) empty<<<1, 1, 0, stream>>>();
+#ifndef __HIP_DEVICE_COMPILE__
+  if (hipStreamSynchronize(stream) != hipSuccess) return 1;
+  CALLGRIND_START_INSTRUMENTATION;
+#endif
   std::vector<float> times(atoi(argv[1]) / BATCH);
   double cpu = 0;
   for (float &time : times) {

@@ -53,8 +53,8 @@ impl Bench {
     /// The instructions inside `function`, in a run of `launches`.
     fn count(&self, mode: &str, function: &str, launches: u32) -> f64 {
         let callgrind = format!(
-            "valgrind --tool=callgrind --fair-sched=yes --callgrind-out-file=counts \
-             --toggle-collect={function}"
+            "valgrind --tool=callgrind --fair-sched=yes --callgrind-out-file=counts.%p \
+             --instr-atstart=no --toggle-collect={function}"
         );
         let report = run(&mut self.command(mode, &callgrind, launches)).expect_code(0).stderr;
         let count =
@@ -87,11 +87,14 @@ impl Bench {
     }
 
     fn instructions(&self) {
-        const LAUNCHES: u32 = 5000;
-        let [plain, traced] = [PLAIN, TRACED]
-            .map(|mode| self.count(mode, "launch_batch", LAUNCHES) / f64::from(LAUNCHES));
-        let collecting =
-            self.count(TRACED, "*::Collector::collect", LAUNCHES) / f64::from(LAUNCHES + WARM_UP);
+        const LAUNCHES: u32 = 2000;
+        let counts =
+            [(PLAIN, "launch_batch"), (TRACED, "launch_batch"), (TRACED, "*::Collector::collect")];
+        let [plain, traced, collecting] = thread::scope(|scope| {
+            let start =
+                |(mode, function)| scope.spawn(move || self.count(mode, function, LAUNCHES));
+            counts.map(start).map(|count| count.join().unwrap() / f64::from(LAUNCHES))
+        });
         row("instructions in a launch", plain, traced);
         row("  with the collecting of its times", plain, traced + collecting);
     }
