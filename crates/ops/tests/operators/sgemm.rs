@@ -132,7 +132,7 @@ fn tiling_saves_fifteen_of_sixteen_global_loads() {
         let tiled = loads(rig) - start - naive;
 
         assert!(naive_c.to_vec().unwrap() == tiled_c.to_vec().unwrap());
-        println!("global loads: naive {naive}, tiled {tiled}");
         assert!(tiled >= 2 * (N * N) as u64 && tiled * 16 <= naive, "{tiled} against {naive}");
+        assert_eq!((naive, tiled), (16_777_216, 524_288), "docs/operators.md quotes these");
     });
 }
