@@ -102,3 +102,17 @@ fn empty_buffers_work_and_wrong_lengths_are_refused() {
 fn copies_work_without_copy_engines() {
     on_virtual("no-sdma", |_, _| copies_and_fills_keep_their_place_among_launches());
 }
+
+#[test]
+fn streams_that_share_a_queue_copy_at_the_same_time() {
+    let gpu = gpu();
+    let shared = gpu.shared_queue().unwrap();
+    let work = || {
+        let options = hsa_dispatch::StreamOptions::new().wait(PATIENTLY);
+        let mut stream = options.create_on(shared.producer()).unwrap();
+        let (from, mut to) = (gpu.lock(pattern(8)).unwrap(), gpu.zeroed::<u8>(8).unwrap());
+        (0..100).for_each(|_| stream.copy(&mut to, &from).unwrap());
+        assert_eq!(stream.download(&to).unwrap(), pattern(8));
+    };
+    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(work)));
+}

@@ -244,3 +244,32 @@ fn a_refused_queue_or_allocation_is_an_error_that_passes() {
         }
     });
 }
+
+#[test]
+fn the_copy_of_an_aborted_stream_does_not_overtake_a_healthy_reader() {
+    on_virtual("", |gpu, _| {
+        let ([add], blocker) = (kernels(gpu, ["add"]), Blocker::new(gpu));
+        let (mut healthy, mut doomed) = (gpu.stream().unwrap(), gpu.stream().unwrap());
+        let (mut input, mut out) = (gpu.upload(&[1u32]).unwrap(), gpu.zeroed::<u32>(1).unwrap());
+        blocker.block(&mut healthy);
+        launch(&mut healthy, &add, lanes(1), (&mut out, &input, 1u32)).unwrap();
+        doomed.fill(&mut input, 70).unwrap();
+        doomed.abort();
+        drop(doomed);
+        assert_eq!(blocker.open_during(|| out.to_vec().unwrap()), [2]);
+        input.write(&[3]).unwrap();
+    });
+}
+
+#[test]
+fn synchronizing_the_gpu_reports_a_stream_that_has_failed() {
+    on_virtual("", |gpu, _| {
+        let ([trap], mut stream) = (kernels(gpu, ["trap"]), gpu.stream().unwrap());
+        // SAFETY: the kernel uses no memory.
+        let event = unsafe { stream.launch_recorded(&trap, lanes(1), ()) }.unwrap();
+        refused(event.wait(PATIENTLY), FAILED, &[]);
+        refused(gpu.synchronize(), FAILED, &["trapped"]);
+        drop(stream);
+        gpu.synchronize().unwrap();
+    });
+}

@@ -185,3 +185,21 @@ fn handles_drop_in_any_order_with_work_in_flight() {
         assert_eq!(out.to_vec().unwrap(), [order as u32 + 1]);
     }
 }
+
+#[test]
+fn a_write_follows_the_work_that_a_buffer_is_assumed_to_be_used_by() {
+    test_support::isolated(|| {
+        let gpu = gpu();
+        let ([fold, add], blocker) = (kernels(gpu, ["fold", "add"]), Blocker::new(gpu));
+        let (mut writer, mut reader) = (gpu.stream().unwrap(), gpu.stream().unwrap());
+        let (mut state, mut out) = (gpu.zeroed::<u32>(1).unwrap(), gpu.zeroed::<u32>(1).unwrap());
+        let prepared = writer.prepare(&fold, lanes(1), (&mut state, 1u32)).unwrap();
+        submit(&mut writer, &prepared).and(writer.synchronize()).unwrap();
+        blocker.block(&mut reader);
+        launch(&mut reader, &add, lanes(1), (&mut out, state.address() as *const u32, 0u32))
+            .unwrap();
+        state.assume_in_use().and(submit(&mut writer, &prepared)).unwrap();
+        assert_eq!(blocker.open_during(|| out.to_vec().unwrap()), [1]);
+        assert_eq!(state.to_vec().unwrap(), [folded([1, 1])]);
+    });
+}

@@ -203,3 +203,20 @@ fn each_stream_on_a_shared_queue_keeps_its_own_order() {
         }
     });
 }
+
+#[test]
+fn a_destructor_can_submit_during_a_panic() {
+    struct Farewell<'a>(&'a mut Queue, &'a Signal);
+    impl Drop for Farewell<'_> {
+        fn drop(&mut self) {
+            send(self.0, Packet::NOTHING.with_completion(self.1));
+        }
+    }
+    let (done, mut queue) = (runtime().signal(1).unwrap(), gpu().queue().unwrap());
+    let crash = panic::AssertUnwindSafe(|| {
+        let _farewell = Farewell(&mut queue, &done);
+        panic::resume_unwind(Box::new("on purpose"));
+    });
+    assert!(panic::catch_unwind(crash).is_err());
+    queue.wait(&done, PATIENTLY).unwrap();
+}

@@ -53,7 +53,9 @@ pub use packet::Scope;
 pub use queue::{Priority, QueueOptions};
 pub use runtime::{Device, Driver, Gpu, PciAddress, Properties, Runtime, RuntimeOptions};
 pub use signal::{Timing, Wait};
-pub use stream::{Bound, Completion, Event, Launch, LaunchHook, Ordering, Stream, StreamOptions};
+pub use stream::{
+    BoundKernel, Completion, Event, Launch, LaunchHook, Ordering, Stream, StreamOptions,
+};
 
 /// The HSA runtime's own objects, each of which gives and takes its handle.
 ///

@@ -1,13 +1,14 @@
 //! Kernarg memory that stays resident. Blocks share chunks, since pinning memory is slow.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use crate::launch::Segment;
-use crate::lifetime::{Access, Resource, Use};
+use crate::lifetime::{Access, Resource, Stamps, Use};
 use crate::memory::KernargMemory;
-use crate::{Gpu, KernargPlace, Result};
+use crate::{Gpu, KernargPlace, Result, stream};
 
 const CHUNK_BYTES: u64 = 64 << 10;
 
@@ -66,6 +67,30 @@ impl Block {
     /// See [`KernargMemory::publish`].
     pub(super) fn publish(&self) {
         self.memory.publish();
+    }
+}
+
+/// A launch's earlier blocks, oldest first, with the work that may still read each.
+#[derive(Debug, Default)]
+pub(super) struct RetiredBlocks(VecDeque<(Block, Stamps)>);
+
+impl RetiredBlocks {
+    pub(super) fn push(&mut self, block: Block, readers: Stamps) {
+        self.0.push_back((block, readers));
+    }
+
+    /// The oldest block, if nothing reads it any more.
+    pub(super) fn take_spare(&mut self) -> Result<Option<Block>> {
+        const BLOCKS_BETWEEN_NUDGES: usize = 64;
+        let Some((_, readers)) = self.0.front() else { return Ok(None) };
+        if readers.iter().all(|stamp| stamp.is_complete()) {
+            return Ok(self.0.pop_front().map(|(block, _)| block));
+        }
+        // A stream that has gone idle neither ends its tick nor notices that it has completed.
+        if self.0.len().is_multiple_of(BLOCKS_BETWEEN_NUDGES) {
+            readers.iter().copied().try_for_each(stream::end_tick_of)?;
+        }
+        Ok(None)
     }
 }
 

@@ -1,13 +1,12 @@
 //! One recorded launch, which owns its arguments so that it can be built again after a patch.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::arena::Block;
+use super::arena::{Block, RetiredBlocks};
 use crate::launch::{Pack, Plan, Value};
-use crate::lifetime::{Access, Resource, Stamps, Use};
+use crate::lifetime::{Access, Resource, Use};
 use crate::raw::Packet;
 use crate::{Grid, Kernel, Result};
 
@@ -21,8 +20,7 @@ pub(super) struct Node {
     pub(super) block: Block,
     /// The recording's generation when the block was written.
     pub(super) generation: u64,
-    /// Earlier blocks, oldest first, with the work that may still read each.
-    pub(super) retired: VecDeque<(Block, Stamps)>,
+    pub(super) retired: RetiredBlocks,
 }
 
 /// A [`Value`] that borrows nothing.

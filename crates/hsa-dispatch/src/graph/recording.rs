@@ -3,16 +3,15 @@
 //! A kernel reads its arguments in place, so a patch never writes to a block that was submitted. It
 //! takes another, and the old one comes back when the work that read it has completed.
 
-use std::collections::VecDeque;
 use std::mem;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::arena::Block;
+use super::arena::{Block, RetiredBlocks};
 use super::node::{Node, OwnedArgs, OwnedValue};
 use super::use_set::UseSet;
 use crate::error::{Result, error};
 use crate::launch::{Checked, Pack, Value};
-use crate::lifetime::{Access, Epoch, Stamp, Use, Uses};
+use crate::lifetime::{Access, Epoch, Resource, Stamp, Use, Uses};
 use crate::raw::{Packet, QueueHandle};
 use crate::runtime::health;
 use crate::{Gpu, Grid, KernargPlace, Kernel, Launch, Stream};
@@ -91,12 +90,14 @@ impl Recording {
             return Err(plan.refusal(cause.with_fix("load the module on the stream's GPU")));
         }
         if plan.reads_queue() && self.queue.kept.is_none() {
-            self.queue.kept = Some(
-                self.queue
-                    .recorded_on
-                    .upgrade()
-                    .map_or_else(|| self.gpu.queue().map(|queue| (*queue).clone()), Ok)?,
-            );
+            let queue = match self.queue.recorded_on.upgrade() {
+                Some(queue) => queue,
+                None => QueueHandle::clone(&*self.gpu.queue()?),
+            };
+            // Launches on other streams may outlast both its own stream and this recording.
+            let resource = Resource::new(queue.clone(), None);
+            self.uses.add(Use { resource: &resource, access: Access::Read });
+            self.queue.kept = Some(queue);
         }
         let args = OwnedArgs::new(plan, args).map_err(|cause| plan.refusal(cause))?;
         let checked = Checked::new(plan, &grid, &args)?;
@@ -107,7 +108,8 @@ impl Recording {
         let is_opaque = checked.is_opaque;
         let buffers = args.0.iter().filter_map(|value| value.value().used());
         buffers.chain([kernel.code(), block.used()]).for_each(|used| self.uses.add(used));
-        let (kernel, generation, retired) = (kernel.clone(), self.generation, VecDeque::new());
+        let (kernel, generation, retired) =
+            (kernel.clone(), self.generation, RetiredBlocks::default());
         self.nodes.push(Node { kernel, grid, args, packet, is_opaque, block, generation, retired });
         Ok(())
     }
@@ -143,24 +145,16 @@ impl Recording {
         let node = &mut self.nodes[node];
         let checked = Checked::new(node.kernel.plan(), &node.grid, &node.args)?;
         if node.generation != self.generation || node.block.bytes < checked.segment.bytes {
-            let is_free = |(_, readers): &(Block, crate::lifetime::Stamps)| {
-                readers.iter().all(|stamp| stamp.is_complete())
-            };
-            let spare = node
-                .retired
-                .front()
-                .is_some_and(is_free)
-                .then(|| node.retired.pop_front())
-                .flatten();
-            let block = match spare.filter(|(block, _)| block.bytes >= checked.segment.bytes) {
-                Some((block, _)) => block,
+            let spare = node.retired.take_spare()?;
+            let block = match spare.filter(|block| block.bytes >= checked.segment.bytes) {
+                Some(block) => block,
                 None => Block::new(self.gpu, self.place, checked.segment)?,
             };
             self.uses.add(block.used());
             let old = mem::replace(&mut node.block, block);
             self.uses.remove(old.used());
             let readers = old.used().resource.usage.pending(Access::Write);
-            node.retired.push_back((old, readers));
+            node.retired.push(old, readers);
             node.generation = self.generation;
         }
         // SAFETY: the block has the segment's size, and no launch that reads it is in flight.

@@ -24,20 +24,20 @@ use crate::runtime::health;
 /// Memory or code that is released only after the launches that use it.
 pub(crate) struct Resource {
     pub(crate) usage: Usage,
-    /// The GPUs that can reach it, or `None` for all of them.
-    reach: Mutex<Option<Vec<Gpu>>>,
+    /// The GPUs that can reach it, or `None` for all of them. Aliases share it.
+    reach: Arc<Mutex<Option<Vec<Gpu>>>>,
     payload: Option<Box<dyn Send + Sync>>,
 }
 
 impl Resource {
     pub(crate) fn new(payload: impl Send + Sync + 'static, only_on: Option<Gpu>) -> Arc<Self> {
-        let reach = Mutex::new(only_on.map(|gpu| vec![gpu]));
+        let reach = Arc::new(Mutex::new(only_on.map(|gpu| vec![gpu])));
         Arc::new(Self { usage: Usage::default(), reach, payload: Some(Box::new(payload)) })
     }
 
     /// The same memory, with no uses so far.
     pub(crate) fn alias(self: &Arc<Self>) -> Arc<Self> {
-        let reach = Mutex::new(self.reach.lock().clone());
+        let reach = Arc::clone(&self.reach);
         Arc::new(Self { usage: Usage::default(), reach, payload: Some(Box::new(Arc::clone(self))) })
     }
 

@@ -124,6 +124,7 @@ impl Usage {
     pub(crate) fn add_readers(&self, stamps: Stamps) {
         let mut slow = self.slow.lock();
         stamps.into_iter().for_each(|stamp| note(&mut slow.displaced, stamp));
+        self.writer.fetch_or(CONTESTED, Ordering::Relaxed);
     }
 
     /// Notes a write by the host, which has waited for [`Usage::pending`].

@@ -18,6 +18,14 @@ pub(crate) struct Location {
     /// Only for host memory. It differs from the GPUs' address if the memory was locked.
     pub(crate) host_address: Option<usize>,
     pub(crate) owner: Agent,
+    /// The address that the runtime knows. That of an alias lies further on.
+    pub(super) block: u64,
+}
+
+impl Location {
+    pub(crate) fn new(address: u64, host_address: Option<usize>, owner: Agent) -> Self {
+        Self { address, host_address, owner, block: address }
+    }
 }
 
 pub(crate) struct Allocation {
@@ -53,8 +61,7 @@ impl Allocation {
     fn adopt(start: *mut c_void, bytes: usize, owner: Agent) -> Result<Self> {
         let address = start.expose_provenance();
         let host_address = (owner.properties().kind == AgentKind::Cpu).then_some(address);
-        let block =
-            Self::register(Location { address: address as u64, host_address, owner }, bytes, None);
+        let block = Self::register(Location::new(address as u64, host_address, owner), bytes, None);
         if owner.properties().kind == AgentKind::Other {
             return Err(error!(Unsupported, "{owner:?} is neither a CPU nor a GPU"));
         }
@@ -78,7 +85,7 @@ impl Allocation {
         }
         .map_err(|cause| cause.during(format_args!("cannot lock {bytes} bytes of host memory")))?;
         let host_address = Some(start.expose_provenance());
-        let location = Location { address: mapped as u64, host_address, owner: gpu.nearest_cpu() };
+        let location = Location::new(mapped as u64, host_address, gpu.nearest_cpu());
         Ok(Self::register(location, bytes, Some(Box::new(values))))
     }
 
@@ -94,7 +101,7 @@ impl Drop for Allocation {
             // After a fault, a copy that was under way never reports its end.
             return std::mem::forget(self.locked.take());
         }
-        let Location { address, host_address, owner } = self.location;
+        let Location { address, host_address, owner, .. } = self.location;
         registry::remove_buffer(address);
         let api = owner.runtime().api();
         // SAFETY: the block is ours, and its resource has waited for the launches that use it.

@@ -57,7 +57,7 @@ impl<T: Pod> Buffer<T> {
     /// `gpu` can read and write `len` values at `pointer`. Until the buffer is dropped and the work
     /// that uses it has completed, they stay allocated and no one else races with that work.
     pub unsafe fn from_raw(gpu: Gpu, pointer: *mut T, len: usize) -> Self {
-        let location = Location { address: pointer as u64, host_address: None, owner: gpu.agent() };
+        let location = Location::new(pointer as u64, None, gpu.agent());
         Self { resource: Resource::new((), Some(gpu)), location, len, values: PhantomData }
     }
 
@@ -82,7 +82,9 @@ impl<T: Pod> Buffer<T> {
     /// Counts all the work that any stream has queued so far as reading it, so that a drop or a
     /// write comes after that work. It suits a buffer whose [address](Self::address) was passed.
     pub fn assume_in_use(&self) -> Result<()> {
-        stream::queued_work(None).map(|stamps| self.resource.usage.add_readers(stamps))
+        self.resource.usage.add_readers(stream::queued_work(None)?);
+        // Within its tick, a prepared launch would write again without a look at the buffer.
+        stream::end_tick_of(self.resource.usage.writer())
     }
 
     /// The number of values.

@@ -109,7 +109,7 @@ impl<'a> Span<'a> {
                 return Err(error!(Unsupported, "{peer} cannot reach the memory of {owner}")
                     .with_fix("copy the buffer instead; peer access needs XGMI or a large BAR"));
             }
-            allow_access(peer.runtime(), gpus.iter().map(|gpu| gpu.agent()), self.location.address)
+            allow_access(peer.runtime(), gpus.iter().map(|gpu| gpu.agent()), self.location.block)
                 .map_err(|cause| cause.with_kind(ErrorKind::Unsupported))
         })
     }

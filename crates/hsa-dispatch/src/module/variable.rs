@@ -21,8 +21,7 @@ pub struct Variable {
 impl Variable {
     pub(super) fn new(loaded: Arc<Loaded>, symbol: &str) -> Result<Self> {
         let symbol = loaded.executable.variable(symbol)?;
-        let location =
-            Location { address: symbol.address, host_address: None, owner: loaded.gpu.agent() };
+        let location = Location::new(symbol.address, None, loaded.gpu.agent());
         Ok(Self { loaded, location, bytes: symbol.size as usize })
     }
 

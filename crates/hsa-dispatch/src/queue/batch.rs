@@ -20,12 +20,21 @@ pub struct Batch<'queue> {
     end: u64,
     /// The first packet's header and setup. Storing them last hands over the whole batch.
     first_word: u32,
+    /// A destructor that submits during a panic means what it submits.
+    was_unwinding: bool,
 }
 
 impl<'queue> Batch<'queue> {
     #[inline]
     pub(super) fn new(writer: &'queue Writer, first: u64, count: u64) -> Self {
-        Self { writer, first, next: first, end: first + count, first_word: 0 }
+        Self {
+            writer,
+            first,
+            next: first,
+            end: first + count,
+            first_word: 0,
+            was_unwinding: thread::panicking(),
+        }
     }
 
     /// Writes `packet` into the next slot and returns its id. It fails if no slot is left.
@@ -73,7 +82,7 @@ impl Drop for Batch<'_> {
         if health::forked() {
             return;
         }
-        if thread::panicking() {
+        if thread::panicking() && !self.was_unwinding {
             // Unwinding is about to free whatever those packets name.
             self.next = self.first;
         }

@@ -17,7 +17,7 @@ use crate::{Args, Grid, Kernel, Result, Timing};
 /// bound.synchronize()
 /// # }
 /// ```
-pub struct Bound<'a> {
+pub struct BoundKernel<'a> {
     stream: &'a mut Stream,
     kernel: Kernel,
     grid: Grid,
@@ -27,9 +27,9 @@ pub struct Bound<'a> {
 
 impl Stream {
     /// Fixes a kernel and its grid, which is checked now.
-    pub fn bind(&mut self, kernel: &Kernel, grid: Grid) -> Result<Bound<'_>> {
+    pub fn bind(&mut self, kernel: &Kernel, grid: Grid) -> Result<BoundKernel<'_>> {
         kernel.plan().check_geometry(&grid)?;
-        Ok(Bound {
+        Ok(BoundKernel {
             stream: self,
             kernel: kernel.clone(),
             grid,
@@ -39,7 +39,7 @@ impl Stream {
     }
 }
 
-impl<'a> Bound<'a> {
+impl<'a> BoundKernel<'a> {
     /// Reports the start and end of each later dispatch, from the GPU's timestamps, in order.
     ///
     /// The callback runs on this thread: in a later [`invoke`](Self::invoke) if the dispatch has
@@ -86,7 +86,7 @@ impl<'a> Bound<'a> {
     }
 }
 
-impl Drop for Bound<'_> {
+impl Drop for BoundKernel<'_> {
     fn drop(&mut self) {
         if !self.unreported.is_empty() && !self.stream.timed_out && !std::thread::panicking() {
             // A failure stays latched in the stream.
@@ -95,8 +95,8 @@ impl Drop for Bound<'_> {
     }
 }
 
-impl fmt::Debug for Bound<'_> {
+impl fmt::Debug for BoundKernel<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Bound({:?} on {:?})", self.kernel, self.stream)
+        write!(f, "BoundKernel({:?} on {:?})", self.kernel, self.stream)
     }
 }

@@ -4,6 +4,7 @@
 //! done, and a barrier packet holds the later ones until the copy is.
 
 use bytemuck::Pod;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::admit::Request;
 use super::mark::Volume;
@@ -14,6 +15,10 @@ use crate::lifetime::{Access, Stamp, Use};
 use crate::memory::{FillPlan, Span, check_lengths, start_copy};
 use crate::raw::BarrierPacket;
 use crate::{Gpu, Scope, Slice, SliceMut};
+
+/// Held from a copy's barrier packet until the runtime has the copy. An engine works in order, so a
+/// copy that overtook one whose barrier it waits behind would wait for ever.
+static STARTING: Mutex<()> = Mutex::new(());
 
 impl Stream {
     /// Queues a copy between buffers or slices of the same length, on the host or on any GPU.
@@ -80,7 +85,8 @@ impl Stream {
             }
             _ => [to.owner(), from.owner()],
         };
-        let (ready, done) = self.queue_copy(&[to.used(Access::Write), from.used(Access::Read)])?;
+        let (ready, done, _in_order) =
+            self.queue_copy(&[to.used(Access::Write), from.used(Access::Read)])?;
         // Outside the gate, as the runtime waits when its own queue is full.
         // SAFETY: both buffers are stamped with a tick that cannot complete before the copy, and
         // the stream holds both signals until then.
@@ -103,7 +109,7 @@ impl Stream {
     }
 
     /// Queues the two packets around a copy, and returns the signals that start and end it.
-    fn queue_copy(&self, uses: &[Use<'_>; 2]) -> Result<(Event, Event)> {
+    fn queue_copy(&self, uses: &[Use<'_>; 2]) -> Result<(Event, Event, MutexGuard<'static, ()>)> {
         // The copy must also follow other streams, so their barriers go before its mark.
         self.order_after_others(uses, false)?;
         let ready = self.mark(Volume::Quiet, &mut self.shared.wait.start())?;
@@ -112,6 +118,9 @@ impl Stream {
             let pool = producer.prepare_mark(Volume::Quiet, self.queue())?;
             producer.take_mark(pool, Stamp::NONE)
         };
+        // So that the lock is rarely held through a wait for the GPU.
+        self.shared.wait_for_room(1, &mut self.shared.wait.start())?;
+        let in_order = STARTING.lock();
         let mut admitted = self.admit(&Request { is_ordered: true, ..Request::new(uses, 1) })?;
         admitted.producer.hold(&ready.0);
         admitted.producer.hold(&done);
@@ -122,6 +131,6 @@ impl Stream {
             admitted
                 .submit(&[], BarrierPacket { header, ..BarrierPacket::all([&done.signal]) }.into())
         };
-        Ok((ready, Event(done)))
+        Ok((ready, Event(done), in_order))
     }
 }

@@ -5,6 +5,7 @@
 //! only then are those signals set by hand. Once the copies that this releases have run, the
 //! streams' stamps complete and their buffers can be used again.
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread;
@@ -24,9 +25,12 @@ pub(super) static SETTLING: Mutex<()> = Mutex::new(());
 /// What is left of a stream whose queue has been stopped.
 struct Remains {
     epoch: Epoch,
+    /// If not, it is someone else's queue that runs on, and what it may use is never released.
     stopped: bool,
     abandoned: Vec<Arc<Mark>>,
-    copies: Vec<Arc<Mark>>,
+    /// What its barrier packets waited for, each with the packet's stamp. That includes the two
+    /// signals of each copy, which the engine has yet to use.
+    held: Vec<(Stamp, Arc<Mark>)>,
 }
 
 /// Deals with every stream whose queue has failed. It does not wait for the GPU.
@@ -38,7 +42,8 @@ pub(super) fn settle() {
     let mut remains = Vec::new();
     // If a gate cannot be passed, its stream stays as it is, and its waiters still get the error.
     while stop_failed_streams(&mut remains).unwrap_or(false) {}
-    remains.into_iter().for_each(Remains::release);
+    let in_order = remains.iter().any(Remains::has_copies);
+    remains.into_iter().for_each(|remains| remains.release(in_order));
 }
 
 /// Returns whether there were any, in which case those that waited for them have now failed too.
@@ -80,31 +85,45 @@ fn abandon_work(stream: &Shared, stopped: bool) -> Result<Remains> {
     stream.settled.store(true, Ordering::Relaxed);
     let abandoned: Vec<_> = producer.in_flight.drain(..).map(|tick| tick.mark).collect();
     abandoned.iter().for_each(|mark| mark.abandon());
-    let copies =
-        producer.held.iter().map(|(_, mark)| mark).filter(|mark| mark.stamp() == Stamp::NONE);
-    Ok(Remains { epoch: producer.epoch, stopped, abandoned, copies: copies.cloned().collect() })
+    let held = producer.held.iter().cloned().collect();
+    Ok(Remains { epoch: producer.epoch, stopped, abandoned, held })
 }
 
 impl Remains {
-    fn release(self) {
+    fn has_copies(&self) -> bool {
+        self.held.iter().any(|(_, mark)| mark.stamp() == Stamp::NONE && !mark.is_over())
+    }
+
+    /// A copy cannot be called back, so if there are any, each signal is set only `in_order`: after
+    /// what its packet waited for. Otherwise the copy could overtake a healthy stream's kernel.
+    fn release(self, in_order: bool) {
+        // It leaks if it cannot be finished, as an engine may still use its signals.
+        let remains = ManuallyDrop::new(self);
+        let finish = move || {
+            if remains.set_signals(in_order).is_ok() && remains.stopped {
+                ManuallyDrop::into_inner(remains).epoch.end();
+            }
+        };
+        if in_order {
+            // This may take as long as another stream's work.
+            let _ = thread::Builder::new().name("hsa-dispatch-failure".into()).spawn(finish);
+        } else {
+            finish();
+        }
+    }
+
+    fn set_signals(&self, in_order: bool) -> Result<()> {
+        let mut held = self.held.iter().filter(|_| in_order).peekable();
+        let wait_for = |(_, mark): &(Stamp, Arc<Mark>)| {
+            Wait::BLOCK.start().poll(|| mark.is_over(), health::check)
+        };
         for mark in &self.abandoned {
-            let _not_forked = mark.signal.store(0);
+            while let Some(earlier) = held.next_if(|(stamp, _)| *stamp <= mark.stamp()) {
+                wait_for(earlier)?;
+            }
+            mark.signal.store(0)?;
         }
-        if !self.stopped {
-            // Someone else's queue runs on, so what it may use is never released.
-            return std::mem::forget(self);
-        }
-        if self.copies.iter().all(|copy| copy.is_over()) {
-            return self.epoch.end();
-        }
-        // The copy engines are shared, so this may take as long as another stream's work.
-        let remains = std::mem::ManuallyDrop::new(self);
-        let _leaks_without_a_thread =
-            thread::Builder::new().name("hsa-dispatch-failure".into()).spawn(move || {
-                let all_over = || remains.copies.iter().all(|copy| copy.is_over());
-                if Wait::BLOCK.start().poll(all_over, health::check).is_ok() {
-                    std::mem::ManuallyDrop::into_inner(remains).epoch.end();
-                }
-            });
+        // What comes after the last copy no longer matters.
+        held.filter(|(_, mark)| mark.stamp() == Stamp::NONE).try_for_each(wait_for)
     }
 }

@@ -23,6 +23,8 @@ impl Stream {
     /// - writes only those passed as `&mut`. It may update others with atomics, if the host keeps no
     ///   slice of them and synchronizes before it reads them;
     /// - uses pointers that are not tracked only while they are valid and nothing races with it.
+    ///
+    /// During the call, no other thread reads or writes a variable of its module that it uses.
     #[doc(alias = "hipModuleLaunchKernel")]
     #[inline(always)]
     pub unsafe fn launch(

@@ -22,12 +22,12 @@ mod shared;
 use std::fmt;
 use std::sync::Arc;
 
-pub use bound::Bound;
+pub use bound::BoundKernel;
 pub use event::Event;
 pub use hook::{Launch, LaunchHook};
 pub use notify::Completion;
 pub use options::{Ordering, StreamOptions};
-pub(crate) use shared::{queued_work, wait_for};
+pub(crate) use shared::{end_tick_of, queued_work, wait_for};
 
 use crate::error::{ErrorKind, Result, error};
 use crate::raw::QueueHandle;

@@ -14,7 +14,8 @@ impl Stream {
     ///
     /// # Safety
     /// As for [`launch`](Self::launch), with the arguments that it has now. The host holds no slice
-    /// of a buffer that it writes, and no mutable slice of one that it reads.
+    /// of a buffer that it writes, and no mutable slice of one that it reads. During the call, no
+    /// other thread makes such a conflicting use of them, through a stream or from the host.
     #[inline(always)]
     pub unsafe fn submit(&mut self, prepared: &Prepared) -> Result<()> {
         if let Some(mut inside) = self.enter_fast() {

@@ -138,7 +138,9 @@ pub(crate) fn queued_work(on: Option<Gpu>) -> Result<Stamps> {
     for stream in Shared::all().iter().filter(|stream| on.is_none_or(|gpu| gpu == stream.gpu)) {
         let mut producer = stream.gate.visit()?;
         producer.reclaim(&stream.queue);
-        let unmarked = producer.has_unmarked_packets().then_some(producer.epoch.now);
+        let has_failed = stream.queue.latch().get().is_some();
+        let unmarked =
+            (has_failed || producer.has_unmarked_packets()).then_some(producer.epoch.now);
         stamps.extend(unmarked.or(producer.in_flight.back().map(|tick| tick.mark.stamp())));
     }
     Ok(stamps)
@@ -152,6 +154,15 @@ impl Gpu {
         stamps.iter().copied().try_for_each(wait_for)?;
         lifetime::release_all_finished();
         stamps.into_iter().try_for_each(Stamp::check_results)
+    }
+}
+
+/// Ensures that `stamp` will complete, even if its stream gets no more work.
+pub(crate) fn end_tick_of(stamp: Stamp) -> Result<()> {
+    let Some(stream) = Shared::of(stamp).filter(|_| !stamp.is_complete()) else { return Ok(()) };
+    match stream.event_covering(stamp, &mut stream.wait.start()) {
+        Err(failure) if failure.kind() != ErrorKind::QueueFailed => Err(failure),
+        _ => Ok(()),
     }
 }
 
