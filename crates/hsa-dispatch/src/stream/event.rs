@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::admit::Request;
 use super::mark::{Mark, Pool};
-use super::producer::{BARRIER, BARRIER_PACKET};
+use super::producer::{BARRIER, barrier_packet};
 use super::shared::Shared;
 use super::{Stream, failure};
 use crate::error::{Error, ErrorKind, Result, error};
@@ -32,8 +32,8 @@ impl Stream {
             if producer.has_mark(Pool::Events)
                 && let Some(id) = producer.writer.claim(1)
             {
-                let event = producer.end_tick(Pool::Events, id);
-                let packet = event.completed_by(BARRIER_PACKET);
+                let event = producer.end_tick_on_credit(Pool::Events, id);
+                let packet = event.completed_by(barrier_packet());
                 // SAFETY: the slot is claimed, and the mark's signal is in flight until it completes.
                 unsafe { producer.writer.put(id, packet.header, &packet) };
                 return Ok(event);
@@ -77,7 +77,7 @@ impl Stream {
         let (mark, nothing): (_, [Use<'_>; 0]) = (&event.0, []);
         let mut admitted = self.admit(&Request::new(&nothing, 1))?;
         let has_failed = mark.latch.get().is_some();
-        let mut packet = BARRIER_PACKET;
+        let mut packet = barrier_packet();
         if !has_failed {
             packet.body = Packet::from(BarrierPacket::all([&mark.signal])).body;
             admitted.producer.hold(mark);

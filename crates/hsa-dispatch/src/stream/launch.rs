@@ -100,7 +100,7 @@ impl Stream {
         // SAFETY: the launch is routine, and the segment is its own.
         let mut packet = Packet::from(unsafe { plan.write_routine(grid, args, address) });
         packet.header = producer.headers[usize::from(args.are_opaque(plan))];
-        let event = mark.map(|pool| producer.end_tick(pool, id));
+        let event = mark.map(|pool| producer.end_tick_on_credit(pool, id));
         if let Some(event) = &event {
             packet = event.completed_by(packet);
         }

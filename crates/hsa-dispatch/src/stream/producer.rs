@@ -1,6 +1,7 @@
 //! The state behind a stream's gate: its place in the queue, and its work in flight.
 
 use std::collections::VecDeque;
+use std::hint;
 use std::sync::Arc;
 
 use super::Event;
@@ -22,7 +23,12 @@ const TICKS_PER_RING: u64 = 8;
 /// A barrier packet's header before a mark or an acquire is added.
 pub(super) const BARRIER: Header =
     Header::new(PacketKind::BARRIER_AND).with_fences(Scope::None, Scope::None);
-pub(super) const BARRIER_PACKET: Packet = Packet { header: BARRIER, setup: 0, body: [0; 15] };
+
+/// Not a constant, whose zeros would be loaded from memory.
+#[inline(always)]
+pub(super) fn barrier_packet() -> Packet {
+    Packet { header: BARRIER, setup: 0, body: [0; 15] }
+}
 
 pub(super) struct Producer {
     /// Packets that may take the fast path. At 0, the next one looks at everything else.
@@ -35,7 +41,8 @@ pub(super) struct Producer {
     pub(super) kernarg_memory: KernargMemory,
     /// Credit that is held back, as the next packet has to take the slow path.
     withheld: u64,
-    tick_length: u64,
+    /// The packets of the longest tick, without the one that ends it.
+    full_credit: u64,
     /// Every launch takes the slow path: there is a hook, or kernargs have to be flushed.
     always_slow: bool,
     has_device_kernargs: bool,
@@ -45,7 +52,7 @@ pub(super) struct Producer {
     pools: [MarkPool; 2],
     pub(super) in_flight: VecDeque<InFlight>,
     /// Marks that our barrier packets wait for, each with the stamp of its packet.
-    pub(super) held: VecDeque<(Stamp, Arc<Mark>)>,
+    pub(super) held: Vec<(Stamp, Arc<Mark>)>,
     /// By timeline, the latest stamp that a barrier packet of ours waits for.
     awaited: Vec<Stamp>,
     /// The last such stamp. It only goes into `awaited` when one comes that does not cover it.
@@ -80,14 +87,14 @@ impl Producer {
             kernargs: KernargRing::new(kernarg_memory.address(), kernarg_bytes as u64),
             kernarg_memory,
             withheld: tick_length - 1,
-            tick_length,
+            full_credit: tick_length - 1,
             always_slow: place == KernargPlace::Device,
             has_device_kernargs: place == KernargPlace::Device,
             narrowest_acquire: queue.gpu().family().narrowest_acquire(),
             outside_writes: false,
             pools,
             in_flight: VecDeque::with_capacity(ticks),
-            held: VecDeque::new(),
+            held: Vec::new(),
             awaited: Vec::new(),
             last_awaited: Stamp::NONE,
             // Last, as nothing gives the timeline back if a step before it fails.
@@ -138,7 +145,7 @@ impl Producer {
     /// Whether there are packets that no mark covers.
     #[inline]
     pub(super) fn has_unmarked_packets(&self) -> bool {
-        self.credit + self.withheld + 1 < self.tick_length
+        self.credit + self.withheld < self.full_credit
     }
 
     /// Whether a tick can end with a mark of `pool`.
@@ -166,20 +173,36 @@ impl Producer {
     }
 
     /// Ends the tick with the packet `id`, which must then go through [`Event::completed_by`].
-    #[inline(always)]
+    #[inline]
     pub(super) fn end_tick(&mut self, pool: Pool, id: u64) -> Event {
-        if self.credit == 0 {
-            self.grant(self.tick_length - 1);
-        } else {
-            // Whatever withholds credit takes all of it.
-            self.credit = self.tick_length - 1;
+        let event = self.end_tick_on_credit(pool, id);
+        self.grant(self.full_credit);
+        event
+    }
+
+    /// [`Producer::end_tick`] for a fast path. Having credit shows that nothing withholds any.
+    #[inline(always)]
+    pub(super) fn end_tick_on_credit(&mut self, pool: Pool, id: u64) -> Event {
+        self.credit = self.full_credit;
+        // Growing comes first, so that nothing below has to wait on the stack for it.
+        if self.in_flight.len() == self.in_flight.capacity() {
+            self.grow();
         }
         let stamp = self.epoch.advance();
         let mark = self.take_mark(pool, stamp);
         let event = Event::new(&mark);
         let kernargs_end = self.kernargs.mark();
-        push_back(&mut self.in_flight, || InFlight { mark, kernargs_end, packets_end: id + 1 });
+        // SAFETY: there was room, or `grow` has made some.
+        unsafe { hint::assert_unchecked(self.in_flight.len() != self.in_flight.capacity()) };
+        self.in_flight.push_back(InFlight { mark, kernargs_end, packets_end: id + 1 });
         event
+    }
+
+    /// Makes room for one more tick and one more held mark.
+    #[cold]
+    fn grow(&mut self) {
+        self.in_flight.reserve(1);
+        self.held.reserve(1);
     }
 
     /// Counts packets that did not end the tick.
@@ -197,7 +220,13 @@ impl Producer {
     /// Keeps `mark` from reuse until the barrier packet that is being submitted has completed.
     #[inline(always)]
     pub(super) fn hold(&mut self, mark: &Arc<Mark>) {
-        push_back(&mut self.held, || (self.epoch.now, Arc::clone(mark)));
+        if self.held.len() == self.held.capacity() {
+            self.grow();
+        }
+        let entry = (self.epoch.now, Arc::clone(mark));
+        // SAFETY: there was room, or `grow` has made some.
+        unsafe { hint::assert_unchecked(self.held.len() != self.held.capacity()) };
+        self.held.push(entry);
         let stamp = mark.stamp();
         let previous = std::mem::replace(&mut self.last_awaited, stamp);
         if !stamp.soon_follows(previous) {
@@ -232,22 +261,10 @@ impl Producer {
         self.kernargs.free_until(latest.kernargs_end);
         queue.note_completed(latest.packets_end);
         self.in_flight.drain(..finished);
-        self.held.drain(..self.held.partition_point(|(held_until, _)| *held_until <= stamp));
+        // The rest has to move up, so this waits until that is no more than what it releases.
+        let released = self.held.partition_point(|(held_until, _)| *held_until <= stamp);
+        if 2 * released >= self.held.len() {
+            self.held.drain(..released);
+        }
     }
-}
-
-/// Grows first and makes the value after, so that the value never has to wait on the stack.
-#[inline(always)]
-fn push_back<T>(queue: &mut VecDeque<T>, value: impl FnOnce() -> T) {
-    #[cold]
-    fn grow<T>(queue: &mut VecDeque<T>) {
-        queue.reserve(1);
-    }
-    if queue.len() == queue.capacity() {
-        grow(queue);
-    }
-    let value = value();
-    // SAFETY: there was room, or `grow` has made some.
-    unsafe { std::hint::assert_unchecked(queue.len() != queue.capacity()) };
-    queue.push_back(value);
 }

@@ -48,7 +48,7 @@ impl Stream {
                 && prepared.recording.claim(&producer.epoch)
                 && let Some(id) = producer.writer.claim(1)
             {
-                let event = producer.end_tick(Pool::Events, id);
+                let event = producer.end_tick_on_credit(Pool::Events, id);
                 let header = producer.headers[usize::from(prepared.is_opaque)];
                 let packet = event.completed_by(Packet { header, ..prepared.packet });
                 // SAFETY: the slot is claimed, what the packet names is stamped, and the caller

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::gate::Gate;
 use super::mark::Volume;
-use super::producer::{BARRIER_PACKET, Producer};
+use super::producer::{Producer, barrier_packet};
 use super::{Event, failure};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lifetime::{self, Stamp, Stamps};
@@ -99,7 +99,7 @@ impl Shared {
         let pool = producer.prepare_mark(volume, &self.queue)?;
         let Some(id) = producer.writer.claim(1) else { return Ok(None) };
         let event = producer.end_tick(pool, id);
-        let packet = event.completed_by(BARRIER_PACKET);
+        let packet = event.completed_by(barrier_packet());
         // SAFETY: the slot is claimed, and the mark's signal is in flight until it completes.
         unsafe { producer.writer.put(id, packet.header, &packet) };
         Ok(Some(event))
