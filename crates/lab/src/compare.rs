@@ -3,12 +3,15 @@
 //! A row's noise is the scatter of its medians from process to process, since the samples of one
 //! process share their luck. A change counts if it passes a threshold and Yuen's t-test. Holm's
 //! correction keeps the chance of any false alarm in the whole comparison at [`FALSE_ALARMS`].
+//!
+//! Much of that luck is shared by the paths that take turns in a process. So a row is also tested
+//! by its ratio to them, which finds a change in one path that the scatter would hide.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use crate::report::{printable, time};
-use crate::statistics::Spread;
+use crate::statistics::{Spread, trimmed_mean};
 use crate::{Results, Row};
 
 /// The chance that noise alone flags any row.
@@ -44,6 +47,8 @@ pub struct Change {
     pub verdict: Verdict,
     /// The spread of the logarithm of the ratio, unless a run had only one process.
     noise: Option<Spread>,
+    /// The logarithm of its change relative to the other paths of its case, and the spread of that.
+    among_peers: Option<(f64, Spread)>,
 }
 
 impl Change {
@@ -51,8 +56,13 @@ impl Change {
         (f64::from(self.figures[1]) / f64::from(self.figures[0])).ln()
     }
 
-    fn chance(&self) -> f64 {
-        self.noise.map_or(1.0, |noise| noise.chance_of(self.log_ratio()))
+    /// The chance that noise alone made the change.
+    fn chance(&self, threshold: f64) -> f64 {
+        let alone = self.noise.map_or(1.0, |noise| noise.chance_of(self.log_ratio()));
+        let Some((relative, noise)) = self.among_peers else { return alone };
+        let agrees = relative * self.log_ratio().signum() > threshold.ln_1p();
+        // Two tests are two tries.
+        2.0 * if agrees { alone.min(noise.chance_of(relative)) } else { alone }
     }
 
     fn direction(&self) -> Verdict {
@@ -85,10 +95,10 @@ impl Comparison {
             let executed = run.results.iter().filter(|row| row.executed);
             executed.map(|row| (row.name(), row)).collect::<BTreeMap<_, _>>()
         });
-        let mut changes = Vec::new();
-        for row in new.results.iter().filter(|row| row.executed) {
-            changes.extend(old_rows.get(&row.name()).into_iter().flat_map(|old| figures(old, row)));
-        }
+        let executed = new.results.iter().filter(|row| row.executed);
+        let pairs: Vec<[&Row; 2]> =
+            executed.filter_map(|row| Some([*old_rows.get(&row.name())?, row])).collect();
+        let mut changes: Vec<_> = pairs.iter().flat_map(|&pair| figures(pair, &pairs)).collect();
         judge(&mut changes, threshold);
 
         let only_in = |this: &BTreeMap<String, &Row>, other: &BTreeMap<String, &Row>| {
@@ -124,7 +134,33 @@ impl Comparison {
     }
 }
 
-fn figures(old: &Row, new: &Row) -> impl Iterator<Item = Change> + use<> {
+fn among_peers(pair: [&Row; 2], all: &[[&Row; 2]]) -> Option<(f64, Spread)> {
+    let is_peer = |other: &&[&Row; 2]| {
+        let is_aligned =
+            |run: usize| other[run].process_p50_ns.len() == pair[run].process_p50_ns.len();
+        other[0].is_beside(pair[0])
+            && other[0].path != pair[0].path
+            && is_aligned(0)
+            && is_aligned(1)
+    };
+    // HIP has threads, and so luck, of its own.
+    let is_hip = |row: &Row| row.path.starts_with("hip");
+    let peers: Vec<_> =
+        all.iter().filter(is_peer).filter(|peer| is_hip(peer[0]) == is_hip(pair[0])).collect();
+    let logarithm = |row: &Row, process: usize| f64::from(row.process_p50_ns[process]).ln();
+    let [old, new] = [0, 1].map(|run| -> Vec<f64> {
+        let relative = |process| {
+            let sum: f64 = peers.iter().map(|peer| logarithm(peer[run], process)).sum();
+            logarithm(pair[run], process) - sum / peers.len() as f64
+        };
+        (0..pair[run].process_p50_ns.len()).map(relative).collect()
+    });
+    let change = trimmed_mean(&new) - trimmed_mean(&old);
+    let noise = Spread::of(old)?.of_difference(Spread::of(new)?);
+    (change.is_finite() && noise.standard_error.is_finite()).then_some((change, noise))
+}
+
+fn figures([old, new]: [&Row; 2], all: &[[&Row; 2]]) -> impl Iterator<Item = Change> + use<> {
     let spread = |row: &Row| {
         let logarithms = row.process_p50_ns.iter().map(|&median| f64::from(median).ln());
         Spread::of(logarithms).filter(|spread| spread.standard_error.is_finite())
@@ -133,7 +169,9 @@ fn figures(old: &Row, new: &Row) -> impl Iterator<Item = Change> + use<> {
     let change = |figures: Option<(f32, f32)>, is_instructions: bool| {
         let figures = figures.filter(|&(old, new)| old > 0.0 && new > 0.0)?.into();
         let noise = noise.filter(|_| !is_instructions);
-        Some(Change { name: new.name(), is_instructions, figures, verdict: Verdict::Same, noise })
+        let among_peers = noise.and_then(|_| among_peers([old, new], all));
+        let (name, verdict) = (new.name(), Verdict::Same);
+        Some(Change { name, is_instructions, figures, verdict, noise, among_peers })
     };
     let time = change(old.p50_ns.zip(new.p50_ns), false);
     time.into_iter().chain(change(old.instructions.zip(new.instructions), true))
@@ -147,10 +185,10 @@ fn judge(changes: &mut [Change], threshold: f64) {
             change.verdict = change.direction();
         }
     }
-    times.sort_by_cached_key(|change| change.chance().to_bits());
+    times.sort_by_cached_key(|change| change.chance(threshold).to_bits());
     let (mut untested, mut is_significant) = (times.len(), true);
     for change in times {
-        is_significant &= change.chance() <= FALSE_ALARMS / untested as f64;
+        is_significant &= change.chance(threshold) <= FALSE_ALARMS / untested as f64;
         untested -= 1;
         if change.log_ratio().abs() > threshold.ln_1p() {
             change.verdict = if is_significant { change.direction() } else { Verdict::Unsure };

@@ -6,9 +6,11 @@
 //! | `session` | starts worker processes and gathers their samples |
 //! | `worker` | runs in each of those: warm-up, interleaved rounds, proof that the kernels ran |
 //! | `paths` | the ways to launch: this library's, HIP's and plain C's |
+//! | [`callgrind`] | instruction counts |
 //! | `results`, `statistics` | the stored format, and the figures in it |
 //! | [`report`], [`compare`] | the table, CSV and HTML page, and the verdict on two runs |
 
+pub mod callgrind;
 mod catalogue;
 pub mod compare;
 mod paths;

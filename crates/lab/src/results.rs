@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{Scenario, statistics};
 
@@ -227,6 +228,11 @@ impl Row {
         }
     }
 
+    /// Whether `other` is of the same case, and so took turns with it in each process.
+    pub(crate) fn is_beside(&self, other: &Self) -> bool {
+        (&self.scenario, &self.variant, self.size) == (&other.scenario, &other.variant, other.size)
+    }
+
     pub(crate) fn sorted_samples(&self) -> Vec<f32> {
         statistics::sorted(self.samples_ns.iter().flatten().copied())
     }
@@ -258,10 +264,18 @@ impl Results {
         ensure!(!text.trim().is_empty(), "it is empty");
         #[derive(Deserialize)]
         struct Version {
-            format: Option<u64>,
+            format: Option<f64>,
         }
         match serde_json::from_str::<Version>(text)?.format {
-            Some(FORMAT) => Ok(serde_json::from_str(text)?),
+            Some(format) if format == FORMAT as f64 => {
+                // The first attempt's error is the one that has a line number.
+                let again = |cause| {
+                    let mut value = serde_json::from_str(text)?;
+                    drop_zero_fractions(&mut value);
+                    serde_json::from_value(value).map_err(|_| cause)
+                };
+                Ok(serde_json::from_str(text).or_else(again)?)
+            }
             Some(other) => bail!("it has format {other}, and this version reads {FORMAT}: upgrade"),
             None => bail!("it has no \"format\" field"),
         }
@@ -318,6 +332,19 @@ impl Results {
         ];
         let fixed = fixed.into_iter().map(|(name, value)| (name.to_owned(), value));
         fixed.chain(environment.clone()).collect()
+    }
+}
+
+/// Some tools save every number as a float, such as `1.0`.
+fn drop_zero_fractions(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_zero_fractions),
+        Value::Object(fields) => fields.values_mut().for_each(drop_zero_fractions),
+        _ => {
+            if let Some(whole) = value.as_f64().filter(|number| *number == *number as u64 as f64) {
+                *value = Value::from(whole as u64);
+            }
+        }
     }
 }
 

@@ -19,6 +19,14 @@ pub(crate) fn median(values: impl IntoIterator<Item = f32>) -> Option<f32> {
     percentile(&sorted(values), 0.5)
 }
 
+/// The mean without the lowest and the highest fifth.
+pub(crate) fn trimmed_mean(values: &[f64]) -> f64 {
+    let mut values = values.to_vec();
+    values.sort_by(f64::total_cmp);
+    let kept = &values[values.len() / 5..values.len() - values.len() / 5];
+    kept.iter().sum::<f64>() / kept.len() as f64
+}
+
 /// How far the centre of some values may be off.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Spread {

@@ -129,7 +129,7 @@ fn groups_of(scenario: Scenario, quick: bool) -> Vec<Group> {
             // The default wait, whose events can interrupt, as HIP's do.
             let config = Config { pattern: Pattern::Events, wait: Wait::default(), ..plain };
             // With more in flight, HIP 5.2 runs out of signals and waits for the device.
-            vec![group(&[Launch, Hip], Enqueue(8), config)]
+            vec![group(&[Launch, Hip], Enqueue(16), config)]
         }
         Scenario::GraphReplay => by_size(&[10, 600], &[10, 100, 600], &|nodes| {
             group(&[Graph, HipGraph, CInline], Enqueue(nodes), plain)

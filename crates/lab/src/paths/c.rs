@@ -68,7 +68,10 @@ pub(super) fn launcher(
     let mut operands = Operands::new(gpu, workload)?;
     let stream = StreamOptions::new().kernarg_bytes(4096);
     let stream = stream.queue(QueueOptions::new().size(gpu.properties().min_queue_size));
-    let prepared = operands.prepare(&stream.create(gpu)?)?;
+    let stream = stream.create(gpu)?;
+    let prepared = operands.prepare(&stream)?;
+    // The fences between launches depend on the chip, and the middle of a chain has them.
+    let chain = operands.graph(&stream, &Config { nodes: 3, ..Config::default() })?;
     let packet = *prepared.packet();
     let address = packet.to_dispatch().context("not a dispatch")?.kernarg_address;
     let metadata = prepared.kernel().metadata();
@@ -80,9 +83,7 @@ pub(super) fn launcher(
     arguments.resize(stride, 0);
     let kernargs = gpu.kernarg_pool()?.alloc::<u8>(2 * queue.size() as usize * stride)?;
 
-    let plain = Header::new(PacketKind::DISPATCH)
-        .with_barrier(config.is_in_order())
-        .with_fences(Scope::Agent, Scope::Agent);
+    let plain = chain.packets()[1].header.with_barrier(config.is_in_order());
     let first_word = |header: Header| u32::from(header.0) | u32::from(packet.setup) << 16;
     // SAFETY: the queue's public fields never change.
     let raw = unsafe { *queue.as_raw() };

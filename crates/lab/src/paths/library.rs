@@ -110,7 +110,7 @@ impl Operands {
         Ok(with_args!(self, |kernel, grid, args| stream.prepare(kernel, *grid, args!()))?)
     }
 
-    fn graph(&mut self, stream: &Stream, config: &Config) -> Result<Graph> {
+    pub(super) fn graph(&mut self, stream: &Stream, config: &Config) -> Result<Graph> {
         let mut builder = stream.graph();
         for _ in 0..config.nodes {
             with_args!(&mut *self, |kernel, grid, args| match config.is_in_order() {
@@ -316,7 +316,7 @@ impl Operands {
     fn tally(&self, stream: &mut Stream) -> hsa_dispatch::Result<()> {
         let args = (&self.outputs[0], &self.inputs[0], 1u32);
         // SAFETY: `tally` updates the total with an atomic, and it is read after a synchronize.
-        unsafe { stream.launch(&self.kernel, &self.workload.grid, args) }
+        unsafe { stream.launch(&self.kernel, self.workload.grid, args) }
     }
 }
 

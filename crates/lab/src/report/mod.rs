@@ -48,9 +48,7 @@ fn has_ratios(run: &Results, row: &Row) -> bool {
 
 /// How many times `row`'s `figure` goes into that of HIP in the same case. Graphs face HIP's graphs.
 fn hip_ratio(run: &Results, row: &Row, figure: fn(&Row) -> Option<f32>) -> Option<f32> {
-    let same_case = |other: &&Row| {
-        (&other.scenario, &other.variant, other.size) == (&row.scenario, &row.variant, row.size)
-    };
+    let same_case = |other: &&Row| row.is_beside(other);
     let find = |path: &str| run.results.iter().filter(same_case).find(|other| other.path == path);
     let graph = find("hip-graph").filter(|_| row.path == "graph");
     let hip = graph.or_else(|| find("hip")).or_else(|| find("hip-graph"))?;

@@ -154,9 +154,14 @@ impl Canvas {
     }
 
     pub(super) fn x_axis(&mut self, name: &str, ticks: impl IntoIterator<Item = (f32, String)>) {
+        let mut taken_until = 0.0;
         for (x, label) in ticks {
             self.line(&[(x, self.top), (x, self.bottom)], GRID, 1.0);
-            self.text(x, self.bottom + 15.0, "middle", &label);
+            let reach = LETTER * label.chars().count() as f32 / 2.0 + 3.0;
+            if x - reach >= taken_until {
+                self.text(x, self.bottom + 15.0, "middle", &label);
+                taken_until = x + reach;
+            }
         }
         self.text(f32::midpoint(self.left, self.right), self.bottom + 33.0, "middle", name);
     }

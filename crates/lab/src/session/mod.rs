@@ -12,8 +12,8 @@ use anyhow::{Context, Result, bail};
 use crate::catalogue::{self, Case, Group, Measure};
 use crate::results::FORMAT;
 use crate::worker::protocol::{Message, Outcome, Task};
-use crate::worker::{callgrind, takes_part};
-use crate::{Method, Proof, Results, Row, Scenario, SetUp, Settings, statistics};
+use crate::worker::takes_part;
+use crate::{Method, Proof, Results, Row, Scenario, SetUp, Settings, callgrind, statistics};
 use child::Worker;
 
 /// How far a run has come.

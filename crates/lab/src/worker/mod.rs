@@ -1,7 +1,6 @@
 //! The processes that measure. A run starts them afresh, so that their luck with addresses and
 //! cores shows in the confidence intervals, and so that a crash in one loses little.
 
-pub(crate) mod callgrind;
 mod hold;
 pub(crate) mod host;
 pub(crate) mod protocol;
@@ -13,9 +12,9 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use hsa_dispatch::Gpu;
 
-use crate::Settings;
 use crate::catalogue::{self, Case, Measure};
 use crate::paths::{Config, Context, Program, Unavailable, Workload};
+use crate::{Settings, callgrind};
 use hold::Holder;
 use host::Pinned;
 use protocol::{Message, Outcome, TASK_VARIABLE, Task};
@@ -109,8 +108,10 @@ impl Worker<'_> {
                 subjects[case] = Err(failure);
             }
         };
+        // Fresh pages cost time, but no instructions.
+        let patience = settings.round_time * if self.count_instructions { 10 } else { 30 };
         for case in 0..group.len() {
-            with_subject(case, &|subject| subject.warm_up(20 * settings.round_time));
+            with_subject(case, &|subject| subject.warm_up(patience));
         }
 
         if self.count_instructions {

@@ -7,17 +7,15 @@ use std::{hint, thread};
 use anyhow::{Result, anyhow};
 use hsa_dispatch::Runtime;
 
-use super::callgrind;
 use super::hold::Holder;
 use super::host::thread_cpu_time;
 use super::protocol::{Measured, Message};
 use crate::catalogue::{Case, Measure, Stage};
 use crate::paths::{Context, Launcher, Pattern, Program, Unavailable, Workload};
-use crate::{Proof, Scenario, statistics};
+use crate::{Proof, Scenario, callgrind, statistics};
 
 /// Enough to take every ring round once, so that no sample meets a fresh page.
-const WARM_UP_LAUNCHES: u64 = 16_384;
-const WARM_UP_TRIPS: u32 = 64;
+const WARM_UP_LAUNCHES: u32 = 16_384;
 /// Launches for each thread or queue in one sample, and between two changes of queue.
 const TEAM_LAUNCHES: u32 = 256;
 const TURN_LAUNCHES: u32 = 8;
@@ -94,7 +92,7 @@ impl<'a> Subject<'a> {
         self.first_launch()?;
         self.finish()?;
         let (start, config) = (Instant::now(), self.case.config);
-        let mut batches = 0;
+        let mut done = 0;
         match self.case.measure {
             Measure::Enqueue(count) if config.age != 0 => {
                 while self.launches < config.age.into() {
@@ -105,29 +103,27 @@ impl<'a> Subject<'a> {
                 }
             }
             Measure::Enqueue(count) => {
-                let wanted = WARM_UP_LAUNCHES.max(config.buffers.into()) / u64::from(count);
-                // Creating signals and using a buffer for the first time happen only once.
+                // Creating signals and using a buffer for the first time are never cut short.
                 let least = if self.case.path.is_hip() { 0 } else { config.buffers.max(1024) };
-                while batches * u64::from(count) < least.into()
-                    || batches < wanted && start.elapsed() < patience
-                {
+                while done < least || done < WARM_UP_LAUNCHES && start.elapsed() < patience {
                     self.batch(count, |launcher| launcher.enqueue(count))?;
-                    batches += 1;
+                    done += count;
                 }
             }
             Measure::Complete(count) => {
-                // One long run touches the rings, and short ones train the branches.
-                let lap = config.queue_size.next_multiple_of(count);
-                let lap = if config.nodes == 1 { lap / 16 } else { count };
-                while batches < WARM_UP_TRIPS.into() && start.elapsed() < patience / 4 {
-                    let count = if batches < 16 { lap } else { count };
-                    self.launchers[0].run(count)?;
-                    self.launches += u64::from(count);
-                    batches += 1;
+                // A fresh page would show in the tail of a round trip, and hardly in a long run.
+                let is_trip = self.case.scenario == Scenario::RoundTrip;
+                let wanted = if is_trip { WARM_UP_LAUNCHES } else { config.queue_size };
+                let stride = count.max(256 / count * count);
+                while done < wanted && start.elapsed() < patience {
+                    self.launchers[0].run(stride)?;
+                    self.launches += u64::from(stride);
+                    done += stride;
                 }
+                self.round(patience / 60)?;
             }
             Measure::AfterIdle(_) | Measure::FirstDispatch => {}
-            _ => self.round(patience / 16)?,
+            _ => self.round(patience / 30)?,
         }
         self.finish()?;
         for samples in [&mut self.samples, &mut self.cpu_samples, &mut self.clock_errors] {
@@ -191,7 +187,7 @@ impl<'a> Subject<'a> {
         let Case { scenario, path, variant, size, .. } = self.case;
         let name = format!("{scenario} {path} {variant} {}", size.unwrap_or(0));
         let launches = if path.is_hip() { 1024 } else { 4096 + 256 };
-        for _ in 0..(launches / count).clamp(2, if path.is_hip() { 32 } else { 128 }) {
+        for _ in 0..(launches / count).clamp(2, if path.is_hip() { 32 } else { u32::MAX }) {
             if self.broken_holds >= BROKEN_HOLDS {
                 // The count would be that of its spinning.
                 break;

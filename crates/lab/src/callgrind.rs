@@ -33,32 +33,33 @@ fn request(code: usize, argument: usize) {
 fn request(_: usize, _: usize) {}
 
 /// Set-up and warm-up run many times faster while this is off.
-pub(super) fn instrument(on: bool) {
+pub fn instrument(on: bool) {
     request(if on { START_INSTRUMENTATION } else { STOP_INSTRUMENTATION }, 0);
 }
 
 /// Counts what the calling thread, and no other, executes in `work`.
 #[inline(always)]
-pub(super) fn count<T>(work: impl FnOnce() -> T) -> T {
+pub fn count<T>(work: impl FnOnce() -> T) -> T {
     request(TOGGLE_COLLECTION, 0);
     let result = work();
     request(TOGGLE_COLLECTION, 0);
     result
 }
 
-pub(super) fn discard() {
+/// Forgets what was counted since the last part.
+pub fn discard() {
     request(ZERO_COUNTS, 0);
 }
 
 /// Ends a part of the profile, which covers `operations` of a case.
-pub(super) fn keep(group: usize, case: usize, operations: u32, name: &str) {
+pub fn keep(group: usize, case: usize, operations: u32, name: &str) {
     if let Ok(label) = CString::new(format!("{group} {case} {operations} {name}")) {
         request(DUMP, label.as_ptr().expose_provenance());
     }
 }
 
 /// `worker` under callgrind.
-pub(crate) fn wrap(worker: &Command, profile: &Path) -> Command {
+pub fn wrap(worker: &Command, profile: &Path) -> Command {
     let mut command = Command::new("valgrind");
     // Without fair scheduling, a thread that spins can keep the one that it waits for from running.
     command.args(["--tool=callgrind", "--quiet", "--fair-sched=yes", "--combine-dumps=yes"]);
@@ -71,7 +72,7 @@ pub(crate) fn wrap(worker: &Command, profile: &Path) -> Command {
 }
 
 /// The mean instructions for each operation, by group and case.
-pub(crate) fn means(profile: &str) -> BTreeMap<(usize, usize), f32> {
+pub fn means(profile: &str) -> BTreeMap<(usize, usize), f32> {
     let (mut sums, mut part) = (BTreeMap::<_, (usize, usize)>::new(), None);
     for line in profile.lines() {
         if let Some(trigger) = line.strip_prefix("desc: Trigger: ") {

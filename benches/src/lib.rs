@@ -1,0 +1,156 @@
+//! The library's hot paths, one by one, for whoever changes them. `times.rs` gives them to criterion
+//! and `instructions.rs` to callgrind. For the comparison with HIP and C, see `hsa-dispatch bench`.
+
+use std::hint::black_box;
+use std::sync::atomic::{Ordering, compiler_fence};
+use std::{env, thread};
+
+use anyhow::{Result, ensure};
+use hsa_dispatch::raw::{Packet, Queue};
+use hsa_dispatch::{
+    Arg, ArgPointers, Buffer, Device, Graph, Grid, Kernel, Packed, Prepared, RuntimeOptions,
+    Stream, StreamOptions, bytemuck,
+};
+
+/// The operations in one call of a hot path.
+pub const BATCH: u32 = 128;
+
+/// A name, the kernels that one operation launches, and a function that does a batch of them.
+pub type HotPath = (&'static str, u32, fn(&mut Rig) -> hsa_dispatch::Result<()>);
+
+/// Every hot path.
+// SAFETY: `tally` only adds its third argument to its first buffer, with an atomic.
+#[expect(clippy::needless_borrows_for_generic_args, reason = "a grid by value would be copied")]
+pub const HOT_PATHS: &[HotPath] = unsafe {
+    &[
+        ("launch/tuple", 1, |Rig { stream, kernel, grid, total, input, .. }| {
+            batch(|| stream.launch(kernel, &*grid, (&mut *total, &*input, 1u32)))
+        }),
+        ("launch/new-grid", 1, |Rig { stream, kernel, total, input, .. }| {
+            batch(|| {
+                let grid = Grid::items(black_box(64)).group_size(64);
+                stream.launch(kernel, grid, (&mut *total, &*input, 1u32))
+            })
+        }),
+        ("launch/list", 1, |Rig { stream, kernel, grid, total, input, .. }| {
+            batch(|| {
+                stream.launch(
+                    kernel,
+                    &*grid,
+                    &[Arg::from(&mut *total), Arg::from(&*input), Arg::new(&1u32)],
+                )
+            })
+        }),
+        ("launch/pointers", 1, |Rig { stream, kernel, grid, total, input, .. }| {
+            let values = [total.address(), input.address(), 1];
+            let pointers = values.each_ref().map(|value| std::ptr::from_ref(value).cast());
+            batch(|| stream.launch(kernel, &*grid, ArgPointers::new(black_box(&pointers[..]))))
+        }),
+        ("launch/packed", 1, |Rig { stream, kernel, grid, total, input, .. }| {
+            let values = [total.address(), input.address(), 1];
+            batch(|| stream.launch(kernel, &*grid, Packed(bytemuck::bytes_of(&values))))
+        }),
+        ("launch/recorded", 1, |Rig { stream, kernel, grid, total, input, .. }| {
+            batch(|| stream.launch_recorded(kernel, &*grid, (&mut *total, &*input, 1u32)).map(drop))
+        }),
+        ("launch/shared-queue", 1, |Rig { other, kernel, grid, total, input, .. }| {
+            batch(|| other.launch(kernel, &*grid, (&mut *total, &*input, 1u32)))
+        }),
+        ("prepared/submit", 1, |Rig { stream, prepared, .. }| batch(|| stream.submit(prepared))),
+        ("prepared/recorded", 1, |Rig { stream, prepared, .. }| {
+            batch(|| stream.submit_recorded(prepared).map(drop))
+        }),
+        ("prepared/patch-and-submit", 1, |Rig { stream, prepared, .. }| {
+            batch(|| prepared.set_arg(2, 1u32).and_then(|()| stream.submit(prepared)))
+        }),
+        ("graph/packet", 1, |Rig { stream, graph, .. }| stream.replay(graph)),
+        ("event/record-and-wait", 0, |Rig { stream, other, .. }| {
+            batch(|| other.wait(&stream.record()?))
+        }),
+        ("raw/empty-packet", 0, |Rig { queue, .. }| {
+            batch(|| queue.submit(Packet::NOTHING).map(drop))
+        }),
+    ]
+};
+
+#[inline(always)]
+fn batch(mut operation: impl FnMut() -> hsa_dispatch::Result<()>) -> hsa_dispatch::Result<()> {
+    for _ in 0..BATCH {
+        operation()?;
+        // Or the compiler would check the kernel and the grid once for the whole loop.
+        compiler_fence(Ordering::SeqCst);
+    }
+    Ok(())
+}
+
+/// What the hot paths work on.
+#[derive(Debug)]
+pub struct Rig {
+    stream: Stream,
+    /// On a shared queue.
+    other: Stream,
+    queue: Queue,
+    kernel: Kernel,
+    grid: Grid,
+    total: Buffer<u64>,
+    input: Buffer<u32>,
+    prepared: Prepared,
+    graph: Graph,
+    launches: u64,
+}
+
+impl Rig {
+    /// Opens the GPU, or the virtual one on a machine that has none.
+    pub fn new() -> Result<Self> {
+        let device =
+            env::var("HSA_DISPATCH_DEVICE").map_or(Ok(Device::Auto), |name| name.parse())?;
+        let gpu = RuntimeOptions::new().device(device).open()?.gpu(0)?;
+        // SAFETY: the kernels are ours, and have no constructors.
+        let kernel = unsafe { gpu.load_bytes(hsa_dispatch_lab::KERNELS) }?.kernel("tally")?;
+        let (mut total, input) = (gpu.upload(&[0u64])?, gpu.upload(&[0u32])?);
+        let (stream, grid) = (gpu.stream()?, Grid::items(64).group_size(64));
+        let prepared = stream.prepare(&kernel, grid, (&mut total, &input, 1u32))?;
+        let mut graph = stream.graph();
+        batch(|| graph.launch(&kernel, grid, (&mut total, &input, 1u32)).map(drop))?;
+        let other = StreamOptions::new().create_on(gpu.shared_queue()?.producer())?;
+        let (queue, graph) = (gpu.queue()?, graph.build());
+        Ok(Self { stream, other, queue, kernel, grid, total, input, prepared, graph, launches: 0 })
+    }
+
+    /// `virtual` or `hardware`.
+    pub fn device(&self) -> &'static str {
+        if self.stream.gpu().runtime().is_virtual() { "virtual" } else { "hardware" }
+    }
+
+    /// Lets `measure` run one batch with the virtual GPU held, and then empties the rings behind the
+    /// streams' backs, so that reclaiming is left to the next batch.
+    pub fn sample<T>(
+        &mut self,
+        &(_, launches, run): &HotPath,
+        measure: impl FnOnce(&mut dyn FnMut() -> hsa_dispatch::Result<()>) -> hsa_dispatch::Result<T>,
+    ) -> Result<T> {
+        let hold = virtual_gpu::attached().map(virtual_gpu::Device::hold);
+        let measured = measure(&mut || run(self));
+        drop(hold);
+        self.launches += u64::from(launches * BATCH);
+        for queue in [self.stream.queue(), self.other.queue(), &self.queue] {
+            while queue.read_index()? < queue.write_index()? {
+                queue.check()?;
+                thread::yield_now();
+            }
+        }
+        Ok(measured?)
+    }
+
+    /// Fails unless the GPU has counted every launch.
+    pub fn check(mut self) -> Result<()> {
+        self.stream.synchronize().and_then(|()| self.other.synchronize())?;
+        let counted = self.total.to_vec()?[0];
+        ensure!(
+            counted == self.launches,
+            "the GPU counted {counted} of {} launches",
+            self.launches
+        );
+        Ok(())
+    }
+}
