@@ -1,5 +1,6 @@
 //! The `hsa-dispatch` program, run as a user runs it.
 
+mod bench;
 mod corpus;
 mod failures;
 mod folder;

@@ -1,0 +1,139 @@
+//! `compare`, on a stored result and on runs whose noise and change are known.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use test_support::{Finished, run};
+
+use super::program_in;
+use crate::assert_says;
+use crate::folder::Folder;
+
+/// Written by version 0.1.0. Every later version has to read it.
+pub(super) const FORMAT_1: &str = include_str!("format-1.json");
+
+fn compare(old: impl AsRef<[u8]>, new: impl AsRef<[u8]>) -> Finished {
+    let folder = Folder::new();
+    fs::write(folder.path("old.json"), old).unwrap();
+    fs::write(folder.path("new.json"), new).unwrap();
+    run(&mut program_in(&folder, "compare old.json new.json --fail-on-regression"))
+}
+
+fn edited(change: impl FnOnce(&mut Value)) -> String {
+    let mut results = serde_json::from_str(FORMAT_1).unwrap();
+    change(&mut results);
+    results.to_string()
+}
+
+/// 100 rows of 11 processes, whose medians scatter by `noise`. The first is slower by `factor`.
+fn simulated(seed: &mut u64, noise: f64, factor: f64) -> String {
+    let mut uniform = || {
+        *seed =
+            seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (*seed >> 11) as f64 / (1u64 << 53) as f64
+    };
+    let row = |size| {
+        let mut normal = || (0..12).map(|_| uniform()).sum::<f64>() - 6.0;
+        let centre = if size == 1 { 100.0 * factor } else { 100.0 };
+        let mut medians: Vec<f64> = (0..11).map(|_| centre * (noise * normal()).exp()).collect();
+        medians.sort_by(f64::total_cmp);
+        json!({"scenario": "chain", "path": "graph", "size": size, "executed": true,
+               "p50_ns": medians[5], "process_p50_ns": medians})
+    };
+    json!({"format": 1, "results": (1..=100).map(row).collect::<Vec<_>>()}).to_string()
+}
+
+#[test]
+fn noise_alone_seldom_raises_an_alarm() {
+    let mut seed = 1;
+    let mut noisy = || simulated(&mut seed, 0.15, 1.0);
+    let reports: Vec<_> = (0..10).map(|_| compare(noisy(), noisy()).stdout).collect();
+    // A threshold alone would flag many rows of each.
+    assert!(reports.iter().all(|report| !report.contains(" 0 within the noise")));
+    assert!(reports.iter().filter(|report| !report.contains("\n0 slower, 0 faster")).count() <= 1);
+}
+
+#[test]
+fn a_slowdown_of_a_fifth_in_one_row_is_found() {
+    let mut seed = 2;
+    let (old, new) = (simulated(&mut seed, 0.04, 1.0), simulated(&mut seed, 0.04, 1.2));
+    let report = compare(&old, &new).expect_code(1).stdout;
+    assert_says(&report, &["Slower:\n  chain graph (1 launch) ", "\n1 slower, 0 faster"]);
+    assert_says(&compare(&new, &old).expect_code(0).stdout, &["\n0 slower, 1 faster"]);
+}
+
+#[test]
+fn one_paths_slowdown_is_found_in_noise_that_all_paths_share() {
+    let run = |luck: [f64; 5], factor: f64| {
+        let row = |(path, ns): (&str, f64)| {
+            let medians = luck.map(|luck| ns * luck);
+            json!({"scenario": "enqueue", "path": path, "executed": true,
+                   "p50_ns": medians[2], "process_p50_ns": medians})
+        };
+        let rows = [("launch", 20.0), ("prepared", 10.0 * factor), ("c-inline", 9.0)].map(row);
+        json!({"format": 1, "results": rows}).to_string()
+    };
+    let old = run([0.6, 0.8, 1.0, 1.5, 2.0], 1.0);
+    let report = compare(&old, run([0.7, 0.9, 1.0, 1.3, 2.2], 1.2)).expect_code(1).stdout;
+    assert_says(&report, &["Slower:\n  enqueue prepared ", "\n1 slower, 0 faster"]);
+    compare(&old, run([0.7, 0.9, 1.2, 1.3, 2.2], 1.0)).expect_code(0);
+}
+
+#[test]
+fn more_instructions_or_a_broken_row_are_regressions() {
+    let dearer = edited(|results| {
+        let count = &mut results["results"][0]["instructions"];
+        *count = json!(count.as_f64().unwrap() * 1.05);
+    });
+    assert_says(&compare(FORMAT_1, dearer).expect_code(1).stdout, &["instr.", "+5.0%"]);
+    let broken = edited(|results| {
+        results["results"][0] = json!({"scenario": "enqueue", "path": "launch", "executed": false,
+                                       "failed": true, "note": "the GPU counted 0 of 9 launches"});
+    });
+    let report = compare(FORMAT_1, broken).expect_code(1).stdout;
+    assert_says(&report, &["Broken:\n  enqueue launch: the GPU counted 0"]);
+}
+
+#[test]
+fn it_says_what_differed_and_when_the_runtime_did_not() {
+    let same = compare(FORMAT_1, FORMAT_1).expect_code(0).stdout;
+    assert_says(&same, &["The set-up is the same", "Both runs loaded the same runtime"]);
+    let other = edited(|results| {
+        results["runtime"]["version"] = json!("1.99.0");
+        results["environment"]["HSA_ENABLE_INTERRUPT"] = json!("0");
+        results["a field of a later version"] = json!(true);
+    });
+    let report = compare(FORMAT_1, other).expect_code(0).stdout;
+    assert_says(&report, &["new: 1.99.0", "HSA_ENABLE_INTERRUPT\n    old: not set\n    new: 0"]);
+    assert!(!report.contains("the same runtime"));
+}
+
+#[test]
+fn it_reads_a_file_that_an_editor_or_windows_has_saved_again() {
+    let expected = compare(FORMAT_1, FORMAT_1).expect_code(0).stdout;
+    let marked = format!("\u{feff}{}", FORMAT_1.replace('\n', "\r\n"));
+    for saved in [
+        marked.clone().into_bytes(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        FORMAT_1.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        FORMAT_1.replace(": 1,", ": 1.0,").into_bytes(),
+        format!("{:#}", serde_json::from_str::<Value>(FORMAT_1).unwrap()).into_bytes(),
+    ] {
+        assert_eq!(compare(FORMAT_1, saved).expect_code(0).stdout, expected);
+    }
+}
+
+#[test]
+fn what_is_no_result_is_named_with_the_reason() {
+    for (text, reason) in [
+        ("", "empty"),
+        (&FORMAT_1[..900], "line"),
+        (r#"{"format": 2, "rows": []}"#, "format 2"),
+        (r#"{"format": 1, "objects": []}"#, "results"),
+        (r#"{"results": []}"#, "\"format\""),
+    ] {
+        assert_says(&compare(FORMAT_1, text).expect_code(1).stderr, &["new.json", reason]);
+    }
+    let nothing = compare(FORMAT_1, r#"{"format": 1, "results": []}"#).expect_code(1);
+    assert_says(&nothing.stderr, &["no figure in common"]);
+}

@@ -1,0 +1,191 @@
+//! `bench` and `compare`. These tests check what is measured and how it is reported, never how fast.
+
+mod compare;
+mod page;
+
+use std::collections::BTreeSet;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{fs, thread};
+
+use hsa_dispatch_lab::{Path, Scenario};
+use serde_json::Value;
+use test_support::{corpus, run};
+
+use crate::folder::Folder;
+use crate::{assert_says, program};
+
+/// The program in `folder`.
+fn program_in(folder: &Folder, arguments: &str) -> Command {
+    let mut command = program(arguments);
+    command.current_dir(folder.path("."));
+    command
+}
+
+/// A `bench` with one sample for each row, which writes `run.json`.
+fn bench(folder: &Folder, arguments: &str) -> Command {
+    let least = "bench --quick --rounds 1 --round-ms 0 --json run.json";
+    let processes = if arguments.contains("--processes") { "" } else { "--processes 1" };
+    let mut command = program_in(folder, &format!("{least} {processes} {arguments}"));
+    // The harsh device naps at random, and the checker would also judge the baselines.
+    command.env_remove("HSA_DISPATCH_VIRTUAL");
+    command
+}
+
+fn results(folder: &Folder) -> Value {
+    serde_json::from_slice(&fs::read(folder.path("run.json")).unwrap()).unwrap()
+}
+
+fn rows(results: &Value) -> &[Value] {
+    results["results"].as_array().unwrap()
+}
+
+#[track_caller]
+fn row<'a>(results: &'a Value, scenario: &str, path: &str) -> &'a Value {
+    let is_it = |row: &&Value| row["scenario"] == scenario && row["path"] == path;
+    rows(results).iter().find(is_it).expect("such a row")
+}
+
+#[test]
+fn every_scenario_runs_and_proves_it() {
+    let folder = Folder::new();
+    let names: Vec<_> = Scenario::ALL.iter().map(|scenario| scenario.name()).collect();
+    let arguments = format!("--scenario {} --csv run.csv", names.join(","));
+    let table = run(&mut bench(&folder, &arguments)).expect_code(0).stdout;
+    let results = results(&folder);
+
+    assert_eq!(results["format"], 1);
+    let runtime = results["runtime"]["path"].as_str().unwrap();
+    assert!(runtime.starts_with('/') && runtime.contains("libhsa-runtime64"), "{runtime}");
+    let hip = std::path::Path::new(results["hip"]["path"].as_str().unwrap());
+    assert_eq!(hip.parent(), std::path::Path::new(runtime).parent());
+    for scenario in ["enqueue", "round-trip", "first-dispatch"] {
+        for path in Path::ALL {
+            assert_eq!(row(&results, scenario, path.name())["executed"], true, "{scenario} {path}");
+        }
+    }
+    let mut seen = BTreeSet::new();
+    for row in rows(&results) {
+        if row["executed"] == true {
+            assert_eq!(row["proof"], "counter", "{row}");
+            assert!(row["launches"].as_u64() > Some(0), "{row}");
+            assert!(row["p50_ns"].as_f64().unwrap() <= row["p99_ns"].as_f64().unwrap(), "{row}");
+            seen.insert(row["scenario"].as_str().unwrap());
+        } else {
+            // It needs a large BAR.
+            assert_eq!(row["variant"], "device", "{row}");
+        }
+    }
+    assert_eq!(seen, names.into_iter().collect());
+
+    let csv = fs::read_to_string(folder.path("run.csv")).unwrap();
+    assert_eq!(csv.lines().count(), rows(&results).len() + 1);
+    if results["device"]["virtual"] == true {
+        assert!(csv.lines().skip(1).all(|line| line.contains("virtual (host costs only)")));
+        assert_says(&table, &["every figure is a cost of the host"]);
+        let heading = |scenario: &str| {
+            table.lines().skip_while(|line| !line.starts_with(scenario)).nth(1).unwrap()
+        };
+        assert!(
+            heading("enqueue:").contains("HIP/p50") && !heading("round-trip:").contains("HIP/")
+        );
+    }
+}
+
+#[test]
+fn a_row_whose_kernels_fail_gets_no_figures() {
+    let folder = Folder::new();
+    let mut command = bench(&folder, "--device virtual --scenario enqueue --path prepared");
+    let finished = run(command.env("HSA_DISPATCH_VIRTUAL", "inject=trap@100")).expect_code(1);
+    assert_says(&finished.stderr, &["enqueue prepared", "tally"]);
+    let results = results(&folder);
+    let row = row(&results, "enqueue", "prepared");
+    assert!(row["executed"] == false && row["p50_ns"].is_null(), "{row}");
+}
+
+#[test]
+fn without_hip_its_rows_say_so() {
+    let folder = Folder::new();
+    let arguments = "--scenario round-trip --path hip,launch --hip /nowhere/libamdhip64.so";
+    let table = run(&mut bench(&folder, arguments)).expect_code(0).stdout;
+    assert_says(&table, &["not loaded", "/nowhere/libamdhip64.so"]);
+    let results = results(&folder);
+    assert_eq!(row(&results, "round-trip", "hip")["executed"], false);
+    assert_eq!(row(&results, "round-trip", "launch")["executed"], true);
+}
+
+#[test]
+fn the_users_kernel_runs_on_every_path_and_saves_nothing() {
+    let folder = Folder::new();
+    folder.save("a.npy", "<f4", &[1.5f32; 64]);
+    let launch = |arguments: &str| {
+        let mut command = bench(&folder, "--device virtual:gfx90a --scenario round-trip");
+        run(command.arg(corpus("cl19-v4-gfx90a.co")).args(arguments.split(' ')))
+    };
+    launch("vadd --items 64 --group-size 64 in:a.npy in:a.npy out:c.npy:f32:64 u32:64")
+        .expect_code(0);
+    let results = results(&folder);
+    for path in Path::ALL {
+        assert_eq!(row(&results, "round-trip", path.name())["proof"], "outputs", "{path}");
+    }
+    assert_eq!(folder.names(), ["a.npy", "run.json"]);
+
+    let refusal = launch("vadd --items 64 --group-size 64 in:a.npy").expect_code(1);
+    assert_says(&refusal.stderr, &["4 arguments"]);
+    assert_eq!(self::results(&folder), results);
+}
+
+#[test]
+fn instruction_counts_tell_the_c_loops_apart() {
+    let folder = Folder::new();
+    let arguments = "--instructions --processes 0 --scenario enqueue --path c-api,c-inline";
+    run(&mut bench(&folder, arguments)).expect_code(0);
+    let results = results(&folder);
+    let count = |path| row(&results, "enqueue", path)["instructions"].as_f64().unwrap();
+    // A packet takes a dozen stores, and the device's thread would add thousands.
+    assert!((12.0..100.0).contains(&count("c-inline")), "{}", count("c-inline"));
+    assert!(count("c-api") > count("c-inline") + 20.0);
+}
+
+#[test]
+fn an_interrupted_run_keeps_what_it_measured() {
+    let folder = Folder::new();
+    let mut command = bench(&folder, "--processes 1000 --scenario round-trip --path prepared");
+    let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    // The first worker describes the machine, so a third means that one has measured.
+    let (list, mut workers) = (format!("/proc/{0}/task/{0}/children", child.id()), BTreeSet::new());
+    while workers.len() < 3 {
+        let children = fs::read_to_string(&list).unwrap();
+        workers.extend(children.split_whitespace().map(String::from));
+        assert!(!folder.path("run.json").exists(), "the run ended too soon");
+        thread::sleep(Duration::from_millis(5));
+    }
+    // SAFETY: the process is our child, and has not been reaped.
+    unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGINT) };
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_says(&String::from_utf8_lossy(&output.stderr), &["interrupted"]);
+    let results = results(&folder);
+    assert_eq!(results["interrupted"], true);
+    assert!(row(&results, "round-trip", "prepared")["p50_ns"].as_f64() > Some(0.0));
+}
+
+#[test]
+fn wrong_choices_are_refused_before_anything_is_written() {
+    for (arguments, code, phrase) in [
+        ("--scenario latency", 2, "round-trip"),
+        ("--scenario stages --path hip", 2, "none of those paths"),
+        ("--processes 0", 2, "nothing would be measured"),
+        ("--csv run.json", 2, "overwrite each other"),
+        ("--html missing/run.html", 1, "missing/run.html"),
+        ("--pin 900", 1, "core 900"),
+        ("--items 64", 2, "FILE"),
+        ("k.co k", 2, "--group-size"),
+        ("--scenario burst k.co k --items 1 --group-size 1", 2, "built-in kernels"),
+        ("k.co k --items 1 --group-size 1", 1, "k.co"),
+    ] {
+        let folder = Folder::new();
+        assert_says(&run(&mut bench(&folder, arguments)).expect_code(code).stderr, &[phrase]);
+        assert_eq!(folder.names(), [""; 0], "{arguments}");
+    }
+}
