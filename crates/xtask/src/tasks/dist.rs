@@ -14,7 +14,8 @@ pub(super) const TASK: Task =
     Task { name: "dist", options: "", about: "Make the release tarball in target/dist", run: dist };
 
 /// The packages whose programs and C libraries go into the tarball.
-const PACKAGES: &[&str] = &["hsa-dispatch-cli", "hsa-dispatch-capi", "virtual-gpu-preload"];
+const PACKAGES: &[&str] =
+    &["hsa-dispatch-cli", "hsa-dispatch-capi", "hsa-dispatch-tracer", "virtual-gpu-preload"];
 
 /// Files and folders of the checkout, and the folders of the tarball that they go into.
 const FILES: &[(&str, &str)] = &[
