@@ -116,7 +116,7 @@ fn patching_reuses_its_memory_even_beside_an_idle_stream() {
     let mut graph = stream.graph();
     let node = graph.launch(&set, lanes(1), (&mut out, 0u32)).unwrap();
     let (mut graph, mut addresses) = (graph.build(), std::collections::HashSet::new());
-    for value in 0..1000u32 {
+    for value in 0..200u32 {
         graph
             .set_arg(node, 1, value)
             .and(replay(&mut stream, &graph))
@@ -124,8 +124,8 @@ fn patching_reuses_its_memory_even_beside_an_idle_stream() {
             .unwrap();
         addresses.insert(graph.packets()[0].to_dispatch().unwrap().kernarg_address);
     }
-    assert!(addresses.len() <= 500, "{} blocks", addresses.len());
-    assert_eq!(out.to_vec().unwrap(), [999]);
+    assert!(addresses.len() <= 2, "{} blocks", addresses.len());
+    assert_eq!(out.to_vec().unwrap(), [199]);
 }
 
 #[test]

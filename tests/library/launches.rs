@@ -314,6 +314,11 @@ static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 #[test]
 fn a_hundred_thousand_launches_allocate_nothing() {
+    // Other tests would visit the stream, and a thread's first wait for a lock allocates.
+    test_support::isolated(count_allocations);
+}
+
+fn count_allocations() {
     let gpu = gpu();
     let ([add], mut stream) = (kernels(gpu, ["add"]), gpu.stream().unwrap());
     let (mut a, mut b) = (gpu.zeroed::<u32>(1).unwrap(), gpu.zeroed::<u32>(1).unwrap());

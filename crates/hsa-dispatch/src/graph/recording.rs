@@ -4,6 +4,7 @@
 //! takes another, and the old one comes back when the work that read it has completed.
 
 use std::mem;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::arena::{Block, RetiredBlocks};
@@ -23,6 +24,8 @@ pub(crate) struct Recording {
     // ORDERING: Relaxed throughout. A stream only trusts its own current stamp, which it stored.
     stamped: AtomicU64,
     uses: UseSet,
+    /// One of `uses` that no other recording has, so its stamps are exactly this one's submissions.
+    submissions: Arc<Resource>,
     nodes: Vec<Node>,
     /// Counts the patches that followed a submission. Blocks of this generation were never submitted.
     generation: u64,
@@ -40,9 +43,12 @@ struct QueueRef {
 
 impl Recording {
     pub(super) fn new(stream: &Stream) -> Self {
+        let (submissions, mut uses) = (Resource::new((), None), UseSet::default());
+        uses.add(Use { resource: &submissions, access: Access::Read });
         Self {
             stamped: Stamp::NONE.0.into(),
-            uses: UseSet::default(),
+            uses,
+            submissions,
             nodes: Vec::new(),
             generation: 0,
             gpu: stream.gpu(),
@@ -153,7 +159,7 @@ impl Recording {
             self.uses.add(block.used());
             let old = mem::replace(&mut node.block, block);
             self.uses.remove(old.used());
-            let readers = old.used().resource.usage.pending(Access::Write);
+            let readers = self.submissions.usage.pending(Access::Write);
             node.retired.push(old, readers);
             node.generation = self.generation;
         }

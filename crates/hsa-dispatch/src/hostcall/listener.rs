@@ -26,6 +26,14 @@ const RECOVERY_DELAY: Duration = Duration::from_millis(50);
 /// Like the runtime, a service lasts as long as the process.
 static SERVICES: Mutex<Vec<&'static Service>> = Mutex::new(Vec::new());
 
+/// Held until the last calls of a stopped kernel's waves are discarded.
+static REFUSING: Mutex<()> = Mutex::new(());
+
+/// Keeps a new queue from being blamed for the calls of one that is being stopped.
+pub(crate) fn wait_for_refusals() {
+    drop(REFUSING.lock());
+}
+
 pub(super) struct Service {
     gpu: Gpu,
     pub(super) buffer: Buffer,
@@ -127,16 +135,13 @@ impl Listener {
         while !health::alarmed() {
             // Read first, so that a ring during the work is not slept through.
             let seen = service.doorbell.value();
-            let mut refused = None;
-            let was_called = service.buffer.serve(|wanted, slot| {
-                match wanted {
-                    PRINTF_SERVICE => self.print(slot),
-                    _ => refused = Some(wanted),
+            let (was_called, mut refused) = self.serve();
+            if refused.is_some() {
+                let _no_new_queue = REFUSING.lock();
+                while let Some(wanted) = refused {
+                    service.refuse(wanted);
+                    refused = self.serve().1;
                 }
-                wanted == PRINTF_SERVICE
-            });
-            if let Some(wanted) = refused {
-                service.refuse(wanted);
             }
             all_free &= !was_called;
             service.sleep(seen, (!all_free).then_some(RECOVERY_DELAY));
@@ -150,6 +155,19 @@ impl Listener {
                 }
             }
         }
+    }
+
+    /// Answers the waiting calls. Returns whether there were any, and a service that is not offered.
+    fn serve(&mut self) -> (bool, Option<u32>) {
+        let (service, mut refused) = (self.service, None);
+        let was_called = service.buffer.serve(|wanted, slot| {
+            match wanted {
+                PRINTF_SERVICE => self.print(slot),
+                _ => refused = Some(wanted),
+            }
+            wanted == PRINTF_SERVICE
+        });
+        (was_called, refused)
     }
 
     /// A message is a word that chooses the channel, and then the format with its arguments.

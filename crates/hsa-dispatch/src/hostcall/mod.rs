@@ -19,6 +19,7 @@ use std::collections::BTreeMap;
 use code_object::Hidden;
 use parking_lot::Mutex;
 
+pub(crate) use listener::wait_for_refusals;
 pub use output::{DeviceOutput, OutputChannel};
 pub(crate) use unserved::{GridSyncs, explain_fault};
 

@@ -62,6 +62,7 @@ const UNKNOWN: u64 = u64::MAX;
 impl QueueHandle {
     pub(super) fn create(gpu: Gpu, size: u32, shared: bool) -> Result<Self> {
         health::check()?;
+        crate::hostcall::wait_for_refusals();
         let latch = Arc::new(Latch::default());
         let kind = if shared { HSA_QUEUE_TYPE_MULTI } else { HSA_QUEUE_TYPE_SINGLE };
         let (agent, data) = (gpu.agent().as_raw(), Arc::as_ptr(&latch).cast_mut().cast());
