@@ -1,6 +1,6 @@
 //! The barrier bits and fences that the device sees. A device without caches would forgive any.
 
-use hsa_dispatch::{Ordering, Scope, Stream};
+use hsa_dispatch::{LaunchOrdering, Scope, Stream};
 use virtual_gpu::Recording;
 
 use crate::support::*;
@@ -151,7 +151,7 @@ fn the_caller_can_choose_the_ordering_and_restore_it() {
     on_virtual("", |gpu, device| {
         let ([nothing], mut stream, log) =
             (kernels(gpu, ["nothing"]), gpu.stream().unwrap(), device.record());
-        let loose = Ordering { barrier: false, acquire: Scope::Agent, release: Scope::None };
+        let loose = LaunchOrdering { barrier: false, acquire: Scope::Agent, release: Scope::None };
         for ordering in [Some(loose), None] {
             // SAFETY: the kernel uses no memory.
             unsafe { stream.set_ordering(ordering) }.unwrap();

@@ -1,6 +1,6 @@
 //! Graphs: their packets, patches and replays.
 
-use hsa_dispatch::{ErrorKind, Ordering, Scope};
+use hsa_dispatch::{ErrorKind, LaunchOrdering, Scope};
 
 use crate::fences::headers;
 use crate::support::*;
@@ -71,7 +71,7 @@ fn an_ordering_set_by_hand_survives_patches_and_can_be_undone() {
     graph
         .set_ordering(
             last,
-            Some(Ordering { barrier: false, acquire: Scope::None, release: Scope::None }),
+            Some(LaunchOrdering { barrier: false, acquire: Scope::None, release: Scope::None }),
         )
         .unwrap();
     graph.set_grid(last, lanes(8)).unwrap();

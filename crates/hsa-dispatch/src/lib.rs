@@ -54,7 +54,7 @@ pub use queue::{Priority, QueueOptions};
 pub use runtime::{Device, Driver, Gpu, PciAddress, Properties, Runtime, RuntimeOptions};
 pub use signal::{Timing, Wait};
 pub use stream::{
-    BoundKernel, Completion, Event, Launch, LaunchHook, Ordering, Stream, StreamOptions,
+    BoundKernel, Completion, Event, Launch, LaunchHook, LaunchOrdering, Stream, StreamOptions,
 };
 
 /// The HSA runtime's own objects, each of which gives and takes its handle.

@@ -16,7 +16,7 @@ pub(crate) use recording::Recording;
 
 use crate::error::{Result, error};
 use crate::raw::Packet;
-use crate::{Argument, Grid, Ordering};
+use crate::{Argument, Grid, LaunchOrdering};
 use schedule::Step;
 
 /// One launch of a [`Graph`].
@@ -103,7 +103,7 @@ impl Graph {
     }
 
     /// Replaces the barrier bit and fences of one launch, or restores those of its dependencies.
-    pub fn set_ordering(&mut self, node: NodeId, ordering: Option<Ordering>) -> Result<()> {
+    pub fn set_ordering(&mut self, node: NodeId, ordering: Option<LaunchOrdering>) -> Result<()> {
         self.steps[node.index_in(self.id)?].ordering = ordering;
         self.packets = schedule::packets(&self.recording, &self.order, &self.steps);
         Ok(())

@@ -6,7 +6,7 @@
 
 use super::Recording;
 use crate::raw::{Header, Packet, PacketKind};
-use crate::{Ordering, Scope};
+use crate::{LaunchOrdering, Scope};
 
 /// Where one launch stands in a graph.
 #[derive(Debug, Clone, Copy)]
@@ -14,7 +14,7 @@ pub(super) struct Step {
     pub(super) level: usize,
     /// Its packet's index.
     pub(super) position: usize,
-    pub(super) ordering: Option<Ordering>,
+    pub(super) ordering: Option<LaunchOrdering>,
 }
 
 /// Returns the node of each packet, and each node's step.
@@ -38,7 +38,7 @@ pub(super) fn packets(recording: &Recording, order: &[usize], steps: &[Step]) ->
         let acquire = if position == 0 { Scope::System } else { narrowest };
         let release =
             if barrier && position + 1 == order.len() { Scope::System } else { Scope::Agent };
-        let ordering = ordering.unwrap_or(Ordering { barrier, acquire, release });
+        let ordering = ordering.unwrap_or(LaunchOrdering { barrier, acquire, release });
         packets.push(Packet {
             header: ordering.apply(Header::new(PacketKind::DISPATCH)),
             ..recording.packet(node)

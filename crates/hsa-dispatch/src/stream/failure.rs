@@ -85,7 +85,7 @@ fn abandon_work(stream: &Shared, stopped: bool) -> Result<Remains> {
     stream.settled.store(true, Ordering::Relaxed);
     let abandoned: Vec<_> = producer.in_flight.drain(..).map(|tick| tick.mark).collect();
     abandoned.iter().for_each(|mark| mark.abandon());
-    let held = producer.held.iter().cloned().collect();
+    let held = producer.held.to_vec();
     Ok(Remains { epoch: producer.epoch, stopped, abandoned, held })
 }
 

@@ -26,7 +26,7 @@ pub use bound::BoundKernel;
 pub use event::Event;
 pub use hook::{Launch, LaunchHook};
 pub use notify::Completion;
-pub use options::{Ordering, StreamOptions};
+pub use options::{LaunchOrdering, StreamOptions};
 pub(crate) use shared::{end_tick_of, queued_work, wait_for};
 
 use crate::error::{ErrorKind, Result, error};
@@ -125,7 +125,7 @@ impl Stream {
     /// # Safety
     /// Every later launch, also by safe code, must be free of races under this ordering. Without an
     /// acquire a kernel may even read the arguments of an earlier launch.
-    pub unsafe fn set_ordering(&mut self, ordering: Option<Ordering>) -> Result<()> {
+    pub unsafe fn set_ordering(&mut self, ordering: Option<LaunchOrdering>) -> Result<()> {
         self.enter().map(|mut producer| producer.set_ordering(ordering))
     }
 

@@ -12,7 +12,7 @@ const SMALLEST_KERNARG_RING: usize = 4096;
 
 /// A launch's barrier bit and fences, for those who would rather choose them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Ordering {
+pub struct LaunchOrdering {
     /// Whether it starts only after all earlier packets have completed.
     pub barrier: bool,
     /// The fence before it.
@@ -21,7 +21,7 @@ pub struct Ordering {
     pub release: Scope,
 }
 
-impl Ordering {
+impl LaunchOrdering {
     pub(crate) fn apply(self, header: Header) -> Header {
         header.with_barrier(self.barrier).with_fences(self.acquire, self.release)
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Event;
 use super::kernargs::KernargRing;
 use super::mark::{Mark, MarkPool, Pool, Volume};
-use super::options::Ordering;
+use super::options::LaunchOrdering;
 use crate::error::Result;
 use crate::lifetime::{Epoch, Stamp};
 use crate::memory::KernargMemory;
@@ -104,7 +104,7 @@ impl Producer {
         Ok(producer)
     }
 
-    pub(super) fn set_ordering(&mut self, ordering: Option<Ordering>) {
+    pub(super) fn set_ordering(&mut self, ordering: Option<LaunchOrdering>) {
         let header = Header::new(PacketKind::DISPATCH);
         let wide = header.with_fences(Scope::System, Scope::Agent);
         self.headers = match ordering {

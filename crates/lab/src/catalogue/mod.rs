@@ -4,7 +4,7 @@ mod names;
 
 use std::time::Duration;
 
-use hsa_dispatch::{KernargPlace, Ordering, Scope, Wait};
+use hsa_dispatch::{KernargPlace, LaunchOrdering, Scope, Wait};
 
 pub use names::{Path, Scenario};
 
@@ -110,7 +110,7 @@ fn groups_of(scenario: Scenario, quick: bool) -> Vec<Group> {
         group.into_iter().map(|case| Case { variant, ..case }).collect()
     };
     let ordered = |barrier, scope| Config {
-        ordering: Some(Ordering { barrier, acquire: scope, release: scope }),
+        ordering: Some(LaunchOrdering { barrier, acquire: scope, release: scope }),
         ..plain
     };
     let lengths: [&[u32]; 2] = [&[1, 30, 1000], &[1, 10, 100, 1000, 10_000]];

@@ -12,7 +12,7 @@ use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
-use hsa_dispatch::{Gpu, KernargPlace, Ordering, Timing, Wait};
+use hsa_dispatch::{Gpu, KernargPlace, LaunchOrdering, Timing, Wait};
 
 pub(crate) use hip_api::Hip;
 pub(crate) use workload::{Program, Workload};
@@ -27,7 +27,7 @@ pub(crate) struct Config {
     /// The launches in a graph. Its counts must be multiples of this.
     pub(crate) nodes: u32,
     /// Instead of the barrier bit and agent-scope fences. HIP can only drop the barrier bit.
-    pub(crate) ordering: Option<Ordering>,
+    pub(crate) ordering: Option<LaunchOrdering>,
     pub(crate) wait: Wait,
     pub(crate) kernarg_place: KernargPlace,
     pub(crate) queue_size: u32,
