@@ -29,7 +29,6 @@ pub(crate) const FOR_DEMO: &[Package] = &[("libhsa-runtime64-1", Runtime)];
 
 pub(crate) const FOR_KERNELS: &[Package] = &[
     ("clang-19", Program("clang-19")),
-    ("chromium", Program("chromium")),
     ("clang-tools-19", Program("clang-offload-bundler-19")),
     ("lld-19", Program("ld.lld-19")),
 ];
