@@ -48,13 +48,6 @@ impl Stamp {
         (self.0 >> TICK_BITS) as usize % TIMELINES
     }
 
-    /// A quick test that it is `earlier` or a later stamp of that timeline. It misses those that are
-    /// over 2³² ticks later.
-    #[inline(always)]
-    pub(crate) fn soon_follows(self, earlier: Self) -> bool {
-        self.0.wrapping_sub(earlier.0) >> 32 == 0
-    }
-
     /// A stamp that sorts after all those of this timeline, and before those of the next.
     pub(crate) fn after_timeline(self) -> Self {
         Self((self.timeline() as u64 + 1) << TICK_BITS)

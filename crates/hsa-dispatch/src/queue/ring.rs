@@ -63,14 +63,16 @@ impl Ring {
         self.queue.as_ptr()
     }
 
-    /// Writes all of a packet but its first word.
+    /// Writes all of a packet but its first word, and returns its slot.
     ///
     /// # Safety
     /// The caller has reserved `id` and not yet published it.
     #[inline(always)]
-    pub(crate) unsafe fn write_body(&self, id: u64, packet: &Packet) {
+    pub(crate) unsafe fn write_body(&self, id: u64, packet: &Packet) -> *mut Packet {
+        let slot = self.slot(id);
         // SAFETY: the slot is the caller's.
-        unsafe { write_body(self.slot(id), packet) }
+        unsafe { write_body(slot, packet) };
+        slot
     }
 
     /// Hands a slot to the packet processor.
@@ -106,6 +108,7 @@ impl Ring {
         let (this_lap, next_lap) = packets.split_at(until_end.min(packets.len()));
         for (first, packets) in [(self.slot(id), this_lap), (self.slots.as_ptr(), next_lap)] {
             for (index, packet) in packets.iter().enumerate() {
+                prefetch_for_write(first.wrapping_add(index + PREFETCHED_SLOTS));
                 // SAFETY: the slots are the caller's.
                 unsafe { write_packet(first.add(index), packet.header, packet, is_inline) };
             }
@@ -141,6 +144,20 @@ impl Ring {
     fn slot(&self, id: u64) -> *mut Packet {
         self.slots.as_ptr().wrapping_add((id & self.mask) as usize)
     }
+}
+
+/// The packet processor has written to each slot since we did, so each is a cache miss. Asking this
+/// far ahead lets the misses overlap.
+const PREFETCHED_SLOTS: usize = 16;
+
+#[inline(always)]
+fn prefetch_for_write(slot: *mut Packet) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes nothing, and faults on no address.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) slot, options(nostack, readonly, preserves_flags));
+    }
+    let _ = slot;
 }
 
 /// # Safety
@@ -231,6 +248,16 @@ const WRITE_INDEX: usize = offset_of!(amd_queue_t, write_dispatch_id);
 const READ_INDEX: usize = offset_of!(amd_queue_t, read_dispatch_id);
 
 impl Inline<'_> {
+    /// [`Ring::publish`] for the slot that [`Ring::write_body`] returned.
+    ///
+    /// # Safety
+    /// As for [`Ring::publish`].
+    #[inline(always)]
+    pub(super) unsafe fn publish(&self, slot: *mut Packet, first_word: u32) {
+        // SAFETY: the caller vouches for the slot.
+        unsafe { publish(slot, first_word, true) }
+    }
+
     /// Moves the write index of a queue that has one producer.
     #[inline(always)]
     pub(super) fn set_write_index(&self, index: u64) {

@@ -121,9 +121,32 @@ impl Writer {
     /// The caller has claimed the slot of `id` alone, and vouches for what the packet does.
     #[inline(always)]
     pub(crate) unsafe fn put(&self, id: u64, header: Header, packet: &Packet) {
-        // SAFETY: the caller vouches for both.
-        unsafe { self.ring.write_and_publish(id, header, packet) };
-        self.finish(id, id + 1);
+        // This is `write_and_publish` and `finish`, with one look at the kind of queue for both.
+        // SAFETY: the caller vouches for the slot and the packet, and a direct writer is inline.
+        unsafe {
+            let (slot, first_word) =
+                (self.ring.write_body(id, packet), packet.first_word_with(header));
+            if self.is_direct {
+                let ring = self.ring.inline().unwrap_unchecked();
+                ring.publish(slot, first_word);
+                ring.ring(id);
+            } else if let (Some(sequencer), Some(ring)) = (&self.sequencer, self.ring.inline()) {
+                ring.publish(slot, first_word);
+                sequencer.finish(&ring, id, id + 1);
+            } else {
+                self.publish_through_api(id, first_word);
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Writer::put`], and the body is written.
+    #[cold]
+    #[inline(never)]
+    unsafe fn publish_through_api(&self, id: u64, first_word: u32) {
+        // SAFETY: the caller vouches for the slot.
+        unsafe { self.ring.publish(id, first_word) };
+        self.finish_through_api(id, id + 1);
     }
 
     /// Submits `leading` and then `last` with one doorbell, publishing the first packet last.

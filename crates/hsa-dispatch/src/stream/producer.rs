@@ -53,9 +53,7 @@ pub(super) struct Producer {
     pub(super) in_flight: VecDeque<InFlight>,
     /// Marks that our barrier packets wait for, each with the stamp of its packet.
     pub(super) held: Vec<(Stamp, Arc<Mark>)>,
-    /// By timeline, the latest stamp that a barrier packet of ours waits for.
-    awaited: Vec<Stamp>,
-    /// The last such stamp. It only goes into `awaited` when one comes that does not cover it.
+    /// The stamp of the last mark to leave `held`. Its own stream may not know that it is complete.
     last_awaited: Stamp,
 }
 
@@ -95,7 +93,6 @@ impl Producer {
             pools,
             in_flight: VecDeque::with_capacity(ticks),
             held: Vec::new(),
-            awaited: Vec::new(),
             last_awaited: Stamp::NONE,
             // Last, as nothing gives the timeline back if a step before it fails.
             epoch: Epoch::begin()?,
@@ -227,26 +224,14 @@ impl Producer {
         // SAFETY: there was room, or `grow` has made some.
         unsafe { hint::assert_unchecked(self.held.len() != self.held.capacity()) };
         self.held.push(entry);
-        let stamp = mark.stamp();
-        let previous = std::mem::replace(&mut self.last_awaited, stamp);
-        if !stamp.soon_follows(previous) {
-            self.note_awaited(previous);
-        }
     }
 
-    #[inline(never)]
-    fn note_awaited(&mut self, stamp: Stamp) {
-        let timeline = stamp.timeline();
-        self.awaited.resize(self.awaited.len().max(timeline + 1), Stamp::NONE);
-        self.awaited[timeline] = stamp.max(self.awaited[timeline]);
-    }
-
-    /// Whether packets submitted from now on run after the work of `stamp`.
+    /// Whether packets submitted from now on are known to run after the work of `stamp`.
     pub(super) fn follows(&self, stamp: Stamp) -> bool {
-        let covers = |awaited: &Stamp| awaited.timeline() == stamp.timeline() && stamp <= *awaited;
+        let covers = |awaited: Stamp| awaited.timeline() == stamp.timeline() && stamp <= awaited;
         self.epoch.owns(stamp)
-            || covers(&self.last_awaited)
-            || self.awaited.get(stamp.timeline()).is_some_and(covers)
+            || covers(self.last_awaited)
+            || self.held.iter().rev().any(|(_, mark)| covers(mark.stamp()))
     }
 
     /// Takes back what the ticks that have completed were using.
@@ -263,7 +248,8 @@ impl Producer {
         self.in_flight.drain(..finished);
         // The rest has to move up, so this waits until that is no more than what it releases.
         let released = self.held.partition_point(|(held_until, _)| *held_until <= stamp);
-        if 2 * released >= self.held.len() {
+        if released != 0 && 2 * released >= self.held.len() {
+            self.last_awaited = self.held[released - 1].1.stamp();
             self.held.drain(..released);
         }
     }
