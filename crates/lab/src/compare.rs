@@ -14,8 +14,8 @@ use crate::report::{printable, time};
 use crate::statistics::{Spread, trimmed_mean};
 use crate::{Results, Row};
 
-/// The chance that noise alone flags any row.
-pub const FALSE_ALARMS: f64 = 0.05;
+/// The chance that noise alone flags any row. It is low, as a machine also drifts between runs.
+pub const FALSE_ALARMS: f64 = 0.01;
 /// Counts repeat almost exactly, so a smaller change than for times is believed.
 const INSTRUCTION_THRESHOLD: f64 = 0.03;
 
