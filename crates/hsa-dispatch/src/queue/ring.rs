@@ -108,7 +108,6 @@ impl Ring {
         let (this_lap, next_lap) = packets.split_at(until_end.min(packets.len()));
         for (first, packets) in [(self.slot(id), this_lap), (self.slots.as_ptr(), next_lap)] {
             for (index, packet) in packets.iter().enumerate() {
-                prefetch_for_write(first.wrapping_add(index + PREFETCHED_SLOTS));
                 // SAFETY: the slots are the caller's.
                 unsafe { write_packet(first.add(index), packet.header, packet, is_inline) };
             }
@@ -144,20 +143,6 @@ impl Ring {
     fn slot(&self, id: u64) -> *mut Packet {
         self.slots.as_ptr().wrapping_add((id & self.mask) as usize)
     }
-}
-
-/// The packet processor has written to each slot since we did, so each is a cache miss. Asking this
-/// far ahead lets the misses overlap.
-const PREFETCHED_SLOTS: usize = 16;
-
-#[inline(always)]
-fn prefetch_for_write(slot: *mut Packet) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch changes nothing, and faults on no address.
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) slot, options(nostack, readonly, preserves_flags));
-    }
-    let _ = slot;
 }
 
 /// # Safety
