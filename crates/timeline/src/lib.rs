@@ -1,6 +1,6 @@
 //! What becomes of the tracer's records, outside the traced program.
 //!
-//! The tracer leaves a folder of records in the [`format`]. A [`Reader`] follows one process's
+//! The tracer leaves a folder of records in the [`mod@format`]. A [`Reader`] follows one process's
 //! share while it grows and yields [`Event`]s, which [`Perfetto`], [`Summary`] and [`Live`] turn
 //! into output. Each takes events one at a time, so memory does not grow with a trace's length.
 
