@@ -76,6 +76,26 @@ fn wrong_arguments_are_refused_before_anything_is_queued() {
 }
 
 #[test]
+fn a_list_of_arguments_is_checked_on_the_fast_path_too() {
+    let gpu = gpu();
+    let ([set], mut stream, out) =
+        (kernels(gpu, ["set"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
+    let (pointer, number) = (Arg::pointer(out.address()), Arg::new(&3u32));
+    launch(&mut stream, &set, lanes(1), &[pointer, number]).unwrap();
+    let wrong: [&[Arg<'_>]; 5] = [
+        &[pointer],
+        &[pointer, number, number],
+        &[pointer, Arg::new(&3u16)],
+        &[Arg::new(&0u64), number],
+        &[pointer, Arg::local(4)],
+    ];
+    for args in wrong {
+        refused(launch(&mut stream, &set, lanes(1), args), ErrorKind::Arguments, &[]);
+    }
+    assert_eq!(stream.download(&out).unwrap(), [3]);
+}
+
+#[test]
 fn a_bad_grid_is_refused_with_its_numbers() {
     let gpu = gpu();
     let ([nothing], mut stream) = (kernels(gpu, ["nothing"]), gpu.stream().unwrap());

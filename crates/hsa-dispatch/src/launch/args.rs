@@ -3,6 +3,8 @@
 use std::ffi::c_void;
 use std::{ptr, slice};
 
+use code_object::ArgKind;
+
 use super::arg::{Arg, Argument, Class, Value};
 use super::plan::{Plan, signature};
 use crate::error::{Result, error};
@@ -106,12 +108,48 @@ macro_rules! tuples {
 
 tuples!([] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11 M 12 N 13 O 14 P 15 Q 16 R 17 S 18 T 19 U 20 V 21 W 22 X 23);
 
+/// The parameter is routine, and so either a value or a pointer of 8 bytes.
+#[inline]
+fn fits_as_is(parameter: &code_object::Arg, value: Value<'_>) -> bool {
+    match (&parameter.kind, value) {
+        (ArgKind::ByValue, Value::Bytes { bytes, .. }) => bytes.len() == parameter.size as usize,
+        (ArgKind::GlobalBuffer, Value::Pointer { .. }) => true,
+        _ => false,
+    }
+}
+
 macro_rules! lists {
     ($([$($generics:tt)*] $list:ty;)*) => {$(
         impl<$($generics)*> Args for $list {}
         impl<$($generics)*> Pack for $list {
             fn visit(&self, _: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()> {
                 self.iter().try_for_each(|arg| each(arg.0))
+            }
+
+            #[inline]
+            fn are_routine(&self, plan: &Plan) -> bool {
+                plan.routine_parameters().is_some_and(|parameters| {
+                    parameters.len() == self.len()
+                        && parameters.iter().zip(self.iter()).all(|(parameter, arg)| fits_as_is(parameter, arg.0))
+                })
+            }
+
+            #[inline]
+            fn claim(&self, epoch: &Epoch) -> bool {
+                self.iter().filter_map(|arg| arg.0.used()).all(|used| used.claim(epoch))
+            }
+
+            #[inline]
+            fn are_opaque(&self, _: &Plan) -> bool {
+                self.iter().any(|arg| arg.0.is_opaque())
+            }
+
+            #[inline]
+            unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
+                for (parameter, arg) in plan.parameters.iter().flatten().zip(self.iter()) {
+                    // SAFETY: each value has its parameter's size, which lies within the segment.
+                    unsafe { write_value(arg.0, segment.add(parameter.offset as usize)) };
+                }
             }
         }
     )*};
