@@ -1,11 +1,12 @@
 //! Finding and loading the real runtime.
 
 use std::ffi::CStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs, ptr};
 
 use hsa_sys::{HSA_STATUS_ERROR_NOT_INITIALIZED, Library};
-use test_support::{isolated, isolated_with, runtime_library};
+use test_support::{isolated, isolated_with, run, runtime_library};
 
 fn library_under_test() -> Library {
     Library::open(Some(&runtime_library())).unwrap()
@@ -38,14 +39,21 @@ fn a_named_runtime_is_that_one_or_an_error() {
     }
 }
 
+/// Not by loading it: that would give whichever runtime another test has loaded.
+fn system_runtime() -> PathBuf {
+    let found =
+        run(Command::new("cc").arg("-print-file-name=libhsa-runtime64.so.1")).expect_code(0);
+    let places = [found.stdout.trim(), "/opt/rocm/lib/libhsa-runtime64.so.1"].map(PathBuf::from);
+    places.into_iter().find(|place| place.exists()).expect("a runtime on the system")
+}
+
 /// Runs `body` in a process whose `ROCM_PATH` holds a copy of the system's runtime.
 fn with_rocm_path(body: impl FnOnce(&Path)) {
     let rocm = tempfile::tempdir().unwrap();
     let in_child = || body(Path::new(&env::var("ROCM_PATH").unwrap()));
     if env::var_os("ROCM_PATH_IS_A_COPY").is_none() {
-        let system = Library::open(Some(Path::new("libhsa-runtime64.so.1"))).unwrap();
         fs::create_dir(rocm.path().join("lib")).unwrap();
-        fs::copy(system.path(), rocm.path().join("lib/libhsa-runtime64.so.1")).unwrap();
+        fs::copy(system_runtime(), rocm.path().join("lib/libhsa-runtime64.so.1")).unwrap();
     }
     let rocm = rocm.path().canonicalize().unwrap();
     isolated_with(&[("ROCM_PATH", rocm.to_str().unwrap()), ("ROCM_PATH_IS_A_COPY", "1")], in_child);
