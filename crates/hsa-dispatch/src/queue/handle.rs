@@ -62,7 +62,10 @@ const UNKNOWN: u64 = u64::MAX;
 impl QueueHandle {
     pub(super) fn create(gpu: Gpu, size: u32, shared: bool) -> Result<Self> {
         health::check()?;
+        // ROCr 6.3 adds each queue to a list without a lock, and two at once corrupt the heap.
+        static CREATING: Mutex<()> = Mutex::new(());
         crate::hostcall::wait_for_refusals();
+        let _alone = CREATING.lock();
         let latch = Arc::new(Latch::default());
         let kind = if shared { HSA_QUEUE_TYPE_MULTI } else { HSA_QUEUE_TYPE_SINGLE };
         let (agent, data) = (gpu.agent().as_raw(), Arc::as_ptr(&latch).cast_mut().cast());
