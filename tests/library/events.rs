@@ -24,9 +24,7 @@ pub(crate) fn block_on<T>(future: impl IntoFuture<Output = T>) -> T {
     loop {
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(value) => return value,
-            Poll::Pending => {
-                drop(wakeups.recv_timeout(Duration::from_secs(120)).expect("a wake-up"))
-            }
+            Poll::Pending => drop(wakeups.recv_timeout(PATIENCE).expect("a wake-up")),
         }
     }
 }

@@ -24,7 +24,7 @@ fn assert_a_new_stream_works(gpu: Gpu) {
 fn a_trap_ends_every_kind_of_wait_and_a_full_ring_and_a_drop() {
     on_virtual("", |gpu, _| {
         let ([trap, nothing], mut stream) =
-            (kernels(gpu, ["trap", "nothing"]), small_stream(gpu, Wait::default()));
+            (kernels(gpu, ["trap", "nothing"]), small_stream(gpu, PATIENTLY));
         let (blocker, earlier) = (Blocker::new(gpu), stream.record().unwrap());
         blocker.block(&mut stream);
         launch(&mut stream, &trap, lanes(1), ()).unwrap();
@@ -33,7 +33,9 @@ fn a_trap_ends_every_kind_of_wait_and_a_full_ring_and_a_drop() {
         thread::scope(|scope| {
             let event = &event;
             for wait in [Wait::SPIN, Wait::BLOCK, Wait::BLOCK] {
-                scope.spawn(move || refused(event.wait(wait), FAILED, &["a kernel trapped"]));
+                scope.spawn(move || {
+                    refused(event.wait(wait.timeout(PATIENCE)), FAILED, &["a kernel trapped"])
+                });
             }
             scope.spawn(|| refused(block_on(event.clone()), FAILED, &[]));
             let overfill =

@@ -1,6 +1,6 @@
 //! Graphs: their packets, patches and replays.
 
-use hsa_dispatch::{ErrorKind, LaunchOrdering, Scope};
+use hsa_dispatch::{ErrorKind, LaunchOrdering, Scope, StreamOptions};
 
 use crate::fences::headers;
 use crate::support::*;
@@ -85,7 +85,8 @@ fn an_ordering_set_by_hand_survives_patches_and_can_be_undone() {
 fn a_graph_larger_than_the_ring_is_patched_while_it_is_in_flight() {
     let gpu = gpu();
     let ([fold], mut state) = (kernels(gpu, ["fold"]), gpu.zeroed::<u32>(1).unwrap());
-    let mut streams = [small_stream(gpu, PATIENTLY), gpu.stream().unwrap()];
+    let mut streams =
+        [small_stream(gpu, PATIENTLY), StreamOptions::new().wait(PATIENTLY).create(gpu).unwrap()];
     let mut graph = streams[0].graph();
     let mut values: Vec<u32> = (0..150).collect();
     let nodes: Vec<_> = values

@@ -14,8 +14,9 @@ use test_support::{Compile, Finished, isolated_with};
 pub(crate) const A_WHILE: Duration = Duration::from_millis(30);
 pub(crate) const BRIEFLY: Wait = Wait::BLOCK.timeout(A_WHILE);
 /// Only a hang reaches it.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 pub(crate) const PATIENTLY: Wait =
-    Wait::spin_then_block(Duration::from_micros(100)).timeout(Duration::from_secs(120));
+    Wait::spin_then_block(Duration::from_micros(100)).timeout(PATIENCE);
 
 pub(crate) fn runtime() -> Runtime {
     match env::var_os("HSA_DISPATCH_DEVICE") {
