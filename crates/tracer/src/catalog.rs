@@ -1,6 +1,6 @@
 //! What the trace says about each function, worked out from its name and its types as written.
 
-use timeline::format::{Function, Group, Parameter, Shape};
+use hsa_dispatch_timeline::format::{Function, Group, Parameter, Shape};
 
 use crate::{hip, hsa};
 

@@ -2,7 +2,7 @@
 //!
 //! It is both preloaded, to stand in for HIP's functions (`hip`), and named in `HSA_TOOLS_LIB`, to
 //! wrap the runtime's table (`hsa`) and intercept its queues (`queue`). All three only append words
-//! to a mapped file (`record`), which outlives any crash. The `timeline` crate reads them.
+//! to a mapped file (`record`), which outlives any crash. `hsa-dispatch-timeline` reads them.
 //!
 //! In a process that uses neither HSA nor HIP, the library does nothing.
 

@@ -8,10 +8,10 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use hsa_dispatch_timeline::format::Definition;
+use hsa_dispatch_timeline::format::events::NO_KERNEL;
 use hsa_sys::*;
 use parking_lot::Mutex;
-use timeline::format::Definition;
-use timeline::format::events::NO_KERNEL;
 
 use super::real;
 use crate::record::Session;

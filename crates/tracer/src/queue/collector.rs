@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{mem, ptr, thread};
 
+use hsa_dispatch_timeline::format::events;
 use hsa_sys::*;
 use parking_lot::{Mutex, MutexGuard};
-use timeline::format::events;
 
 use super::mirror::Mirror;
 use super::{Flight, Interception, Queue};

@@ -5,8 +5,8 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use hsa_dispatch_timeline::format::{self, Definition};
 use hsa_sys::*;
-use timeline::format::{self, Definition};
 
 use super::mirror::Mirror;
 use super::submit::{self, Handler};

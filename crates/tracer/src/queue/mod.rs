@@ -22,9 +22,9 @@ mod submit;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use hsa_dispatch_timeline::Packet;
 use hsa_sys::{hsa_agent_t, hsa_queue_t, hsa_signal_t, hsa_status_t};
 use parking_lot::Mutex;
-use timeline::Packet;
 
 pub(crate) use self::collector::{collect_all, find, forget_times, start, stop, times_of};
 pub(crate) use self::create::{Interception, create, destroy};

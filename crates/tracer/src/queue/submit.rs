@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
+use hsa_dispatch_timeline::Packet;
+use hsa_dispatch_timeline::format::events::NO_KERNEL;
 use hsa_sys::*;
-use timeline::Packet;
-use timeline::format::events::NO_KERNEL;
 
 use super::{Flight, Queue, collector};
 use crate::hsa::real;

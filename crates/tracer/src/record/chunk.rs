@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{io, slice};
 
-use timeline::format::events::{CHUNK_BYTES, SEALED};
+use hsa_dispatch_timeline::format::events::{CHUNK_BYTES, SEALED};
 
 const CHUNK_WORDS: usize = CHUNK_BYTES / 8;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::{env, fs, process, ptr, thread};
 
-use timeline::format::{self, Definition, Process, Settings};
+use hsa_dispatch_timeline::format::{self, Definition, Process, Settings};
 
 use super::store::Store;
 use super::{Thread, now};
@@ -104,7 +104,7 @@ impl Session {
 fn report(error: &(dyn Error + 'static)) {
     // The folder is gone when a child starts after `trace` has finished.
     let is_over = matches!(error.downcast_ref(),
-        Some(timeline::Error::Io { source, .. }) if source.kind() == ErrorKind::NotFound);
+        Some(hsa_dispatch_timeline::Error::Io { source, .. }) if source.kind() == ErrorKind::NotFound);
     if !is_over {
         let pid = process::id();
         let _ = writeln!(io::stderr(), "hsa-dispatch: process {pid} is not traced: {error}");

@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{mem, process};
 
+use hsa_dispatch_timeline::format::events::{CHUNK_BYTES, HEADER_BYTES, LOST_WORD, MAGIC};
+use hsa_dispatch_timeline::format::{self, Definition};
 use parking_lot::Mutex;
-use timeline::format::events::{CHUNK_BYTES, HEADER_BYTES, LOST_WORD, MAGIC};
-use timeline::format::{self, Definition};
 
 use super::chunk::{Chunk, Mapping};
 

@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::OnceLock;
 
-use timeline::format::events::{self, NO_FUNCTION};
+use hsa_dispatch_timeline::format::events::{self, NO_FUNCTION};
 
 use super::{Session, Writer, now};
 

@@ -1,6 +1,6 @@
 //! A run of records, from chunk to chunk.
 
-use timeline::format::events::{self, Head};
+use hsa_dispatch_timeline::format::events::{self, Head};
 
 use super::Session;
 use super::chunk::Chunk;

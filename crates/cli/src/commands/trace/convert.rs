@@ -6,8 +6,8 @@ use std::io::{self, Stderr, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow};
-use timeline::format::{Filter, Process, VERSION};
-use timeline::{Event, Live, Perfetto, Reader, Summary, printable};
+use hsa_dispatch_timeline::format::{Filter, Process, VERSION};
+use hsa_dispatch_timeline::{Event, Live, Perfetto, Reader, Summary, printable};
 
 use super::Args;
 
@@ -111,7 +111,7 @@ impl<'a> Converter<'a> {
 
     fn discover(&mut self) -> Result<()> {
         let mut readers = Vec::new();
-        for path in timeline::recordings(&self.folder)? {
+        for path in hsa_dispatch_timeline::recordings(&self.folder)? {
             if self.seen.insert(path.clone()) {
                 let opened = Reader::open(&path, &Filter(self.args.kernels.clone()));
                 self.remember(opened.map(|reader| readers.push(reader)).map_err(Error::from));

@@ -13,8 +13,8 @@ use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result};
+use hsa_dispatch_timeline::format::{Filter, Group, Settings};
 use tempfile::TempDir;
-use timeline::format::{Filter, Group, Settings};
 
 use self::child::Child;
 use self::convert::Converter;
@@ -128,7 +128,7 @@ fn trace_program(args: &Args, device: &DeviceOptions) -> Result<ExitCode> {
     let is_new = !args.output.exists();
     let output = open_output(&args.output)?;
     let started = records_folder(args).and_then(|folder| {
-        command.env(timeline::format::FOLDER_VARIABLE, folder.path());
+        command.env(hsa_dispatch_timeline::format::FOLDER_VARIABLE, folder.path());
         let child = Child::spawn(&mut command);
         Ok((folder, child.with_context(|| format!("cannot start {}", args.program[0].display()))?))
     });

@@ -5,10 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use hsa_dispatch_timeline::format::Filter;
+use hsa_dispatch_timeline::format::events::{CHUNK_BYTES, HEADER_BYTES};
+use hsa_dispatch_timeline::{Live, Perfetto, Reader, Summary};
 use test_support::run;
-use timeline::format::Filter;
-use timeline::format::events::{CHUNK_BYTES, HEADER_BYTES};
-use timeline::{Live, Perfetto, Reader, Summary};
 
 use super::{Trace, command, names};
 use crate::assert_says;
@@ -19,7 +19,7 @@ fn sample() -> (Folder, PathBuf) {
     let folder = Folder::new();
     let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/program/trace/format-1.tar.gz");
     run(Command::new("tar").args(["-xzf", archive]).current_dir(folder.path(""))).expect_code(0);
-    let definitions = timeline::recordings(&folder.path("records")).unwrap().remove(0);
+    let definitions = hsa_dispatch_timeline::recordings(&folder.path("records")).unwrap().remove(0);
     (folder, definitions)
 }
 
@@ -60,11 +60,11 @@ fn records_of_a_later_version_are_refused() {
 }
 
 /// Reads the records into every output.
-fn convert(definitions: &Path) -> Result<(), timeline::Error> {
+fn convert(definitions: &Path) -> Result<(), hsa_dispatch_timeline::Error> {
     let mut reader = Reader::open(definitions, &Filter::default())?;
     let mut trace = Perfetto::new(Vec::new(), reader.process(), 0);
     let (mut live, mut summary) = (Live::new(Vec::new(), reader.process()), Summary::default());
-    let mut add = |event: timeline::Event<'_>| {
+    let mut add = |event: hsa_dispatch_timeline::Event<'_>| {
         trace.add(event);
         live.add(event);
         summary.add(event);
