@@ -168,7 +168,7 @@ fn a_bad_raw_packet_is_explained() {
             send(&mut queue, packet.with_completion(&done));
             refused(queue.wait(&done, Wait::BLOCK), FAILED, &[cause]);
         }
-        device.findings();
+        device.take_findings();
         assert_a_new_stream_works(gpu);
     });
 }
@@ -201,7 +201,7 @@ fn a_memory_fault_names_the_address_the_buffer_and_the_kernel_and_ends_all_waits
         );
         refused(spare.write(&[1]), ErrorKind::MemoryFault, &[]);
         refused(gpu.stream(), ErrorKind::MemoryFault, &[]);
-        device.findings();
+        device.take_findings();
     });
 }
 

@@ -2,6 +2,7 @@
 
 /// A run of GPU addresses that is contiguous in host memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Mapping {
     /// The first GPU address.
     pub address: u64,
@@ -15,8 +16,16 @@ pub struct Mapping {
     pub executable: bool,
 }
 
+impl Mapping {
+    /// `size` bytes at the GPU's `address` and the process's `host`, which can only be read.
+    pub const fn read_only(address: u64, size: u64, host: *mut u8) -> Self {
+        Self { address, size, host, writable: false, executable: false }
+    }
+}
+
 /// How memory is touched.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum AccessKind {
     /// A load.
     Read,
@@ -53,9 +62,9 @@ pub struct Access {
 /// # Safety
 ///
 /// A [`Mapping`] returned by `translate` must stay readable, and writable if it says so, until the
-/// call of this crate that asked for it returns: [`Launch::new`](crate::Launch::new) or
-/// [`Executor::run`](crate::Executor::run). None is kept longer. `host` and `address` must be equal
-/// modulo 8, so that aligned GPU atomics are aligned host atomics.
+/// call of this crate that asked for it returns. None is kept longer. Meanwhile Rust code may hold
+/// no reference to writable bytes other than as atomics, since a kernel can write any of them.
+/// `host` and `address` must be equal modulo 8, so that aligned GPU atomics are aligned host atomics.
 pub unsafe trait Device {
     /// The mapping that holds `address`, as large as possible. `None` is a memory fault.
     fn translate(&mut self, address: u64) -> Option<Mapping>;

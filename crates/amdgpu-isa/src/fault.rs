@@ -30,6 +30,7 @@ impl Fault {
 pub enum FaultKind {
     /// An address that is not mapped, or not mapped for this kind of access.
     #[error("{access} of {} address {address:#x}", if *mapped { "protected" } else { "unmapped" })]
+    #[non_exhaustive]
     Memory {
         /// The first byte that could not be touched.
         address: u64,
@@ -40,12 +41,14 @@ pub enum FaultKind {
     },
     /// An atomic on an address that is not a multiple of its size.
     #[error("atomic on misaligned address {address:#x}")]
+    #[non_exhaustive]
     MisalignedAtomic {
         /// The address.
         address: u64,
     },
     /// An access past the workgroup's LDS.
     #[error("LDS access at byte {offset}, but the group segment has {size} bytes")]
+    #[non_exhaustive]
     LdsOverrun {
         /// Where the access starts.
         offset: u32,
@@ -54,6 +57,7 @@ pub enum FaultKind {
     },
     /// An access past a work-item's private memory, such as a stack overflow.
     #[error("scratch access at byte {offset}, but the private segment has {size} bytes")]
+    #[non_exhaustive]
     ScratchOverrun {
         /// Where the access starts.
         offset: u32,
@@ -62,18 +66,21 @@ pub enum FaultKind {
     },
     /// `s_trap`. Id 2 is `abort`, a failed `assert` or `__builtin_trap`.
     #[error("trap {id}")]
+    #[non_exhaustive]
     Trap {
         /// The instruction's operand.
         id: u8,
     },
     /// Bits that are no instruction of the target, or one that the interpreter lacks.
     #[error("illegal or unsupported instruction: {description}")]
+    #[non_exhaustive]
     IllegalInstruction {
         /// Its mnemonic or encoding, and its first word.
         description: String,
     },
     /// A dispatch or kernel descriptor that no wave can be started from.
     #[error("invalid dispatch: {reason}")]
+    #[non_exhaustive]
     InvalidDispatch {
         /// The field and its value.
         reason: String,

@@ -20,9 +20,9 @@ pub enum Target {
 }
 
 impl Target {
-    /// Every target, oldest first.
-    pub const ALL: [Self; 5] =
-        [Self::Gfx803, Self::Gfx906, Self::Gfx90a, Self::Gfx942, Self::Gfx1030];
+    /// Every target.
+    pub const ALL: &[Self] =
+        &[Self::Gfx803, Self::Gfx906, Self::Gfx90a, Self::Gfx942, Self::Gfx1030];
 
     /// The name that compilers use, such as `gfx90a`.
     pub const fn name(self) -> &'static str {
@@ -53,14 +53,18 @@ impl fmt::Display for Target {
 
 /// A name that is not one of [`Target::ALL`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("unknown target `{0}`; the targets are {all}", all = Target::ALL.map(Target::name).join(", "))]
+#[error("unknown target `{0}`; the targets are {all}", all = all_names())]
 pub struct UnknownTarget(String);
+
+fn all_names() -> String {
+    Target::ALL.iter().map(|target| target.name()).collect::<Vec<_>>().join(", ")
+}
 
 impl FromStr for Target {
     type Err = UnknownTarget;
 
     fn from_str(name: &str) -> Result<Self, UnknownTarget> {
-        let known = Self::ALL.into_iter().find(|target| target.name() == name);
+        let known = Self::ALL.iter().copied().find(|target| target.name() == name);
         known.ok_or_else(|| UnknownTarget(name.into()))
     }
 }

@@ -92,13 +92,7 @@ impl Config {
         &self.targets
     }
 
-    /// Whether the checker is on.
-    pub fn is_checked(&self) -> bool {
-        self.check
-    }
-
-    /// Whether the device delays and reorders whatever it may.
-    pub fn is_harsh(&self) -> bool {
+    pub(crate) fn is_harsh(&self) -> bool {
         self.harsh_seed.is_some()
     }
 

@@ -15,10 +15,9 @@ const KEPT_FAULTS: usize = 64;
 /// A mistake in a loop must not fill the memory with its findings.
 const KEPT_FINDINGS: usize = 256;
 
-/// The virtual GPUs of this process, with their driver.
-///
-/// Locks are taken in this order: the chip's engine, the page table, any other.
+/// The virtual GPUs of this process, with their driver. [`attach`](crate::attach) makes it.
 pub struct Device {
+    // Locks are taken in this order: the chip's engine, the page table, any other.
     pub(crate) config: Config,
     pub(crate) memory: Memory,
     pub(crate) events: Events,
@@ -130,7 +129,7 @@ impl Device {
     /// Takes what the checker has found since the last call.
     ///
     /// A process that ends with findings that nobody took prints them and exits with status 1.
-    pub fn findings(&self) -> Vec<Finding> {
+    pub fn take_findings(&self) -> Vec<Finding> {
         mem::take(&mut self.findings.lock())
     }
 

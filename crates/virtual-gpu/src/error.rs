@@ -11,6 +11,7 @@ pub enum Error {
     Target(#[from] UnknownTarget),
     /// An option that does not exist, or a value that it does not take.
     #[error("bad virtual GPU option `{option}`: {expected}")]
+    #[non_exhaustive]
     Option {
         /// The option as it was written.
         option: String,
@@ -19,6 +20,7 @@ pub enum Error {
     },
     /// The process already has another virtual GPU.
     #[error("this process already has the virtual GPU `{attached}`, so it cannot have `{wanted}`")]
+    #[non_exhaustive]
     AlreadyAttached {
         /// The options of the attached device.
         attached: String,
@@ -26,6 +28,16 @@ pub enum Error {
         wanted: String,
     },
     /// The library is not an HSA runtime whose calls can be redirected.
-    #[error("cannot attach the virtual GPU: {0}")]
-    Runtime(String),
+    #[error("cannot attach the virtual GPU: {reason}")]
+    #[non_exhaustive]
+    Runtime {
+        /// What is wrong with it.
+        reason: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn runtime(reason: impl Into<String>) -> Self {
+        Self::Runtime { reason: reason.into() }
+    }
 }

@@ -13,7 +13,7 @@
 //! // SAFETY: the handle is the runtime's, and nobody has called `hsa_init`.
 //! let device = unsafe { virtual_gpu::attach(runtime, &config) }?;
 //! // Call `hsa_init`, and dispatch.
-//! assert_eq!(device.findings(), []);
+//! assert_eq!(device.take_findings(), []);
 //! # Ok(())
 //! # }
 //! ```
@@ -35,7 +35,7 @@ mod error;
 mod injection;
 mod recording;
 
-pub use amdgpu_isa::Target;
+pub use amdgpu_isa::{Target, UnknownTarget};
 pub use attach::{attach, attached};
 pub use check::{Finding, FindingKind};
 pub use chip::{Header, PacketKind, QueueError, Scope};

@@ -37,6 +37,7 @@ pub enum DecodeError {
     Truncated,
     /// The target has no such instruction, or the interpreter lacks it.
     #[error("{what} [{word:#010x}]")]
+    #[non_exhaustive]
     Unsupported {
         /// The mnemonic, or else the encoding, and what is wrong with it.
         what: String,

@@ -89,7 +89,8 @@ pub(super) fn short_form(target: Target, opcode: u32) -> (Encoding, u32) {
 }
 
 pub(super) fn mnemonic(target: Target, encoding: Encoding, opcode: u32) -> Option<&'static str> {
-    static TABLES: [OnceLock<Table>; Target::ALL.len()] = [const { OnceLock::new() }; 5];
+    static TABLES: [OnceLock<Table>; Target::ALL.len()] =
+        [const { OnceLock::new() }; Target::ALL.len()];
     let table = TABLES[target as usize].get_or_init(|| parse(target));
     *table[encoding as usize].get(opcode as usize)?
 }

@@ -5,8 +5,7 @@ use std::ptr;
 use super::{Fallible, Observer};
 use crate::{Access, AccessKind, Counters, Device, FaultKind, Mapping};
 
-const NO_MAPPING: Mapping =
-    Mapping { address: 0, size: 0, host: ptr::null_mut(), writable: false, executable: false };
+const NO_MAPPING: Mapping = Mapping::read_only(0, 0, ptr::null_mut());
 
 /// Lives for one call of the public API, which is as long as [`Device`] keeps mappings valid.
 pub(crate) struct Bus<'a> {

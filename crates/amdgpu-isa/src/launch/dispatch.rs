@@ -2,8 +2,10 @@
 
 /// One kernel dispatch, as the packet processor read it.
 ///
-/// LDS and scratch memory belong to the executor, which bounds them by the two segment sizes.
+/// Start from the default, which is all zeros, and set the fields. LDS and scratch memory belong to
+/// the executor, which bounds them by the two segment sizes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Dispatch {
     /// The address of the kernel descriptor, or of a v2 `amd_kernel_code_t`.
     pub kernel_object: u64,
@@ -53,6 +55,7 @@ impl std::ops::AddAssign for Counters {
 
 /// How a call of [`Executor::run`](crate::Executor::run) ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Progress {
     /// The dispatch is complete. Exactly one call returns this, after all others have delivered
     /// their accesses and counters, and it has acquired their stores.

@@ -56,8 +56,8 @@ impl Executor {
         Self::with(code, Simd::detect())
     }
 
-    /// An executor that computes lane by lane, as on an x86-64 processor without AVX2 and FMA. Its
-    /// results are the same.
+    /// Not part of the API: it lets this crate's tests run what a host without AVX2 and FMA runs.
+    #[doc(hidden)]
     pub fn portable(code: &CodeCache) -> Self {
         Self::with(code, Simd::OFF)
     }

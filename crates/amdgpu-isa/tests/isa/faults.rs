@@ -111,8 +111,11 @@ fn a_fault_is_returned_once_and_the_executor_stays_usable() {
     let (dispatch, mut executor) = (gpu.linear("main", 1280, 128, &[]), Executor::new(&gpu.code));
     let launch = gpu.launch(&dispatch);
     let fault = executor.run(&launch, &mut gpu, BUDGET).unwrap_err();
-    let address = dispatch.kernarg_address + 0x1000;
-    assert_eq!(fault.kind, FaultKind::Memory { address, access: AccessKind::Read, mapped: false });
+    let FaultKind::Memory { address, access, mapped, .. } = fault.kind else { panic!("{fault}") };
+    assert_eq!(
+        (address, access, mapped),
+        (dispatch.kernarg_address + 0x1000, AccessKind::Read, false)
+    );
     assert_eq!(fault.workgroup, [5, 0, 0]);
     assert_eq!(executor.run(&launch, &mut gpu, BUDGET), Ok(Progress::Cancelled));
     let smaller = gpu.linear("main", 640, 128, &[]);
@@ -123,8 +126,7 @@ fn a_fault_is_returned_once_and_the_executor_stays_usable() {
 #[test]
 fn arbitrary_code_and_descriptors_never_panic() {
     let random = &mut fastrand::Rng::with_seed(2);
-    let targets =
-        if crate::is_long() { &Target::ALL[..] } else { &[Target::Gfx942, Target::Gfx1030] };
+    let targets = if crate::is_long() { Target::ALL } else { &[Target::Gfx942, Target::Gfx1030] };
     for &target in targets {
         let mut pool: Vec<_> =
             random_instructions(target, 2, 1).into_iter().map(|found| found.bytes).collect();

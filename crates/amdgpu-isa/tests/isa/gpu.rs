@@ -43,13 +43,9 @@ pub(crate) struct Gpu {
 unsafe impl Device for Gpu {
     fn translate(&mut self, address: u64) -> Option<Mapping> {
         let Region { address, size, ref words, writable, executable } = *self.region(address)?;
-        Some(Mapping {
-            address,
-            size,
-            host: words.as_ptr().cast_mut().cast(),
-            writable,
-            executable,
-        })
+        let mut mapping = Mapping::read_only(address, size, words.as_ptr().cast_mut().cast());
+        (mapping.writable, mapping.executable) = (writable, executable);
+        Some(mapping)
     }
 
     fn clock(&mut self) -> u64 {
@@ -211,20 +207,19 @@ impl Gpu {
             &[0, 1, 2].map(|axis| (grid[axis] % u32::from(group[axis])) as u16),
         );
         self.write(hidden + 192, &[apertures[1], apertures[0]]);
-        Dispatch {
-            kernel_object,
-            packet_address,
-            queue_address,
-            kernarg_address,
-            dispatch_id: 7,
-            grid,
-            group,
-            group_segment_size: info.group_segment_size,
-            private_segment_size: info.private_segment_size + stack,
-            lds_aperture: LDS_APERTURE,
-            scratch_aperture: SCRATCH_APERTURE,
-            observe: false,
-        }
+        let mut dispatch = Dispatch::default();
+        dispatch.kernel_object = kernel_object;
+        dispatch.packet_address = packet_address;
+        dispatch.queue_address = queue_address;
+        dispatch.kernarg_address = kernarg_address;
+        dispatch.dispatch_id = 7;
+        dispatch.grid = grid;
+        dispatch.group = group;
+        dispatch.group_segment_size = info.group_segment_size;
+        dispatch.private_segment_size = info.private_segment_size + stack;
+        dispatch.lds_aperture = LDS_APERTURE;
+        dispatch.scratch_aperture = SCRATCH_APERTURE;
+        dispatch
     }
 
     /// A one-dimensional [`Self::dispatch`].

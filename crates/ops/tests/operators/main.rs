@@ -30,8 +30,8 @@ macro_rules! on_each_target {
 
         #[test]
         fn every_virtual_target_is_tested() {
-            let targets = virtual_gpu::Target::ALL.map(virtual_gpu::Target::name);
-            assert_eq!(targets[..], [$(stringify!($target)),*]);
+            let targets: Vec<_> = virtual_gpu::Target::ALL.iter().map(|gpu| gpu.name()).collect();
+            assert_eq!(targets, [$(stringify!($target)),*]);
         }
     };
 }

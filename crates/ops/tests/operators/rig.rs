@@ -45,7 +45,7 @@ fn on(device: &str, test: impl FnOnce(&mut Rig)) {
         let mut rig = Rig { gpu, operators, stream, random, cases };
         test(&mut rig);
         rig.stream.synchronize().unwrap();
-        assert_eq!(virtual_gpu::attached().map_or(vec![], |device| device.findings()), []);
+        assert_eq!(virtual_gpu::attached().map_or(vec![], |device| device.take_findings()), []);
     });
 }
 

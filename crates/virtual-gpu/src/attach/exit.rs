@@ -23,7 +23,7 @@ pub(super) fn report_findings_at_exit() {
 
 extern "C" fn fail_on_findings() {
     let Some(device) = attached().filter(|_| OWNER.get() == Some(&process::id())) else { return };
-    let findings = device.findings();
+    let findings = device.take_findings();
     if findings.is_empty() {
         return;
     }

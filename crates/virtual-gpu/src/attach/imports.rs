@@ -77,7 +77,7 @@ pub(super) fn find(addresses: &[usize], hooks: &[Hook]) -> Result<Slots, Error> 
     }
     let imported = |name: &str| found.slots.iter().any(|(_, hook)| hook.names[0] == name);
     match REQUIRED.into_iter().find(|name| !imported(name)) {
-        Some(name) => Err(Error::Runtime(format!("this build of it does not import `{name}`"))),
+        Some(name) => Err(Error::runtime(format!("this build of it does not import `{name}`"))),
         None => Ok(found),
     }
 }
@@ -107,7 +107,7 @@ impl Slots {
             // SAFETY: these pages hold relocated data, and stay readable.
             if unsafe { libc::mprotect(pages.start as *mut c_void, pages.len(), protection) } != 0 {
                 let cause = io::Error::last_os_error();
-                return Err(Error::Runtime(format!("its imports cannot be rewritten: {cause}")));
+                return Err(Error::runtime(format!("its imports cannot be rewritten: {cause}")));
             }
         }
         Ok(())

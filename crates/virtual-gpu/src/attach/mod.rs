@@ -46,7 +46,7 @@ pub unsafe fn attach(runtime: *mut c_void, config: &Config) -> Result<&'static D
     // SAFETY: the caller vouches for the handle.
     let runtime = unsafe { Runtime::behind(runtime) }?;
     if let Some(first) = RUNTIME.get().filter(|first| first.hsa_init != runtime.hsa_init) {
-        return Err(Error::Runtime(format!("it is attached to {:?} already", first.path)));
+        return Err(Error::runtime(format!("it is attached to {:?} already", first.path)));
     }
     if let Some(device) = attached() {
         if device.config != *config {
@@ -61,7 +61,7 @@ pub unsafe fn attach(runtime: *mut c_void, config: &Config) -> Result<&'static D
     // SAFETY: the slot holds a function with the signature of `getenv`.
     if slots.current("getenv").is_some_and(|getenv| unsafe { tool::is_a_hook(getenv) }) {
         let reason = "the runtime is using the one that `hsa-dispatch virtual` preloaded";
-        return Err(Error::Runtime(reason.into()));
+        return Err(Error::runtime(reason));
     }
     RUNTIME.get_or_init(|| runtime);
     // SAFETY: each hook has the signature of the function that it replaces, and the caller keeps
@@ -86,16 +86,15 @@ impl Runtime {
     ///
     /// `handle` is null or a live `dlopen` handle.
     unsafe fn behind(handle: *mut c_void) -> Result<Self, Error> {
-        let refuse = |reason: &str| Error::Runtime(reason.into());
         if handle.is_null() {
-            return Err(refuse("the runtime's handle is null"));
+            return Err(Error::runtime("the runtime's handle is null"));
         }
         let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
         // SAFETY: the handle is live, and `dladdr` fills `info` with a C string when it succeeds.
         let (hsa_init, path) = unsafe {
             let hsa_init = libc::dlsym(handle, c"hsa_init".as_ptr());
             if hsa_init.is_null() || libc::dladdr(hsa_init, info.as_mut_ptr()) == 0 {
-                return Err(refuse("the library has no `hsa_init`"));
+                return Err(Error::runtime("the library has no `hsa_init`"));
             }
             (hsa_init as usize, CStr::from_ptr(info.assume_init().dli_fname).to_owned())
         };
@@ -103,7 +102,7 @@ impl Runtime {
         let flags = libc::RTLD_NOW | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
         // SAFETY: the library is loaded, so this runs no code.
         match unsafe { libc::dlopen(path.as_ptr(), flags) } as usize {
-            0 => Err(refuse("the runtime is not a shared library")),
+            0 => Err(Error::runtime("the runtime is not a shared library")),
             handle => Ok(Self { path, handle, hsa_init }),
         }
     }

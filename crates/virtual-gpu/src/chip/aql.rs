@@ -340,20 +340,19 @@ impl AqlQueue {
             let reason = format!("a workgroup of {group:?} work-items");
             return Err(malformed(QueueError::InvalidWorkgroupSize, reason));
         }
-        Ok(Dispatch {
-            kernel_object,
-            packet_address: 0,
-            queue_address: self.ring.address,
-            kernarg_address: fields.kernargs,
-            dispatch_id: self.ring.read_index,
-            grid,
-            group,
-            group_segment_size: group_bytes,
-            private_segment_size: fields.private_bytes,
-            lds_aperture: LDS_APERTURE,
-            scratch_aperture: SCRATCH_APERTURE,
-            observe: turn.device.config.check,
-        })
+        let mut dispatch = Dispatch::default();
+        dispatch.kernel_object = kernel_object;
+        dispatch.queue_address = self.ring.address;
+        dispatch.kernarg_address = fields.kernargs;
+        dispatch.dispatch_id = self.ring.read_index;
+        dispatch.grid = grid;
+        dispatch.group = group;
+        dispatch.group_segment_size = group_bytes;
+        dispatch.private_segment_size = fields.private_bytes;
+        dispatch.lds_aperture = LDS_APERTURE;
+        dispatch.scratch_aperture = SCRATCH_APERTURE;
+        dispatch.observe = turn.device.config.check;
+        Ok(dispatch)
     }
 
     /// If the queue's scratch is too small, asks the runtime, which reads the packet at the head.

@@ -112,16 +112,13 @@ impl Bus<'_> {
 unsafe impl amdgpu_isa::Device for Bus<'_> {
     fn translate(&mut self, address: u64) -> Option<Mapping> {
         if let Some(packet) = self.packet_at(address) {
-            let (address, host) = (packet as u64, packet.cast_mut().cast());
-            return Some(Mapping { address, size: 64, host, writable: false, executable: false });
+            return Some(Mapping::read_only(packet as u64, 64, packet.cast_mut().cast()));
         }
-        self.memory.find(address).ok().map(|allocation| Mapping {
-            address: allocation.address,
-            size: allocation.size,
-            host: allocation.host_pointer(allocation.address),
-            writable: allocation.writable,
-            executable: allocation.executable,
-        })
+        let allocation = self.memory.find(address).ok()?;
+        let host = allocation.host_pointer(allocation.address);
+        let mut mapping = Mapping::read_only(allocation.address, allocation.size, host);
+        (mapping.writable, mapping.executable) = (allocation.writable, allocation.executable);
+        Some(mapping)
     }
 
     fn clock(&mut self) -> u64 {

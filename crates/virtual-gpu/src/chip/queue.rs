@@ -115,7 +115,7 @@ impl From<Fault> for Stop {
             FaultKind::Memory { address, .. } if address >= ADDRESS_LIMIT => {
                 (Cause::Queue(ApertureViolation), Some(OutOfBounds))
             }
-            FaultKind::Memory { address, access, mapped } => {
+            FaultKind::Memory { address, access, mapped, .. } => {
                 let fetch = access == amdgpu_isa::AccessKind::Execute;
                 (Cause::Memory(MemoryFault { address, mapped, fetch }), Some(OutOfBounds))
             }

@@ -274,7 +274,7 @@ fn a_write_past_a_small_buffer_names_kernel_packet_and_address() {
         queue.run(hsa.dispatch("fill", 100, buffer, NONE, 1));
         assert_eq!(hsa.findings(), []);
         queue.run(hsa.dispatch("fill", 101, buffer, NONE, 1));
-        let [finding] = &hsa.device.findings()[..] else { panic!("expected one finding") };
+        let [finding] = &hsa.device.take_findings()[..] else { panic!("expected one finding") };
         assert_eq!((finding.kind, finding.kernel.as_deref()), (OutOfBounds, Some("fill")));
         assert_eq!((finding.queue, finding.packet), (queue.raw as u64, 1));
         assert_eq!(finding.address, Some(buffer.address() + 400));

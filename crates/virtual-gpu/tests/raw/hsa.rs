@@ -208,7 +208,7 @@ impl Hsa {
 
     /// The kinds of the findings since the last call.
     pub(crate) fn findings(&self) -> Vec<FindingKind> {
-        let findings = self.device.findings();
+        let findings = self.device.take_findings();
         findings.iter().for_each(|finding| println!("{finding}"));
         findings.iter().map(|finding| finding.kind).collect()
     }

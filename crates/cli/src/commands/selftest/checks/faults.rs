@@ -43,7 +43,8 @@ pub(super) fn memory_fault(rig: &Rig) -> Result<Verdict> {
         "the store was to {NOWHERE:#x}, but: {failure}"
     );
     // The virtual GPU's checker has seen the store too, and would fail the process for it.
-    for finding in virtual_gpu::attached().map(|device| device.findings()).unwrap_or_default() {
+    for finding in virtual_gpu::attached().map(|device| device.take_findings()).unwrap_or_default()
+    {
         ensure!(finding.kind == FindingKind::OutOfBounds, "{finding}");
     }
     HOLDS
