@@ -36,7 +36,7 @@ pub enum Error {
     /// The metadata cannot be read, or does not describe the code beside it.
     #[error("the kernel metadata is invalid: {0}; mend it, or build the file again")]
     Metadata(String),
-    /// The file exceeds one of the [`limits`](crate::limits).
+    /// The file claims a size or depth far above what real libraries need.
     #[error("{what} is {claimed}, above the limit of {limit}; the file is probably corrupt")]
     #[non_exhaustive]
     Limit {

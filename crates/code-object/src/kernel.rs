@@ -17,6 +17,8 @@ pub enum KernelKind {
 }
 
 /// A kernel, from its metadata and its descriptor together.
+///
+/// What the fields promise holds for those that [`CodeObject::parse`](crate::CodeObject::parse) gives.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Kernel {
@@ -35,8 +37,10 @@ pub struct Kernel {
     /// The alignment that the compiler assumes of that segment: a power of two.
     pub kernarg_align: u32,
     /// The fixed bytes of LDS per group.
+    #[doc(alias = "lds")]
     pub group_segment_size: u32,
     /// The fixed bytes of scratch per work-item.
+    #[doc(alias = "scratch")]
     pub private_segment_size: u32,
     /// Whether it needs scratch beyond the fixed size, as recursion does.
     pub uses_dynamic_stack: bool,

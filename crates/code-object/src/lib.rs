@@ -3,6 +3,8 @@
 //! A [`Container`] finds the code objects in a file, and picks those that fit a GPU.
 //! [`CodeObject::parse`] checks one and describes its kernels. No input makes either panic.
 //!
+//! Structs and enums grow with the format: what is `Unknown` today may get a variant of its own.
+//!
 //! ```
 //! use code_object::{CodeObject, Container, find_kernel};
 //!
@@ -27,7 +29,7 @@ mod elf;
 mod error;
 mod grid_sync;
 mod kernel;
-pub mod limits;
+mod limits;
 mod lookup;
 mod metadata;
 mod target;

@@ -20,7 +20,7 @@ pub enum LookupError {
         name: String,
         /// The names most like it, nearest first.
         near: Vec<String>,
-        /// How many kernels there are.
+        /// How many names there are to choose from.
         total: usize,
     },
     /// Several kernels have the name.
