@@ -11,6 +11,17 @@
 //! println!("{}: status {status:#x}", library.path().display());
 //! # Ok::<(), hsa_sys::LoadError>(())
 //! ```
+//!
+//! # Compatibility
+//!
+//! A later version may come from later headers. It keeps every function of [`Api`] with its type,
+//! and adds new ones as `Option`s, also to [`entry_points!`]. It keeps every type, field and
+//! constant, except that these follow AMD's headers:
+//!
+//! - Items that begin with `amd_` or `AMD_`. They are the runtime's own layouts of queues and signals.
+//! - Fields named `reserved…`, and the values of constants that give a version or the last of a list.
+//! - The size of an `hsa_amd_` or `hsa_ven_` struct or union, which may gain fields. Start from
+//!   `Default::default()` rather than naming them all.
 
 #[macro_use]
 #[rustfmt::skip]

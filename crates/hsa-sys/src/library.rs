@@ -28,6 +28,8 @@ impl Library {
     ///
     /// Without a path, it takes the first of: the runtime that is already in the process, the one
     /// under `ROCM_PATH`, on the loader's path, under `/opt/rocm`, and under `CONDA_PREFIX`.
+    ///
+    /// Loading runs the file's initialisers, so name only what you would link against.
     pub fn open(path: Option<&Path>) -> Result<Self, LoadError> {
         let candidates = path.map_or_else(search::candidates, |path| vec![(path.into(), "named")]);
         let mut attempts = Vec::new();

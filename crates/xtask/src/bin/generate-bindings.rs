@@ -60,6 +60,8 @@ fn builder(wrapper: &str, include: &str) -> Result<Builder> {
         .allowlist_item("(hsa|amd|HSA|AMD)_.*")
         .blocklist_function(IN_TABLES)
         .blocklist_function("hsa_ext_(image|sampler)_.*")
+        // Commands for NPUs, which change from one release to the next.
+        .blocklist_item("hsa_amd_aie_ert_.*|HSA_AMD_AIE_ERT_.*")
         .generate_comments(false)
         .disable_header_comment()
         .use_core()
