@@ -30,7 +30,7 @@ pub use conv2d::{Conv2d, ConvAlgorithm, Trial};
 pub use sgemm::Sgemm;
 
 /// The operators' kernels for every target, as a compressed offload bundle.
-pub static CODE_OBJECTS: &[u8] = include_bytes!("../kernels/operators.hsaco");
+static CODE_OBJECTS: &[u8] = include_bytes!("../kernels/operators.hsaco");
 
 /// A group's y and z have 16 bits each on gfx12.
 const MAX_GROUPS_YZ: usize = 65535;

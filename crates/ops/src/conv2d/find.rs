@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hsa_dispatch::{Buffer, Result, Stream};
+use hsa_dispatch::{Buffer, ErrorKind, Result, Stream};
 
 use super::{Conv2d, ConvAlgorithm};
 use crate::Operators;
@@ -21,7 +21,8 @@ pub struct Trial {
 }
 
 impl Operators {
-    /// Times every algorithm for this shape, and returns them fastest first.
+    /// Times the algorithms for this shape, and returns at least one, fastest first. One whose
+    /// workspace does not fit the GPU is left out.
     ///
     /// It allocates tensors of its own and waits for the stream. The result is remembered: asking
     /// again runs nothing, and [`conv2d`](Self::conv2d) takes the winner.
@@ -47,7 +48,15 @@ impl Operators {
         let mut trials = Vec::new();
         for &algorithm in ConvAlgorithm::ALL {
             let convolution = convolution.algorithm(algorithm);
-            let mut workspace = self.gpu.alloc(convolution.workspace_len()?)?;
+            let mut workspace = match self.gpu.alloc(convolution.workspace_len()?) {
+                // Unfolding makes a large image many times larger.
+                Err(refusal)
+                    if refusal.kind() == ErrorKind::OutOfResources && !trials.is_empty() =>
+                {
+                    continue;
+                }
+                workspace => workspace?,
+            };
             let mut time = Duration::MAX;
             for _ in 0..RUNS {
                 let (start, workspace) = (stream.record()?, Some((&mut workspace).into()));

@@ -22,7 +22,7 @@ pub enum ConvAlgorithm {
 }
 
 impl ConvAlgorithm {
-    /// Every algorithm.
+    /// Every algorithm. Later versions may add some.
     pub const ALL: &[Self] = &[Self::Direct, Self::Gemm];
 }
 

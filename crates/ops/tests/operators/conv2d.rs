@@ -170,6 +170,21 @@ fn find_times_each_algorithm_once_and_its_winner_is_used() {
 }
 
 #[test]
+fn find_leaves_out_an_algorithm_whose_workspace_does_not_fit() {
+    rig::on_virtual("gfx90a", |rig| {
+        // The tensors take under 100 KiB, and the unfolded image over 4 MiB.
+        let convolution = Conv2d::new([1, 1, 96, 96], [1, 1, 11, 11]).padding([5, 5]);
+        let (spare, mut hoard) = (rig.gpu.alloc::<u8>(3 << 20).unwrap(), Vec::new());
+        for bytes in [1 << 30, 1 << 25, 1 << 20] {
+            hoard.extend(std::iter::from_fn(|| rig.gpu.alloc::<u8>(bytes).ok()));
+        }
+        drop(spare);
+        let trials = rig.operators.find_conv2d(&mut rig.stream, &convolution).unwrap();
+        assert!(trials.iter().map(|trial| trial.algorithm).eq([ConvAlgorithm::Direct]));
+    });
+}
+
+#[test]
 fn bad_convolutions_are_refused_before_anything_is_queued() {
     rig::on_chosen_device(|rig| {
         let [input, filter, mut output] = [50, 54, 27].map(|len| rig.gpu.alloc(len).unwrap());

@@ -1,5 +1,6 @@
 use hsa_dispatch::code_object::{CodeObject, Container};
-use hsa_dispatch_ops::CODE_OBJECTS;
+
+const CODE_OBJECTS: &[u8] = include_bytes!("../../kernels/operators.hsaco");
 
 #[test]
 fn no_kernel_spills_registers_or_needs_scratch_on_any_target() {
