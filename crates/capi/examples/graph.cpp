@@ -64,7 +64,7 @@ bool run(const char *path) {
   };
   const size_t first = add({0, x.get(), y.get(), N});
   add({1, y.get(), z.get(), N});
-  check(hsad_graph_finish(graph.get()));
+  check(hsad_graph_build(graph.get()));
 
   for (float a : {1, 2, 3}) {
     check(hsad_graph_set_arg(graph.get(), first, 0, &a, sizeof a));

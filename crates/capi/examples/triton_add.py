@@ -92,7 +92,7 @@ def main() -> None:
     hsad.call("gpu_get_info", gpu, byref(info))
 
     code = Path(sys.argv[1]).read_bytes() if sys.argv[1:] else compile_with_triton(info)
-    module = hsad.create("module_load_data", gpu, code, len(code))
+    module = hsad.create("module_load_bytes", gpu, code, len(code))
     kernel = hsad.create("module_kernel", module, b"add")
     stream = hsad.create("stream_create", gpu, None)
 

@@ -3,12 +3,14 @@
 // Status     A function returns HSAD_OK or an error, which hsad_last_error() explains. After an
 //            error no other output is written, but a handle or allocation is set to NULL.
 // Pointers   NULL is an error unless the function allows it. An array of no elements may be NULL.
-//            Strings end in a zero. What you pass is borrowed for the call only.
+//            Strings end in a zero. What you pass is borrowed for the call only. Arrays and
+//            outputs are aligned for their type, and no output overlaps another.
 // Structs    Zero them, and set struct_size to their sizeof. Later versions add fields at the end.
 // Handles    Each comes with one function that destroys it. Any order will do, at any time: queued
 //            work keeps what it uses. Nothing may use a handle during or after its destruction.
 // Threads    Any thread may call any function. A handle that is passed as const may be in many calls
-//            at once. One that is not const must be in no other call meanwhile.
+//            at once. One that is not const must be in no other call meanwhile. Do not cancel
+//            a thread that is in a call. A forked child cannot use the GPU.
 
 #ifndef HSAD_H
 #define HSAD_H
@@ -322,10 +324,10 @@ hsad_status hsad_module_load(const hsad_gpu *gpu, const char *path, hsad_module 
 // Like hsad_module_load, from memory.
 //
 // Any thread. It copies what it needs of `data`. Release the module with hsad_module_destroy.
-hsad_status hsad_module_load_data(const hsad_gpu *gpu,
-                                  const void *data,
-                                  size_t bytes,
-                                  hsad_module **module);
+hsad_status hsad_module_load_bytes(const hsad_gpu *gpu,
+                                   const void *data,
+                                   size_t bytes,
+                                   hsad_module **module);
 
 // Destroys a module that no other call is using. Its kernels and their launches stay valid.
 hsad_status hsad_module_destroy(hsad_module *module);
@@ -516,9 +518,9 @@ hsad_status hsad_graph_add_packed(hsad_graph *graph,
 // Lays the packets out. The graph can then be patched and replayed, but no longer grow.
 //
 // One thread per graph.
-hsad_status hsad_graph_finish(hsad_graph *graph);
+hsad_status hsad_graph_build(hsad_graph *graph);
 
-// Queues a finished graph, with one reservation and one doorbell.
+// Queues a built graph, with one reservation and one doorbell.
 //
 // One thread per stream; several streams may replay it at once.
 hsad_status hsad_replay(hsad_stream *stream, const hsad_graph *graph);

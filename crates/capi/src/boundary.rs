@@ -81,6 +81,9 @@ fn check_array<T>(start: *const T, len: usize, name: &str) -> Result<()> {
     if start.is_null() {
         return Err(null(name));
     }
+    if !start.is_aligned() {
+        return Err(invalid(format_args!("`{name}` is not aligned to {} bytes", align_of::<T>())));
+    }
     if len > isize::MAX as usize / size_of::<T>() {
         return Err(invalid(format_args!("`{name}` cannot have {len} elements")));
     }
@@ -105,7 +108,7 @@ pub(crate) unsafe trait Versioned: Sized {
         unsafe {
             let size = Self::stated_size(from, name)?;
             if size == size_of::<Self>() {
-                return Ok(from.read());
+                return Ok(from.read_unaligned());
             }
             let bytes = slice::from_raw_parts(from.cast::<u8>(), size);
             let (known, newer) = bytes.split_at(size.min(size_of::<Self>()));
@@ -128,7 +131,7 @@ pub(crate) unsafe trait Versioned: Sized {
         unsafe {
             let size = Self::stated_size(to, name)?.min(size_of::<Self>());
             to.cast::<u8>().copy_from((&raw const self).cast(), size);
-            to.cast::<usize>().write(size);
+            to.cast::<usize>().write_unaligned(size);
         }
         Ok(())
     }
@@ -137,8 +140,11 @@ pub(crate) unsafe trait Versioned: Sized {
     /// `at` is null or has a `usize`.
     #[inline]
     unsafe fn stated_size(at: *const Self, name: &str) -> Result<usize> {
+        if at.is_null() {
+            return Err(null(name));
+        }
         // SAFETY: the caller vouches for it.
-        let size = *required(unsafe { at.cast::<usize>().as_ref() }, name)?;
+        let size = unsafe { at.cast::<usize>().read_unaligned() };
         if !(Self::FIRST_SIZE..=LARGEST_STRUCT).contains(&size) {
             return Err(invalid(format_args!("the struct_size of `{name}` is {size}"))
                 .with_fix("set it to the struct's sizeof"));

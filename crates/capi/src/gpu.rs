@@ -9,14 +9,14 @@ use hsa_dispatch::{Gpu, Result, Runtime, RuntimeOptions};
 use hsa_dispatch_ops::Operators;
 
 use crate::boundary::{Versioned, c_string, path, required, text};
-use crate::handle::{Kind, shared};
-use crate::{guard, hsad_gpu, hsad_status};
+use crate::handle::{Permanent, shared};
+use crate::{guard, hsad_gpu, hsad_status, watch_forks};
 
 /// What is handed out for good: the runtime's path, and a handle for each GPU.
 struct Process {
     runtime: Runtime,
     path: CString,
-    gpus: Vec<hsad_gpu>,
+    gpus: Vec<Permanent<GpuState>>,
 }
 
 static PROCESS: OnceLock<Process> = OnceLock::new();
@@ -71,10 +71,13 @@ impl Process {
     }
 
     fn of(runtime: Runtime) -> &'static Self {
-        PROCESS.get_or_init(|| Self {
-            runtime,
-            path: c_string(runtime.path().as_os_str().as_bytes()),
-            gpus: runtime.gpus().map(|gpu| GpuState::new(gpu).into_handle()).collect(),
+        PROCESS.get_or_init(|| {
+            watch_forks();
+            Self {
+                runtime,
+                path: c_string(runtime.path().as_os_str().as_bytes()),
+                gpus: runtime.gpus().map(GpuState::new).map(Permanent::new).collect(),
+            }
         })
     }
 }
@@ -91,7 +94,7 @@ impl GpuState {
 
 /// The operators of `gpu`, which the first call loads.
 pub(crate) fn operators_on(gpu: Gpu) -> Result<&'static Operators> {
-    let slot = &shared(Process::get()?.gpus.get(gpu.index()))?.operators;
+    let slot = &Process::get()?.gpus[gpu.index()].value().operators;
     match slot.get() {
         Some(operators) => Ok(operators),
         None => Operators::load(gpu).map(|operators| slot.get_or_init(|| operators)),
@@ -124,7 +127,8 @@ pub unsafe extern "C" fn hsad_init(
             // SAFETY: the caller passes a string.
             options = options.library(unsafe { path(runtime_path, "runtime_path") }?);
         }
-        options.open().map(drop)
+        // Kept at once: a later `Runtime::open` would ask for the environment's choices instead.
+        options.open().map(Process::of).map(drop)
     })
 }
 
@@ -169,7 +173,7 @@ fn choose(
     let out = required(out, "gpu")?;
     *out = ptr::null();
     let process = Process::get()?;
-    *out = &process.gpus[find(process.runtime)?.index()];
+    *out = process.gpus[find(process.runtime)?.index()].handle();
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! Graphs: recorded, finished, and then patched and replayed.
+//! Graphs: recorded, built, and then patched and replayed.
 
 use std::ffi::c_void;
 
@@ -11,7 +11,7 @@ use crate::handle::{create, destroy, exclusive, shared};
 use crate::recorded_args::{Given, Kept};
 use crate::{guard, hsad_graph, hsad_grid, hsad_kernel, hsad_status, hsad_stream, read_grid};
 
-/// What a `hsad_graph` holds: a builder until it is finished, and then a graph.
+/// What a `hsad_graph` holds: a builder until it is built, and then a graph.
 #[derive(Debug)]
 pub struct GraphState {
     builder: Option<GraphBuilder>,
@@ -21,14 +21,16 @@ pub struct GraphState {
 
 impl GraphState {
     /// # Safety
-    /// As for [`read_grid`] and `ArgPointers::new`. `after` is null or has `after_count` indices.
+    /// As for [`read_grid`] and `ArgPointers::new`. `after` is null or has `after_count` indices,
+    /// and `node` is null or writable.
     unsafe fn add(
         &mut self,
         kernel: &Kernel,
         grid: *const hsad_grid,
         args: Given<'_>,
         (after, after_count): (*const usize, usize),
-    ) -> Result<usize> {
+        node: *mut usize,
+    ) -> Result<()> {
         // SAFETY: the caller vouches for the pointers, and `Kept` sees only what was accepted.
         unsafe {
             let (grid, indices) = (read_grid(grid)?, array(after, after_count, "after")?);
@@ -40,7 +42,9 @@ impl GraphState {
                 Given::Packed(bytes) => self.record(after, kernel, grid, Packed(bytes)),
             }?;
             self.nodes.push((id, Kept::new(kernel, args)));
-            Ok(id.index())
+            // Not a reference until now, since a chain passes one variable as `after` and `node`.
+            node.as_mut().into_iter().for_each(|node| *node = id.index());
+            Ok(())
         }
     }
 
@@ -53,7 +57,7 @@ impl GraphState {
     ) -> Result<NodeId> {
         let ids = |indices: &[usize]| indices.iter().map(|&index| self.id(index)).collect();
         let after: Option<Vec<_>> = after.map(ids).transpose()?;
-        let builder = self.builder.as_mut().ok_or_else(already_finished)?;
+        let builder = self.builder.as_mut().ok_or_else(already_built)?;
         match after {
             Some(after) => builder.launch_after(&after, kernel, grid, args),
             None => builder.launch(kernel, grid, args),
@@ -68,12 +72,12 @@ impl GraphState {
     }
 }
 
-fn already_finished() -> Error {
-    invalid("the graph is finished").with_fix("add launches before hsad_graph_finish")
+fn already_built() -> Error {
+    invalid("the graph is built already").with_fix("add launches before hsad_graph_build")
 }
 
-fn unfinished() -> Error {
-    invalid("the graph is not finished").with_fix("call hsad_graph_finish first")
+fn not_built() -> Error {
+    invalid("the graph is not built yet").with_fix("call hsad_graph_build first")
 }
 
 /// Starts an empty graph, which any stream of this GPU can replay.
@@ -107,14 +111,12 @@ pub unsafe extern "C" fn hsad_graph_add(
     arg_count: usize,
     after: *const usize,
     after_count: usize,
-    node: Option<&mut usize>,
+    node: *mut usize,
 ) -> hsad_status {
     // SAFETY: the caller passes a grid, a pointer to each argument, and `after_count` indices.
     guard(|| unsafe {
         let (kernel, args) = (&shared(kernel)?.kernel, Given::pointers(args, arg_count)?);
-        let index = exclusive(graph)?.add(kernel, grid, args, (after, after_count))?;
-        node.into_iter().for_each(|node| *node = index);
-        Ok(())
+        exclusive(graph)?.add(kernel, grid, args, (after, after_count), node)
     })
 }
 
@@ -128,14 +130,12 @@ pub unsafe extern "C" fn hsad_graph_add_packed(
     bytes: usize,
     after: *const usize,
     after_count: usize,
-    node: Option<&mut usize>,
+    node: *mut usize,
 ) -> hsad_status {
     // SAFETY: the caller passes a grid, `bytes` at `args`, and `after_count` indices.
     guard(|| unsafe {
         let (kernel, args) = (&shared(kernel)?.kernel, Given::packed(args, bytes)?);
-        let index = exclusive(graph)?.add(kernel, grid, args, (after, after_count))?;
-        node.into_iter().for_each(|node| *node = index);
-        Ok(())
+        exclusive(graph)?.add(kernel, grid, args, (after, after_count), node)
     })
 }
 
@@ -143,15 +143,15 @@ pub unsafe extern "C" fn hsad_graph_add_packed(
 ///
 /// One thread per graph.
 #[unsafe(no_mangle)]
-pub extern "C" fn hsad_graph_finish(graph: Option<&mut hsad_graph>) -> hsad_status {
+pub extern "C" fn hsad_graph_build(graph: Option<&mut hsad_graph>) -> hsad_status {
     guard(|| {
         let state = exclusive(graph)?;
-        state.graph = Some(state.builder.take().ok_or_else(already_finished)?.build());
+        state.graph = Some(state.builder.take().ok_or_else(already_built)?.build());
         Ok(())
     })
 }
 
-/// Queues a finished graph, with one reservation and one doorbell.
+/// Queues a built graph, with one reservation and one doorbell.
 ///
 /// One thread per stream; several streams may replay it at once.
 #[unsafe(no_mangle)]
@@ -160,7 +160,7 @@ pub unsafe extern "C" fn hsad_replay(
     graph: Option<&hsad_graph>,
 ) -> hsad_status {
     guard(|| {
-        let graph = shared(graph)?.graph.as_ref().ok_or_else(unfinished)?;
+        let graph = shared(graph)?.graph.as_ref().ok_or_else(not_built)?;
         // SAFETY: the caller vouches for the kernels.
         unsafe { exclusive(stream)?.stream.replay(graph) }
     })
@@ -179,7 +179,7 @@ pub unsafe extern "C" fn hsad_graph_set_arg(
 ) -> hsad_status {
     guard(|| {
         let state = exclusive(graph)?;
-        let (id, graph) = (state.id(node)?, state.graph.as_mut().ok_or_else(unfinished)?);
+        let (id, graph) = (state.id(node)?, state.graph.as_mut().ok_or_else(not_built)?);
         // SAFETY: the caller has `bytes` at `value`.
         let value = unsafe { array(value.cast(), bytes, "value") }?;
         state.nodes[node].1.replace(index, value, |arg| graph.set_arg(id, index, arg))
@@ -195,7 +195,7 @@ pub unsafe extern "C" fn hsad_graph_set_grid(
 ) -> hsad_status {
     guard(|| {
         let state = exclusive(graph)?;
-        let (id, graph) = (state.id(node)?, state.graph.as_mut().ok_or_else(unfinished)?);
+        let (id, graph) = (state.id(node)?, state.graph.as_mut().ok_or_else(not_built)?);
         // SAFETY: the caller passes a grid of the size that it states.
         graph.set_grid(id, unsafe { read_grid(grid) }?)
     })

@@ -1,17 +1,26 @@
 //! Opaque handles. `cbindgen.toml` declares them to C.
 //!
-//! Each begins with the tag of its kind, since callers such as ctypes pass every one as `void *`.
+//! What one points to begins with the tag of its kind, since callers such as ctypes pass every
+//! handle as `void *`.
 
+use std::cell::UnsafeCell;
+use std::marker::{PhantomData, PhantomPinned};
 use std::ptr;
 
 use hsa_dispatch::{Error, Result};
 
 use crate::boundary::{invalid, null, required};
 
-/// A value that C holds by its address.
-#[derive(Debug)]
+/// What C claims to be a `T`. It has no size or alignment, so a reference to it promises Rust
+/// nothing until the tag has been checked. Only C can make one.
 #[repr(C)]
 pub struct Handle<T> {
+    opaque: UnsafeCell<[u8; 0]>,
+    kind: PhantomData<(T, PhantomPinned)>,
+}
+
+#[repr(C)]
+struct Tagged<T> {
     tag: u32,
     value: T,
 }
@@ -20,19 +29,10 @@ pub(crate) trait Kind: Send + Sized {
     const TAG: u32;
     /// Both the type's name after `hsad_`, and the parameter's.
     const NAME: &str;
-
-    fn into_handle(self) -> Handle<Self> {
-        Handle { tag: Self::TAG, value: self }
-    }
-
-    fn into_raw(self) -> *mut Handle<Self> {
-        Box::into_raw(Box::new(self.into_handle()))
-    }
 }
 
 macro_rules! handles {
     ($($alias:ident = $value:ty, $name:literal, $tag:literal;)*) => {$(
-        #[doc = concat!("The handle of a ", $name, ".")]
         pub type $alias = Handle<$value>;
 
         impl Kind for $value {
@@ -52,23 +52,48 @@ handles! {
     hsad_graph = crate::GraphState, "graph", b"hGRA";
 }
 
+/// A value whose handle is never destroyed.
+pub(crate) struct Permanent<T>(Tagged<T>);
+
+impl<T: Kind + Sync> Permanent<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(Tagged { tag: T::TAG, value })
+    }
+
+    pub(crate) fn value(&self) -> &T {
+        &self.0.value
+    }
+
+    pub(crate) fn handle(&'static self) -> *const Handle<T> {
+        expose(ptr::from_ref(&self.0).cast_mut())
+    }
+}
+
+/// A reference to a `Handle` reaches no bytes, so `checked` has to find the value by its address.
+fn expose<T>(tagged: *mut Tagged<T>) -> *mut Handle<T> {
+    ptr::with_exposed_provenance_mut(tagged.expose_provenance())
+}
+
+#[inline(always)]
+fn checked<T: Kind>(handle: Option<&Handle<T>>) -> Result<*mut Tagged<T>> {
+    let Some(handle) = handle else { return Err(null(T::NAME)) };
+    let tagged = ptr::with_exposed_provenance_mut::<Tagged<T>>(ptr::from_ref(handle).addr());
+    // SAFETY: a `Handle` comes from C, which passes no dangling pointer.
+    let tag = unsafe { tagged.cast::<u32>().read_unaligned() };
+    if tag == T::TAG { Ok(tagged) } else { Err(impostor(T::NAME)) }
+}
+
 /// `Sync`, because the header lets threads share a handle that is passed as const.
 #[inline(always)]
 pub(crate) fn shared<T: Kind + Sync>(handle: Option<&Handle<T>>) -> Result<&T> {
-    match handle {
-        Some(handle) if handle.tag == T::TAG => Ok(&handle.value),
-        Some(_) => Err(impostor(T::NAME)),
-        None => Err(null(T::NAME)),
-    }
+    // SAFETY: with this tag it holds a `T`, which the header lets no other call change meanwhile.
+    checked(handle).map(|tagged| unsafe { &(*tagged).value })
 }
 
 #[inline(always)]
 pub(crate) fn exclusive<T: Kind>(handle: Option<&mut Handle<T>>) -> Result<&mut T> {
-    match handle {
-        Some(Handle { tag, value }) if *tag == T::TAG => Ok(value),
-        Some(_) => Err(impostor(T::NAME)),
-        None => Err(null(T::NAME)),
-    }
+    // SAFETY: with this tag it holds a `T`, which the header lets no other call use meanwhile.
+    checked(handle.as_deref()).map(|tagged| unsafe { &mut (*tagged).value })
 }
 
 /// Gives the caller what `make` returns, or else null.
@@ -78,19 +103,19 @@ pub(crate) fn create<T: Kind>(
 ) -> Result<()> {
     let out = required(out, T::NAME)?;
     *out = ptr::null_mut();
-    *out = make()?.into_raw();
+    *out = expose(Box::into_raw(Box::new(Tagged { tag: T::TAG, value: make()? })));
     Ok(())
 }
 
 /// # Safety
-/// `handle` is null or a handle of any kind, which no other call is using.
+/// `handle` is null or a handle of any kind, which no other call is using. `T` is not `Permanent`.
 pub(crate) unsafe fn destroy<T: Kind>(handle: *mut Handle<T>) -> Result<()> {
-    // SAFETY: with this tag it came from `into_raw`, and the caller gives it up.
+    // SAFETY: with this tag it came from `create`, and the caller gives it up.
     unsafe {
-        exclusive(handle.as_mut())?;
+        let tagged = checked(handle.as_ref())?;
         // Volatile, so that the store outlives the block. It often catches a later use.
-        (&raw mut (*handle).tag).write_volatile(0);
-        drop(Box::from_raw(handle));
+        (&raw mut (*tagged).tag).write_volatile(0);
+        drop(Box::from_raw(tagged));
     }
     Ok(())
 }

@@ -2,10 +2,11 @@
 //!
 //! Every function runs inside `status::guard`, and takes nullable references where it can. Memory
 //! is passed by address and is not ordered between streams, as in HIP; `memory` says how freeing
-//! it stays safe. Symbols, constants and the layout of structs are frozen once released.
+//! it stays safe. The top of the header gives the rules for pointers, and `cases/abi.c` among the
+//! tests pins what is frozen. The crate has no Rust interface: that is `hsa-dispatch`.
 
 #![allow(non_camel_case_types, reason = "the names are C's")]
-#![allow(clippy::missing_safety_doc, reason = "the top of the header gives the rules for pointers")]
+#![allow(unreachable_pub, reason = "`pub` puts an item in the header; Rust callers get nothing")]
 
 mod boundary;
 /// cbindgen:ignore
@@ -28,15 +29,13 @@ mod graph;
 mod operators;
 mod raw;
 
-pub use event::*;
-pub use gpu::*;
-pub use graph::*;
-pub use handle::*;
-pub use launch::*;
-pub use memory::*;
-pub use module::*;
-pub use operators::*;
-pub use prepared::*;
-pub use raw::*;
-pub use status::*;
-pub use stream::*;
+use event::*;
+use gpu::*;
+use graph::*;
+use handle::*;
+use launch::*;
+use memory::*;
+use module::*;
+use prepared::*;
+use status::*;
+use stream::*;

@@ -76,7 +76,7 @@ pub unsafe extern "C" fn hsad_module_load(
 ///
 /// Any thread. It copies what it needs of `data`. Release the module with hsad_module_destroy.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn hsad_module_load_data(
+pub unsafe extern "C" fn hsad_module_load_bytes(
     gpu: Option<&hsad_gpu>,
     data: *const c_void,
     bytes: usize,

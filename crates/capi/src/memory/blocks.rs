@@ -4,14 +4,37 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use hsa_dispatch::{Buffer, Gpu, Result};
+use hsa_dispatch::{Buffer, Error, ErrorKind, Gpu, Result};
 use parking_lot::RwLock;
 
 use crate::boundary::{invalid, null};
 
 /// Those that have not been freed, by their start.
-static BLOCKS: RwLock<BTreeMap<usize, Arc<Block>>> = RwLock::new(BTreeMap::new());
+type Blocks = RwLock<BTreeMap<usize, Arc<Block>>>;
+
+// ORDERING: Relaxed throughout, as the child's only thread sets it itself.
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// Call it once, when the runtime has started.
+pub(crate) fn watch_forks() {
+    extern "C" fn in_child() {
+        FORKED.store(true, Ordering::Relaxed);
+    }
+    // SAFETY: the handler only changes an atomic, which a forked child may do.
+    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+}
+
+/// Fails in a forked child, where a thread that is gone may hold the lock.
+fn blocks() -> Result<&'static Blocks> {
+    static BLOCKS: Blocks = RwLock::new(BTreeMap::new());
+    if FORKED.load(Ordering::Relaxed) {
+        return Err(Error::new(ErrorKind::Forked, "a forked child cannot use its parent's memory")
+            .with_fix("fork before the first use of the GPU, or start a new program"));
+    }
+    Ok(&BLOCKS)
+}
 
 /// An allocation. Prepared launches and graphs that point into it share it.
 #[derive(Debug)]
@@ -21,7 +44,7 @@ impl Block {
     /// Lists `buffer`, and returns its address.
     pub(super) fn add(buffer: Buffer<u8>) -> Result<*mut c_void> {
         let start = buffer.address() as usize;
-        let mut blocks = BLOCKS.write();
+        let mut blocks = blocks()?.write();
         if let Some((other, block)) = blocks.range(..start + buffer.len().max(1)).next_back()
             && other + block.buffer().len().max(1) > start
         {
@@ -34,19 +57,27 @@ impl Block {
         Ok(start as *mut c_void)
     }
 
-    pub(super) fn remove(start: usize) -> Option<Arc<Self>> {
-        BLOCKS.write().remove(&start)
+    /// Takes the one at `start` off the list. A forked child has nothing to release.
+    pub(super) fn free(start: *mut c_void) -> Result<()> {
+        let Ok(blocks) = blocks() else { return Ok(()) };
+        // Dropping it visits every stream, so that comes after the lock.
+        let block = blocks.write().remove(&start.addr());
+        block.map(drop).ok_or_else(|| {
+            invalid(format_args!("{start:p} is not the start of a live allocation"))
+                .with_fix("free each allocation once, by the pointer that it came as")
+        })
     }
 
     /// The one that `address` points into, or just past.
     pub(crate) fn around(address: usize) -> Option<Arc<Self>> {
-        let blocks = BLOCKS.read();
+        let blocks = blocks().ok()?.read();
         let (start, block) = blocks.range(..=address).next_back()?;
         (address - start <= block.buffer().len()).then(|| Arc::clone(block))
     }
 
     /// Like [`Block::around`], for the parameter `name`.
     pub(super) fn of(pointer: *const c_void, name: &str) -> Result<Arc<Self>> {
+        blocks()?;
         Self::around(pointer.addr()).ok_or_else(|| match pointer.is_null() {
             true => null(name),
             false => invalid(format_args!("`{name}` ({pointer:p}) is in no live allocation"))

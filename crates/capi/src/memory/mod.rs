@@ -10,7 +10,7 @@ use std::ptr;
 
 use hsa_dispatch::{Buffer, ErrorKind, Gpu, Result};
 
-pub(crate) use blocks::{Block, check_apart, view};
+pub(crate) use blocks::{Block, check_apart, view, watch_forks};
 
 use crate::boundary::{array, array_mut, invalid, null, required};
 use crate::handle::{exclusive, shared};
@@ -80,13 +80,7 @@ pub unsafe extern "C" fn hsad_import(
 /// as long as a prepared launch or graph has an argument that points into it.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsad_free(pointer: *mut c_void) -> hsad_status {
-    guard(|| match Block::remove(pointer.addr()) {
-        None if !pointer.is_null() => {
-            Err(invalid(format_args!("{pointer:p} is not the start of a live allocation"))
-                .with_fix("free each allocation once, by the pointer that it came as"))
-        }
-        _ => Ok(()),
-    })
+    guard(|| if pointer.is_null() { Ok(()) } else { Block::free(pointer) })
 }
 
 /// Lets kernels on another GPU use the allocation that `pointer` points into. Any thread.

@@ -7,8 +7,6 @@ use std::ffi::{c_char, c_void};
 use hsa_dispatch::{Buffer, Gpu, Pod, Result, Slice, SliceMut, Stream, bytemuck};
 use hsa_dispatch_ops::Sgemm;
 
-pub use conv2d::*;
-
 use crate::boundary::{array, invalid};
 use crate::handle::exclusive;
 use crate::memory::{check_apart, view};

@@ -51,7 +51,7 @@ def valid_values() -> dict[str, object]:
     grid = sizes(128, 1, 1, 0, 0, 0, 0, 0, 1, *[0] * 7)
     graph = create("graph_create", stream)
     assert call("graph_add", graph, kernel, grid, None, 0, None, 0, None) == 0
-    assert call("graph_finish", graph) == 0
+    assert call("graph_build", graph) == 0
     memory = ("to", "from", "a", "b", "c", "sum", "input", "filter", "output", "workspace")
     return {
         "gpu": gpu,

@@ -26,10 +26,7 @@ fn on_virtual_gpus(command: &mut Command) -> &mut Command {
 
 #[test]
 fn starting_up_reports_devices_and_refuses_other_choices() {
-    passes("start", |program| {
-        program.env_remove("HSA_DISPATCH_DEVICE").env_remove("HSA_DISPATCH_RUNTIME");
-        program.arg(runtime_library())
-    });
+    passes("start", |program| program.arg(runtime_library()));
 }
 
 #[test]
@@ -64,14 +61,39 @@ fn every_null_pointer_and_every_handle_of_another_kind_is_an_error() {
 }
 
 #[test]
+fn programs_of_the_first_release_still_compile_link_and_run() {
+    passes("abi", |program| program);
+    let prefix = Prefix::with(&[]);
+    assert!(prefix.shell("readelf --dynamic lib/libhsad.so").contains("soname: [libhsad.so]"));
+    // A later field could otherwise land on bytes that an earlier program never set.
+    prefix.shell("cc -fsyntax-only -Wpadded -Werror -x c include/hsad.h");
+}
+
+#[test]
+fn every_function_and_constant_is_pinned() {
+    let (header, pinned) = (header(), include_str!("cases/abi.c"));
+    let constants = (header.lines().filter_map(|line| line.strip_prefix("#define ")))
+        .filter_map(|definition| Some(definition.split_once(' ')?.0));
+    for name in functions_in(&header).into_iter().chain(constants) {
+        assert!(pinned.contains(&format!("{name},")), "add {name} to cases/abi.c");
+    }
+}
+
+#[test]
 fn the_library_exports_exactly_what_the_header_declares() {
     let prefix = Prefix::with(&[]);
     let symbols = prefix.shell("nm --dynamic --defined-only --format=just-symbols lib/libhsad.so");
-    let header = fs::read_to_string(source("include/hsad.h")).unwrap();
-    let declared: BTreeSet<_> = (header.lines().filter(|line| !line.trim().starts_with("//")))
-        .filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next())
-        .collect();
-    assert_eq!(symbols.lines().collect::<BTreeSet<_>>(), declared);
+    assert_eq!(symbols.lines().collect::<BTreeSet<_>>(), functions_in(&header()));
     let version = prefix.shell("pkg-config --modversion hsa-dispatch");
     assert_eq!(version.trim(), env!("CARGO_PKG_VERSION"));
+}
+
+fn header() -> String {
+    fs::read_to_string(source("include/hsad.h")).unwrap()
+}
+
+fn functions_in(header: &str) -> BTreeSet<&str> {
+    (header.lines().filter(|line| !line.trim().starts_with("//")))
+        .filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next())
+        .collect()
 }

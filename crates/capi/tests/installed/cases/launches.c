@@ -93,18 +93,18 @@ static void a_patch_spares_what_is_in_flight_and_handles_go_in_any_order(void) {
 
 static void a_graph_follows_its_dependencies(void) {
   uint32_t *a = on_host(8), *b = on_host(8), *c = on_host(8), one = 1, *a_to_c[] = {c, a};
-  size_t first, second, none[1];
+  size_t first, second, last = 0, none[1];
   hsad_graph *graph;
   OK(hsad_graph_create(stream, &graph));
   OK(hsad_graph_add(graph, kernel("add"), LINE(2), (void *[]){&a, &one}, 2, NULL, 0, &first));
   OK(hsad_graph_add(graph, kernel("add"), LINE(1), (void *[]){&b, &one}, 2, none, 0, &second));
-  OK(hsad_graph_add_packed(graph, kernel("move"), LINE(2), a_to_c, 16, &first, 1, NULL));
-  ASSERT(first == 0 && second == 1);
+  OK(hsad_graph_add_packed(graph, kernel("move"), LINE(2), a_to_c, 16, &last, 1, &last));
+  ASSERT(first == 0 && second == 1 && last == 2);
   FAILS(INVALID_INPUT, "no node 3", hsad_graph_add(graph, kernel("nothing"), LINE(1), NULL, 0, (size_t[]){3}, 1, NULL));
-  FAILS(INVALID_INPUT, "not finished", hsad_replay(stream, graph));
-  OK(hsad_graph_finish(graph));
-  FAILS(INVALID_INPUT, "is finished", hsad_graph_finish(graph));
-  FAILS(INVALID_INPUT, "is finished", hsad_graph_add(graph, kernel("nothing"), LINE(1), NULL, 0, NULL, 0, NULL));
+  FAILS(INVALID_INPUT, "not built", hsad_replay(stream, graph));
+  OK(hsad_graph_build(graph));
+  FAILS(INVALID_INPUT, "built already", hsad_graph_build(graph));
+  FAILS(INVALID_INPUT, "built already", hsad_graph_add(graph, kernel("nothing"), LINE(1), NULL, 0, NULL, 0, NULL));
   FAILS(INVALID_INPUT, "no node 3", hsad_graph_set_grid(graph, 3, LINE(1)));
   OK(hsad_replay(stream, graph));
   OK(hsad_graph_set_grid(graph, second, LINE(2)));

@@ -63,7 +63,7 @@ static void prepared_launches_and_graphs_keep_what_they_point_into(void) {
   large = on_device(LARGE);
   OK(hsad_graph_create(stream, &graph));
   OK(hsad_graph_add(graph, kernel("add"), LINE(1), (void *[]){&result, &six}, 2, NULL, 0, NULL));
-  OK(hsad_graph_finish(graph));
+  OK(hsad_graph_build(graph));
   OK(hsad_graph_set_arg(graph, 0, 0, &large, sizeof large));
   OK(hsad_free(large));
   FAILS(OUT_OF_RESOURCES, "", hsad_alloc(gpu, LARGE, &second));

@@ -90,17 +90,40 @@ static void threads_share_const_handles_and_keep_their_own_message(void) {
   ASSERT(strstr(hsad_last_error(), "`path`"));
 }
 
-static void a_forked_child_gets_errors(void) {
+// Each call locks the list of allocations, and does little else.
+static void *free_nothing_until(void *stop) {
+  while (!__atomic_load_n((uint32_t *)stop, __ATOMIC_RELAXED)) hsad_free(stop);
+  return NULL;
+}
+
+static void a_forked_child_gets_errors_even_if_a_thread_was_in_a_call(void) {
   hsad_kernel *nothing = kernel("nothing");
   void *memory = on_device(8);
-  if (fork() == 0) {
-    FAILS(FORKED, "", hsad_launch(stream, nothing, LINE(1), NULL, 0, NULL));
-    OK(hsad_free(memory));
-    OK(hsad_stream_destroy(stream));
-    _Exit(0);
+  hsad_prepared *prepared;
+  hsad_event *event;
+  OK(hsad_prepare(stream, kernel("add"), LINE(1), (void *[]){&memory, &(uint32_t){1}}, 2, &prepared));
+  OK(hsad_stream_record(stream, &event));
+  uint32_t stop = 0;
+  pthread_t thread;
+  ASSERT(!pthread_create(&thread, NULL, free_nothing_until, &stop));
+  for (int round = 0; round < ROUNDS; round++) {
+    if (fork() == 0) {
+      alarm(60);
+      FAILS(FORKED, "", hsad_launch(stream, nothing, LINE(1), NULL, 0, NULL));
+      FAILS(FORKED, "", hsad_upload(stream, memory, "", 1));
+      OK(hsad_free(memory));
+      OK(hsad_prepared_destroy(prepared));
+      OK(hsad_event_destroy(event));
+      OK(hsad_stream_destroy(stream));
+      OK(hsad_kernel_destroy(nothing));
+      OK(hsad_module_destroy(module));
+      _Exit(0);
+    }
+    int status;
+    ASSERT(wait(&status) > 0 && status == 0);
   }
-  int status;
-  ASSERT(wait(&status) > 0 && status == 0);
+  release(&stop);
+  ASSERT(!pthread_join(thread, NULL));
 }
 
 int main(void) {
@@ -109,6 +132,6 @@ int main(void) {
   bad_options_are_refused();
   a_failed_stream_leaves_the_others_working();
   threads_share_const_handles_and_keep_their_own_message();
-  a_forked_child_gets_errors();
+  a_forked_child_gets_errors_even_if_a_thread_was_in_a_call();
   return 0;
 }
