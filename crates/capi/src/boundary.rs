@@ -76,18 +76,25 @@ pub(crate) unsafe fn array_mut<'a, T>(
     Ok(unsafe { slice::from_raw_parts_mut(start, len) })
 }
 
-#[inline]
+#[inline(always)]
 fn check_array<T>(start: *const T, len: usize, name: &str) -> Result<()> {
-    if start.is_null() {
-        return Err(null(name));
+    #[cold]
+    #[inline(never)]
+    fn refusal<T>(start: *const T, len: usize, name: &str) -> Error {
+        if start.is_null() {
+            null(name)
+        } else if !start.is_aligned() {
+            invalid(format_args!("`{name}` is not aligned to {} bytes", align_of::<T>()))
+        } else {
+            invalid(format_args!("`{name}` cannot have {len} elements"))
+        }
     }
-    if !start.is_aligned() {
-        return Err(invalid(format_args!("`{name}` is not aligned to {} bytes", align_of::<T>())));
+    let fits = len <= isize::MAX as usize / size_of::<T>();
+    if !start.is_null() && start.is_aligned() && fits {
+        Ok(())
+    } else {
+        Err(refusal(start, len, name))
     }
-    if len > isize::MAX as usize / size_of::<T>() {
-        return Err(invalid(format_args!("`{name}` cannot have {len} elements")));
-    }
-    Ok(())
 }
 
 /// A struct that begins with its size, so that it can grow.
@@ -106,10 +113,10 @@ pub(crate) unsafe trait Versioned: Sized {
     unsafe fn read(from: *const Self, name: &str) -> Result<Self> {
         // SAFETY: the caller vouches for `size` bytes, and any bytes are a `Self`.
         unsafe {
-            let size = Self::stated_size(from, name)?;
-            if size == size_of::<Self>() {
-                return Ok(from.read_unaligned());
+            if let Some(value) = Self::read_current(from) {
+                return Ok(value);
             }
+            let size = Self::stated_size(from, name)?;
             let bytes = slice::from_raw_parts(from.cast::<u8>(), size);
             let (known, newer) = bytes.split_at(size.min(size_of::<Self>()));
             if newer.iter().any(|&byte| byte != 0) {
@@ -119,6 +126,20 @@ pub(crate) unsafe trait Versioned: Sized {
             let mut value = MaybeUninit::<Self>::zeroed();
             value.as_mut_ptr().cast::<u8>().copy_from(known.as_ptr(), known.len());
             Ok(value.assume_init())
+        }
+    }
+
+    /// The struct, if it is of exactly this version.
+    ///
+    /// # Safety
+    /// As for [`Versioned::read`].
+    #[inline(always)]
+    unsafe fn read_current(from: *const Self) -> Option<Self> {
+        // SAFETY: the caller vouches for the size that it begins with, and any bytes are a `Self`.
+        unsafe {
+            let is_current =
+                !from.is_null() && from.cast::<usize>().read_unaligned() == size_of::<Self>();
+            is_current.then(|| from.read_unaligned())
         }
     }
 
@@ -138,7 +159,6 @@ pub(crate) unsafe trait Versioned: Sized {
 
     /// # Safety
     /// `at` is null or has a `usize`.
-    #[inline]
     unsafe fn stated_size(at: *const Self, name: &str) -> Result<usize> {
         if at.is_null() {
             return Err(null(name));

@@ -39,6 +39,29 @@ static void every_field_of_a_grid_reaches_the_kernel(void) {
   ASSERT(out[0] >> 16 == 1 && out[3] == 7 && out[9] == 96);
 }
 
+// hsad_launch reads each of these with code of its own.
+static void a_launch_takes_each_kind_of_grid(void) {
+  uint32_t *out = on_host(40), none = 0;
+  // The dimensions, group size, items, scratch, LDS and offset that the kernel should see.
+  struct {
+    hsad_grid grid;
+    uint32_t seen[9];
+  } cases[] = {
+      {{.dimensions = 1, .groups = {3}, .group_size = {5}, .lds_bytes = 8}, {1, 5 | 1 << 16, 1, 15, 1, 1, 0, 8}},
+      {{.dimensions = 2, .items = {10, 6}, .group_size = {5, 2}}, {2, 5 | 2 << 16, 1, 10, 6, 1}},
+      {{.dimensions = 3, .groups = {2, 3, 4}, .group_size = {5, 2, 3}}, {3, 5 | 2 << 16, 3, 10, 6, 12}},
+      {{.dimensions = 1, .items = {2}, .group_size = {1}, .stack_bytes = 64}, {1, 1 | 1 << 16, 1, 2, 1, 1, 64}},
+      {{.dimensions = 1, .items = {2}, .group_size = {1}, .offset = {9}}, {1, 1 | 1 << 16, 1, 2, 1, 1, 0, 0, 9}},
+  };
+  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    cases[i].grid.struct_size = sizeof(hsad_grid);
+    OK(hsad_launch(stream, kernel("geometry"), &cases[i].grid, (void *[]){&out, &none, &none}, 3, NULL));
+    OK(hsad_stream_synchronize(stream));
+    out[0] >>= 16;
+    ASSERT(!memcmp(out, cases[i].seen, sizeof cases[i].seen));
+  }
+}
+
 static void bad_launches_say_why(void) {
   hsad_kernel *add = kernel("add");
   uint32_t *values = on_host(4), amount = 1;
@@ -147,6 +170,7 @@ int main(int argc, char **argv) {
   set_up();
   kernels_describe_themselves();
   every_field_of_a_grid_reaches_the_kernel();
+  a_launch_takes_each_kind_of_grid();
   bad_launches_say_why();
   a_patch_spares_what_is_in_flight_and_handles_go_in_any_order();
   a_graph_follows_its_dependencies();
