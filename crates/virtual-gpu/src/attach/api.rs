@@ -5,9 +5,9 @@ use std::ffi::c_void;
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::device;
+use super::{device, files};
 use crate::check::Executable;
-use crate::chip::{Role, take_last_created_queue};
+use crate::chip::{Engine, Role, take_last_created_queue};
 
 type Status = u32;
 type Handle = u64;
@@ -81,6 +81,13 @@ originals! {
     extension_table(extension: u16, major: u16, size: usize, table: *mut Loader);
 }
 
+/// Passes news on, except in a forked child: there the engine's lock may be held for good.
+fn tell_engine(tell: impl FnOnce(&mut Engine)) {
+    if !files::is_inherited() {
+        tell(&mut device().chip.engine());
+    }
+}
+
 /// Wraps one of the two functions that create a queue. They have the same signature.
 macro_rules! queue_creator {
     ($name:ident, $single:expr) => {
@@ -98,13 +105,12 @@ macro_rules! queue_creator {
                 // SAFETY: the caller's own arguments.
                 unsafe { $name::call(agent, size, kind, callback, data, private, group, queue) };
             // The runtime may create a queue of its own first, but never afterwards.
-            match (status, kind, take_last_created_queue()) {
-                (SUCCESS, QUEUE_TYPE_SINGLE, Some(id)) => device().chip.engine().adopt(id, $single),
-                (SUCCESS, QUEUE_TYPE_MULTI, Some(id)) => {
-                    device().chip.engine().adopt(id, Role::MultiProducer);
-                }
-                _ => {}
-            }
+            let (id, role) = match (status, kind, take_last_created_queue()) {
+                (SUCCESS, QUEUE_TYPE_SINGLE, Some(id)) => (id, $single),
+                (SUCCESS, QUEUE_TYPE_MULTI, Some(id)) => (id, Role::MultiProducer),
+                _ => return status,
+            };
+            tell_engine(|engine| engine.adopt(id, role));
             status
         }
     };
@@ -120,7 +126,7 @@ pub(super) unsafe extern "C" fn on_load(tables: &Tables) -> bool {
     if !(1..=3).contains(&tables.version[0]) {
         return false;
     }
-    device().chip.engine().runtime_started();
+    tell_engine(Engine::runtime_started);
     let (core, amd) = (tables.core, tables.amd);
     let keep = |table: *mut u8, offset: usize, original: &AtomicUsize, wrapper: *const ()| {
         // SAFETY: both tables are writable arrays of function pointers, longer than any offset.
@@ -181,27 +187,27 @@ unsafe fn allocated(status: Status, address: *mut u64, size: u64) -> Status {
     if status == SUCCESS {
         // SAFETY: the caller's promise.
         let start = unsafe { *address };
-        device().chip.engine().buffer_allocated(device(), start..start + size);
+        tell_engine(|engine| engine.buffer_allocated(device(), start..start + size));
     }
     status
 }
 
 unsafe extern "C" fn memory_free(address: u64) -> Status {
-    device().chip.engine().before_release(device(), |checker, at| checker.free(at, address));
+    tell_engine(|engine| engine.before_release(device(), |checker, at| checker.free(at, address)));
     // SAFETY: the caller's own argument.
     unsafe { memory_free::call(address) }
 }
 
 unsafe extern "C" fn pool_free(address: u64) -> Status {
-    device().chip.engine().before_release(device(), |checker, at| checker.free(at, address));
+    tell_engine(|engine| engine.before_release(device(), |checker, at| checker.free(at, address)));
     // SAFETY: the caller's own argument.
     unsafe { pool_free::call(address) }
 }
 
 unsafe extern "C" fn signal_destroy(signal: Handle) -> Status {
-    let mut engine = device().chip.engine();
-    engine.before_release(device(), |checker, at| checker.destroy_signal(at, signal));
-    drop(engine);
+    tell_engine(|engine| {
+        engine.before_release(device(), |checker, at| checker.destroy_signal(at, signal));
+    });
     // SAFETY: the caller's own argument.
     unsafe { signal_destroy::call(signal) }
 }
@@ -211,16 +217,16 @@ unsafe extern "C" fn executable_freeze(executable: Handle, options: usize) -> St
     let status = unsafe { executable_freeze::call(executable, options) };
     if status == SUCCESS {
         let described = describe(executable);
-        device().chip.engine().parts.executables.add(executable, described);
+        tell_engine(|engine| engine.parts.executables.add(executable, described));
     }
     status
 }
 
 unsafe extern "C" fn executable_destroy(executable: Handle) -> Status {
-    let mut engine = device().chip.engine();
-    engine.before_release(device(), |checker, at| checker.destroy_executable(at, executable));
-    engine.parts.executables.remove(executable);
-    drop(engine);
+    tell_engine(|engine| {
+        engine.before_release(device(), |checker, at| checker.destroy_executable(at, executable));
+        engine.parts.executables.remove(executable);
+    });
     // SAFETY: the caller's own argument.
     unsafe { executable_destroy::call(executable) }
 }

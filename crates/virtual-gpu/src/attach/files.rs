@@ -22,6 +22,11 @@ thread_local! {
     static NODES: RefCell<(usize, libc::dirent)> = const { RefCell::new((0, unsafe { mem::zeroed() })) };
 }
 
+/// Whether the driver was opened by a parent of this process, whose threads did not come along.
+pub(super) fn is_inherited() -> bool {
+    OPENER.load(Relaxed) != process::id()
+}
+
 pub(super) fn hooks() -> Vec<Hook> {
     hooks![
         open as "open64" "__open_2" "__open64_2",
@@ -70,7 +75,7 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, arguments: *mut 
         return unsafe { libc::ioctl(descriptor, request as _, arguments) };
     }
     // As with the real driver, a forked child cannot use its parent's descriptor.
-    if OPENER.load(Relaxed) != process::id() {
+    if is_inherited() {
         return fail(libc::EBADF, -1);
     }
     // SAFETY: the thunk passes the structure that belongs to the request.

@@ -28,6 +28,7 @@ use std::{hint, io, process, ptr};
 use amdgpu_isa::CodeCache;
 use parking_lot::{Mutex, MutexGuard};
 
+pub(crate) use engine::Engine;
 pub(crate) use job::kernel_info;
 pub(crate) use packet::{Body, DispatchPacket, RawPacket};
 pub use packet::{Header, PacketKind, QueueError, Scope};
@@ -35,7 +36,6 @@ pub(crate) use queue::Role;
 
 use crate::driver::{Allocation, Errno, Memory, abi};
 use crate::{Config, Device};
-use engine::Engine;
 use idle::{Backoff, SHORTEST_NAP};
 use queue::{Activity, Settings};
 use workers::Workers;

@@ -134,6 +134,27 @@ fn the_driver_can_refuse_memory_and_queues() {
     });
 }
 
+#[test]
+fn a_forked_child_does_not_wait_for_its_parents_busy_device() {
+    on("check", |hsa| {
+        let (queue, counter) = (hsa.queue(), hsa.host(1).write([0]));
+        queue.submit(hsa.dispatch("forever", 1, counter, NONE, 1));
+        eventually(|| counter.read() != [0]);
+        for _ in 0..10 {
+            // SAFETY: the child makes one call, which touches none of the runtime's memory.
+            unsafe {
+                let child = libc::fork();
+                if child == 0 {
+                    libc::alarm(60);
+                    libc::_exit(call!(hsa_amd_memory_pool_free(ptr::null_mut())) as i32);
+                }
+                let mut status = -1;
+                assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
+            }
+        }
+    });
+}
+
 /// Runs the calling test again, as `child`, and returns its standard error after it exited with 1.
 fn fails_as_child(child: impl FnOnce(&Hsa)) -> Option<String> {
     if env::var_os("FAILING_CHILD").is_some() {
