@@ -5,6 +5,7 @@
 
 mod code_objects;
 mod copies;
+mod destruction;
 mod events;
 mod examples;
 mod failures;

@@ -11,10 +11,12 @@ use crate::injection::{Defect, Scheduled};
 const MAX_GPUS: usize = 8;
 const DEFAULT_VRAM_MIB: u32 = 16 << 10;
 const OPTIONS: &str = "the options are target=NAME[+NAME...], gpus=N, vram=MIB, large-bar, \
-    legacy-doorbell, no-peers, no-sdma, empty-node, harsh=SEED, strict-doorbells, check, \
-    strict-fences, inject=FAILURE[@N] and defect=PART";
+    legacy-doorbell, no-peers, no-sdma, empty-node, lost-wakeups, harsh[=SEED], \
+    strict-doorbells, check, strict-fences, inject=FAILURE[@N] and defect=PART";
 
 /// The options of a virtual GPU. The default is one gfx90a with a small BAR.
+///
+/// It is read from a comma-separated list, which the manual's page on the virtual GPU explains.
 ///
 /// ```
 /// let config: virtual_gpu::Config = "target=gfx90a+gfx1030,harsh=7,check".parse()?;
@@ -30,6 +32,7 @@ pub struct Config {
     pub(crate) no_peers: bool,
     pub(crate) no_sdma: bool,
     pub(crate) empty_node: bool,
+    pub(crate) lost_wakeups: bool,
     pub(crate) harsh_seed: Option<u64>,
     pub(crate) strict_doorbells: bool,
     pub(crate) check: bool,
@@ -48,6 +51,7 @@ impl Default for Config {
             no_peers: false,
             no_sdma: false,
             empty_node: false,
+            lost_wakeups: false,
             harsh_seed: None,
             strict_doorbells: false,
             check: false,
@@ -121,6 +125,7 @@ impl Config {
                 let seed = seed.parse().map_err(|_| bad(option, "the seed is a whole number"))?;
                 self.harsh_seed = Some(seed);
             }
+            ("strict-fences", None) => (self.check, self.strict_fences) = (true, true),
             ("inject", Some(what)) => {
                 self.injection = Some(what.parse().map_err(|e: String| bad(option, &e))?);
             }
@@ -136,13 +141,14 @@ impl Config {
         Ok(self)
     }
 
-    fn switches(&mut self) -> [(&'static str, &mut bool); 8] {
+    fn switches(&mut self) -> [(&'static str, &mut bool); 9] {
         [
             ("large-bar", &mut self.large_bar),
             ("legacy-doorbell", &mut self.legacy_doorbell),
             ("no-peers", &mut self.no_peers),
             ("no-sdma", &mut self.no_sdma),
             ("empty-node", &mut self.empty_node),
+            ("lost-wakeups", &mut self.lost_wakeups),
             ("strict-doorbells", &mut self.strict_doorbells),
             ("check", &mut self.check),
             ("strict-fences", &mut self.strict_fences),
@@ -201,6 +207,11 @@ mod tests {
         assert_eq!(parse("gpus=2,target=gfx906").targets(), [Target::Gfx906; 2]);
         assert_eq!(parse("target=gfx906,gpus=2").targets(), [Target::Gfx906; 2]);
         assert_eq!(parse("target=gfx803+gfx942").targets(), [Target::Gfx803, Target::Gfx942]);
+    }
+
+    #[test]
+    fn strict_fences_turn_the_checker_on() {
+        assert!(parse("strict-fences").check);
     }
 
     #[test]

@@ -74,7 +74,7 @@ impl Device {
     pub(crate) fn new(config: Config) -> Self {
         Self {
             memory: Memory::new(&config),
-            events: Events::default(),
+            events: Events::new(config.lost_wakeups),
             chip: Chip::new(&config),
             injections: Injections::new(config.injection),
             faults: Mutex::default(),

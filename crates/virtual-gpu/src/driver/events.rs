@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::{Errno, MemoryFault, abi, topology};
 
@@ -14,21 +15,28 @@ const KIND_MEMORY: u32 = 8;
 /// Signal events have ids below this, one for each mailbox. Other events start here.
 const SIGNAL_LIMIT: u32 = 4096;
 const OTHER_LIMIT: u32 = SIGNAL_LIMIT + 64;
+/// With `lost-wakeups`, other threads get this long to take a wake-up first.
+const HEAD_START: Duration = Duration::from_millis(20);
 
 thread_local! {
-    /// The age of each event when this thread last waited for it, for runtimes that pass none.
+    /// For each event, the last set that woke this thread. It serves runtimes that pass no ages.
     ///
     /// The real driver has no such thing, and there ROCr 5.2 can hang as it destroys a queue: its
     /// event thread takes the wake-up that was meant for a thread about to sleep on the same event.
     /// That is rare on an idle machine and common on a busy one, and no program can avoid it.
-    static LAST_AGES: RefCell<HashMap<u32, u64>> = RefCell::default();
+    static LAST_SETS: RefCell<HashMap<u32, u64>> = RefCell::default();
 }
 
-pub(crate) struct Events(Mutex<Table>);
+pub(crate) struct Events {
+    table: Mutex<Table>,
+    loses_wakeups: bool,
+}
 
 struct Table {
     events: HashMap<u32, Event>,
     free_ids: BTreeSet<u32>,
+    /// How often any event has been set.
+    sets: u64,
 }
 
 struct Event {
@@ -37,22 +45,20 @@ struct Event {
     is_set: bool,
     /// One more than the number of times it was set. A waiter passes the last age that it saw.
     age: u64,
+    /// The number of its latest set among those of all events, or 0. Unlike an age, it does not
+    /// recur when the id is used again.
+    last_set: u64,
     sleepers: Vec<Arc<Condvar>>,
     fault: [u64; 4],
 }
 
-impl Default for Events {
-    fn default() -> Self {
-        // Id 0 in a signal means that it has no event.
-        Self(Mutex::new(Table { events: HashMap::new(), free_ids: (1..OTHER_LIMIT).collect() }))
-    }
-}
-
 impl Event {
-    fn set(&mut self) {
+    fn set(&mut self, sets: &mut u64) {
         // A wake-up that nobody waits for is remembered.
         self.is_set = !self.auto_reset || self.sleepers.is_empty();
         self.age += 1;
+        *sets += 1;
+        self.last_set = *sets;
         self.wake_sleepers();
     }
 
@@ -64,10 +70,17 @@ impl Event {
 }
 
 impl Events {
+    pub(crate) fn new(loses_wakeups: bool) -> Self {
+        // Id 0 in a signal means that it has no event.
+        let free_ids = (1..OTHER_LIMIT).collect();
+        let table = Mutex::new(Table { events: HashMap::new(), free_ids, sets: 0 });
+        Self { table, loses_wakeups }
+    }
+
     pub(super) fn create(&self, request: &mut abi::CreateEvent) -> Result<(), Errno> {
         let is_signal = request.kind == KIND_SIGNAL;
         let ids = if is_signal { 1..SIGNAL_LIMIT } else { SIGNAL_LIMIT..OTHER_LIMIT };
-        let mut table = self.0.lock();
+        let mut table = self.table.lock();
         let id = *table.free_ids.range(ids).next().ok_or(libc::ENOSPC)?;
         table.free_ids.remove(&id);
         let event = Event {
@@ -75,6 +88,7 @@ impl Events {
             auto_reset: request.auto_reset != 0,
             is_set: false,
             age: 1,
+            last_set: 0,
             sleepers: Vec::new(),
             fault: [0; 4],
         };
@@ -86,15 +100,16 @@ impl Events {
     }
 
     pub(super) fn destroy(&self, id: u32) -> Result<(), Errno> {
-        let mut table = self.0.lock();
+        let mut table = self.table.lock();
         table.events.remove(&id).ok_or(libc::EINVAL)?.wake_sleepers();
         table.free_ids.insert(id);
         Ok(())
     }
 
     pub(crate) fn set(&self, id: u32) {
-        if let Some(event) = self.0.lock().events.get_mut(&id) {
-            event.set();
+        let Table { events, sets, .. } = &mut *self.table.lock();
+        if let Some(event) = events.get_mut(&id) {
+            event.set(sets);
         }
     }
 
@@ -105,7 +120,7 @@ impl Events {
     }
 
     pub(super) fn reset(&self, id: u32) {
-        if let Some(event) = self.0.lock().events.get_mut(&id) {
+        if let Some(event) = self.table.lock().events.get_mut(&id) {
             event.is_set = false;
         }
     }
@@ -118,9 +133,10 @@ impl Events {
             _ => [0, 1],
         };
         let page = fault.address & !0xfff;
-        for event in self.0.lock().events.values_mut().filter(|event| event.kind == KIND_MEMORY) {
+        let Table { events, sets, .. } = &mut *self.table.lock();
+        for event in events.values_mut().filter(|event| event.kind == KIND_MEMORY) {
             event.fault = [reason[0], reason[1], page, topology::gpu_id(gpu).into()];
-            event.set();
+            event.set(sets);
         }
     }
 
@@ -133,7 +149,10 @@ impl Events {
     ) -> Result<bool, Errno> {
         let deadline = Instant::now() + Duration::from_millis(timeout_ms.into());
         let sleeper = Arc::new(Condvar::new());
-        let mut table = self.0.lock();
+        let mut table = self.table.lock();
+        if let ([entry], true) = (&*entries, self.loses_wakeups) {
+            arrive_late(&mut table, entry.id, deadline);
+        }
         if !entries.iter().all(|entry| table.events.contains_key(&entry.id)) {
             return Err(libc::EINVAL);
         }
@@ -141,11 +160,13 @@ impl Events {
         let mut ages = Vec::with_capacity(entries.len());
         for entry in entries.iter() {
             let Some(event) = table.events.get_mut(&entry.id) else { continue };
-            let last_age = match entry.data[0] {
-                0 => LAST_AGES.try_with(|ages| ages.borrow().get(&entry.id).copied().unwrap_or(1)),
-                age => Ok(age),
+            let missed = match entry.data[0] {
+                _ if event.kind != KIND_SIGNAL || self.loses_wakeups => false,
+                0 => LAST_SETS
+                    .try_with(|seen| event.last_set > *seen.borrow().get(&entry.id).unwrap_or(&0))
+                    .unwrap_or(false),
+                age => age != event.age,
             };
-            let missed = event.kind == KIND_SIGNAL && last_age.is_ok_and(|age| age != event.age);
             ages.push(if event.is_set || missed { 0 } else { event.age });
             event.is_set &= !event.auto_reset;
             event.sleepers.push(sleeper.clone());
@@ -171,7 +192,8 @@ impl Events {
                 KIND_MEMORY => entry.data = event.fault,
                 KIND_SIGNAL if entry.data[0] != 0 => entry.data[0] = event.age,
                 KIND_SIGNAL => {
-                    _ = LAST_AGES.try_with(|a| a.borrow_mut().insert(entry.id, event.age))
+                    _ = LAST_SETS
+                        .try_with(|seen| seen.borrow_mut().insert(entry.id, event.last_set))
                 }
                 _ => {}
             }
@@ -180,24 +202,57 @@ impl Events {
     }
 }
 
+/// Keeps a thread from its wait until a while after event `id` is set, as if it had been preempted
+/// on its way into the driver. That turns a rare race into a certain one.
+fn arrive_late(table: &mut MutexGuard<Table>, id: u32, deadline: Instant) {
+    let age_while_clear =
+        |table: &Table| table.events.get(&id).filter(|e| !e.is_set).map(|e| e.age);
+    let Some(age) = age_while_clear(table) else { return };
+    while age_while_clear(table) == Some(age) {
+        if Instant::now() >= deadline {
+            return;
+        }
+        MutexGuard::unlocked(table, || thread::sleep(Duration::from_millis(1)));
+    }
+    MutexGuard::unlocked(table, || thread::sleep(HEAD_START));
+}
+
 #[cfg(test)]
 mod tests {
-    use std::thread;
-
     use super::*;
 
-    #[test]
-    fn a_wake_up_reaches_each_thread_once() {
-        let events = Events::default();
+    fn create(events: &Events) -> u32 {
         let mut request = abi::CreateEvent { auto_reset: 1, ..Default::default() };
         events.create(&mut request).unwrap();
-        let poll = || {
-            let entry = abi::WaitEntry { id: request.id, ..Default::default() };
-            events.wait(&mut [entry], false, 0).unwrap()
-        };
-        assert!(!poll());
-        events.set(request.id);
-        assert!(thread::scope(|scope| scope.spawn(poll).join().unwrap()));
-        assert_eq!([poll(), poll()], [true, false]);
+        request.id
+    }
+
+    fn poll(events: &Events, id: u32) -> bool {
+        events.wait(&mut [abi::WaitEntry { id, ..Default::default() }], false, 0).unwrap()
+    }
+
+    /// Sets the event, and has another thread wait for it first.
+    fn set_and_steal(events: &Events, id: u32) {
+        events.set(id);
+        assert!(thread::scope(|scope| scope.spawn(|| poll(events, id)).join().unwrap()));
+    }
+
+    #[test]
+    fn a_wake_up_reaches_each_thread_once_even_if_the_id_was_used_before() {
+        let events = Events::new(false);
+        for _ in 0..2 {
+            let id = create(&events);
+            set_and_steal(&events, id);
+            assert_eq!((id, poll(&events, id), poll(&events, id)), (1, true, false));
+            events.destroy(id).unwrap();
+        }
+    }
+
+    #[test]
+    fn with_lost_wakeups_it_reaches_only_the_first_thread() {
+        let events = Events::new(true);
+        let id = create(&events);
+        set_and_steal(&events, id);
+        assert!(!poll(&events, id));
     }
 }

@@ -73,7 +73,10 @@ pub(crate) unsafe fn ioctl(
 
     match number {
         // From 1.14 on events have an age, which lets several threads sleep on one signal.
-        GET_VERSION => *arguments!(abi::Version) = abi::Version { major: 1, minor: 14 },
+        GET_VERSION => {
+            let minor = if config.lost_wakeups { 13 } else { 14 };
+            *arguments!(abi::Version) = abi::Version { major: 1, minor };
+        }
         SET_MEMORY_POLICY | SET_SCRATCH_BACKING_VA | SET_TRAP_HANDLER | ACQUIRE_VM => {}
         SET_XNACK_MODE => match arguments!(i32) {
             1.. => return Err(libc::EPERM),
