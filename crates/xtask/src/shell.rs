@@ -1,6 +1,6 @@
 //! Paths and child processes.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -25,6 +25,11 @@ pub(crate) fn fresh_dir(name: &str) -> Result<PathBuf> {
     }
     fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
     Ok(path)
+}
+
+/// The value of `name`. An empty one counts as unset, as it does for the library.
+pub(crate) fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
 }
 
 pub(crate) fn in_ci() -> bool {

@@ -38,7 +38,6 @@ pub(crate) const FOR_BINDINGS: &[Package] = &[("libclang-19-dev", Installed)];
 /// What the tests need beside the lists above.
 pub(crate) const FOR_TESTS: &[Package] = &[
     ("chromium", Program("chromium")),
-    ("clang-tools-19", Program("clang-offload-bundler-19")),
     ("g++", Program("g++")),
     ("hipcc", Program("hipcc")),
     ("libdrm-dev", Installed),

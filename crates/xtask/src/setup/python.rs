@@ -8,7 +8,8 @@ use anyhow::Result;
 use super::packages::{self, Proof};
 use crate::shell::{command, run, succeeds, target_dir};
 
-const PACKAGES: &str = "mypy numpy perfetto ruff";
+/// The linters are held to one release, since the next may find fault with unchanged files.
+const PACKAGES: &str = "mypy~=2.5.0 numpy perfetto ruff~=0.17.0";
 
 /// The environment's `bin` folder.
 pub(crate) fn ensure() -> Result<PathBuf> {

@@ -1,11 +1,10 @@
 //! ROCm 6.3.3 from conda-forge: the second runtime under test, and the bindings' headers.
 
-use std::env;
 use std::path::{self, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::shell::{command, in_ci, on_path, run, target_dir};
+use crate::shell::{command, in_ci, on_path, run, target_dir, variable};
 
 pub(crate) const VERSION: &str = "6.3.3";
 pub(crate) const RUNTIME: &str = "lib/libhsa-runtime64.so.1";
@@ -14,7 +13,7 @@ pub(crate) const WHY_MISSING: &str =
 
 /// The installation's folder. Outside CI it is `None` where it cannot be installed.
 pub(crate) fn ensure() -> Result<Option<PathBuf>> {
-    if let Some(prefix) = env::var_os("HSA_DISPATCH_ROCM_6_3") {
+    if let Some(prefix) = variable("HSA_DISPATCH_ROCM_6_3") {
         let prefix = path::absolute(prefix)?;
         ensure!(prefix.join(RUNTIME).exists(), "HSA_DISPATCH_ROCM_6_3 holds no {RUNTIME}");
         return Ok(Some(prefix));

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Task;
 use crate::setup::packages;
-use crate::shell::{cargo, run};
+use crate::shell::{cargo, run, variable};
 
 pub(super) const TASK: Task = Task {
     name: "demo",
@@ -14,7 +14,10 @@ pub(super) const TASK: Task = Task {
 };
 
 fn demo(options: &[String]) -> Result<()> {
-    packages::ensure(&[packages::FOR_DEMO])?;
+    let names_one = |option: &String| option.split('=').next() == Some("--runtime");
+    if variable("HSA_DISPATCH_RUNTIME").is_none() && !options.iter().any(names_one) {
+        packages::ensure(&[packages::FOR_DEMO])?;
+    }
     // A release build, because the demo prints a latency.
     run(cargo("run --release --package hsa-dispatch-cli -- demo").args(options))
 }

@@ -1,19 +1,21 @@
 //! `cargo xtask test`: everything that CI does.
 
+mod device;
 mod lints;
 mod steps;
 mod suite;
 
-use std::env;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use hsa_sys::Library;
 
+use self::device::HARDWARE;
 use self::steps::Steps;
 use self::suite::{Pass, Suite};
 use super::{GENERATORS, Task, WrongUsage};
 use crate::setup::{self, packages, python, rocm};
+use crate::shell::variable;
 
 pub(super) const TASK: Task = Task {
     name: "test",
@@ -37,6 +39,7 @@ struct Tools {
 
 fn test(arguments: &[String]) -> Result<()> {
     let options = parse(arguments)?;
+    let device = device::chosen()?;
     let mut steps = Steps::default();
     let tools = steps.require("set up", set_up)?;
     if options.lints {
@@ -49,7 +52,11 @@ fn test(arguments: &[String]) -> Result<()> {
         steps.check("rustdoc", lints::rustdoc);
     }
     let suite = steps.require("build", || Suite::build(&tools.python))?;
-    let passes = passes(&tools, &options);
+    let passes = passes(&tools, &options, device);
+    if passes[0].device == HARDWARE {
+        // One clear reason, in place of the same failure in every test.
+        steps.require("the GPU dispatches", || suite.run_doctor(&passes[0]))?;
+    }
     steps.check("doc tests", || suite.run_doc_tests(&passes[0]));
     for pass in &passes {
         steps.check(&pass.name, || suite.run(pass));
@@ -80,15 +87,14 @@ fn set_up() -> Result<Tools> {
     use packages::{FOR_BINDINGS, FOR_DEMO, FOR_KERNELS, FOR_TESTS};
     packages::ensure(&[FOR_DEMO, FOR_KERNELS, FOR_BINDINGS, FOR_TESTS])?;
     setup::rust_components()?;
-    let named = env::var_os("HSA_DISPATCH_RUNTIME").map(PathBuf::from);
+    let named = variable("HSA_DISPATCH_RUNTIME").map(PathBuf::from);
     let runtime = Library::open(named.as_deref())?.path().to_owned();
     let second_runtime = rocm::ensure()?.map(|prefix| prefix.join(rocm::RUNTIME));
     Ok(Tools { runtime, second_runtime, python: python::ensure()? })
 }
 
 /// The first pass runs every test. The others repeat those that depend on the runtime or device.
-fn passes(tools: &Tools, options: &Options) -> Vec<Pass> {
-    let device = env::var("HSA_DISPATCH_DEVICE").unwrap_or_else(|_| "virtual".into());
+fn passes(tools: &Tools, options: &Options, device: String) -> Vec<Pass> {
     let file = tools.runtime.file_name().unwrap_or_default().display();
     let first = Pass {
         name: format!("suite: {device}, {file}"),
@@ -100,7 +106,7 @@ fn passes(tools: &Tools, options: &Options) -> Vec<Pass> {
     let mut repeat = Pass { everything: false, ..first.clone() };
     let mut passes = vec![first];
     // A real GPU may be newer than the second runtime, and has no harsh mode.
-    if repeat.device == "hardware" {
+    if repeat.device == HARDWARE {
         return passes;
     }
     if let Some(runtime) = &tools.second_runtime {

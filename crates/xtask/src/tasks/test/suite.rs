@@ -11,7 +11,8 @@ use serde_json::Value;
 use crate::shell::{cargo, command, output, run, target_dir};
 
 /// Prefixes of the test programs that never load a runtime, so that one pass says all about them.
-const WITHOUT_RUNTIME: &[&str] = &["amdgpu-isa/", "code-object/", "hsa-dispatch/hsa_dispatch"];
+const WITHOUT_RUNTIME: &[&str] =
+    &["amdgpu-isa/", "code-object/", "hsa-dispatch/hsa_dispatch", "xtask/"];
 
 /// Far above any program's need. Without it, a test that hangs would hide the results of the rest.
 const DEADLINE: &str = "15m";
@@ -73,6 +74,10 @@ impl Suite {
 
     pub(super) fn run_doc_tests(&self, pass: &Pass) -> Result<()> {
         run(self.configure(&mut cargo("test --quiet --workspace --doc --no-fail-fast"), pass))
+    }
+
+    pub(super) fn run_doctor(&self, pass: &Pass) -> Result<()> {
+        run(self.configure(&mut command(target_dir().join("debug/hsa-dispatch"), "doctor"), pass))
     }
 
     fn configure<'a>(&self, command: &'a mut Command, pass: &Pass) -> &'a mut Command {
