@@ -3,7 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use hsa_dispatch::{Device, Driver, Gpu, Module, PciAddress, Result, Runtime, RuntimeOptions};
+use virtual_gpu::Config;
+
+use crate::console::remark;
 
 pub(crate) const DEVICE_VARIABLE: &str = "HSA_DISPATCH_DEVICE";
 pub(crate) const RUNTIME_VARIABLE: &str = "HSA_DISPATCH_RUNTIME";
@@ -14,6 +18,7 @@ pub(crate) const RUNTIME_VARIABLE: &str = "HSA_DISPATCH_RUNTIME";
 pub(crate) struct DeviceOptions {
     /// auto, hardware or virtual[:TARGET]; auto is virtual only where there is no AMD GPU
     #[arg(long, global = true, env = DEVICE_VARIABLE, default_value = "auto")]
+    #[arg(value_parser = device)]
     pub(crate) device: Device,
 
     /// The GPU to use: its number in `info`, its UUID or its PCI address
@@ -30,13 +35,22 @@ impl DeviceOptions {
     pub(crate) fn decided(&self) -> Self {
         let device = match &self.device {
             Device::Auto if Driver::probe() == Driver::NoGpu => {
-                eprintln!("note: this machine has no AMD GPU, so the virtual GPU takes its place");
+                remark!("note: this machine has no AMD GPU, so the virtual GPU takes its place");
                 Device::Virtual(None)
             }
             Device::Auto => Device::Hardware,
             chosen => chosen.clone(),
         };
         Self { device, ..self.clone() }
+    }
+
+    /// The virtual GPU of `HSA_DISPATCH_VIRTUAL`, with the target that `--device` names.
+    pub(crate) fn virtual_config(&self) -> anyhow::Result<Config> {
+        let config = Config::from_env().context(Config::VARIABLE)?;
+        Ok(match &self.device {
+            Device::Virtual(Some(target)) => config.with_target(target)?,
+            _ => config,
+        })
     }
 
     /// Starts the runtime.
@@ -69,6 +83,15 @@ impl DeviceOptions {
         arguments.extend(self.runtime.iter().flat_map(|path| ["--runtime".into(), path.into()]));
         arguments
     }
+}
+
+/// An unknown target is wrong usage, so it is refused here and not when the GPU is attached.
+fn device(text: &str) -> anyhow::Result<Device> {
+    let device = text.parse()?;
+    if let Device::Virtual(Some(target)) = &device {
+        Config::default().with_target(target)?;
+    }
+    Ok(device)
 }
 
 fn gpu_name(text: &str) -> Result<String, &'static str> {

@@ -2,6 +2,8 @@
 
 use std::process::ExitCode;
 
+use crate::console::remark;
+
 /// A command line that is wrong whatever the machine and the files hold.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -9,7 +11,7 @@ pub(crate) struct WrongUsage(pub(crate) String);
 
 /// Prints `error` and returns the exit status for it.
 pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
-    eprintln!("error: {}", describe(error));
+    remark!("error: {}", describe(error));
     ExitCode::from(if error.is::<WrongUsage>() { 2 } else { 1 })
 }
 

@@ -4,13 +4,14 @@
 
 mod built_in;
 mod commands;
+mod console;
 mod device;
 mod environment;
 mod failure;
 mod launch;
 mod npy;
 mod output;
-mod shared_library;
+mod preload;
 
 use std::env;
 use std::process::ExitCode;

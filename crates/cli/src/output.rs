@@ -2,12 +2,17 @@
 
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use tempfile::{Builder, TempPath};
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
 
 /// A file in the making. What is at its path stays as it was until [`OutputFile::commit`].
 #[derive(Debug)]
@@ -28,6 +33,9 @@ impl OutputFile {
     /// Fails at once if `path` cannot be written.
     pub(crate) fn create(path: &Path) -> Result<Self> {
         let open = || {
+            if let Some(file) = standard_stream(path) {
+                return Ok(Self { path: path.into(), sink: Some(Sink { file, draft: None }) });
+            }
             let path = resolve(path)?;
             let sink = Some(Sink::open(&path)?).filter(|sink| sink.draft.is_none());
             io::Result::Ok(Self { path, sink })
@@ -80,7 +88,9 @@ impl Sink {
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(path.parent().unwrap_or(path))
             // The name of the draft would only confuse.
-            .map_err(|error| io::Error::from(error.kind()))?
+            .map_err(|error| {
+                io::Error::other(format!("its folder takes no new file: {}", error.kind()))
+            })?
             .into_parts();
         if let Some(permissions) = old {
             file.set_permissions(permissions)?;
@@ -89,12 +99,38 @@ impl Sink {
     }
 }
 
-/// Follows symbolic links, so that the file they point to is replaced and they stay.
+/// Standard output or error, if `path` leads to it. Replacing or reopening the file behind
+/// `/dev/stdout` would lose what `>>` was to keep.
+pub(crate) fn standard_stream(path: &Path) -> Option<File> {
+    let identity = |facts: fs::Metadata| (facts.dev(), facts.ino());
+    let wanted = fs::metadata(path).map(identity).ok()?;
+    [io::stdout().as_fd(), io::stderr().as_fd()]
+        .into_iter()
+        .filter_map(|stream| stream.try_clone_to_owned().map(File::from).ok())
+        .find(|stream| stream.metadata().map(identity).is_ok_and(|found| found == wanted))
+}
+
+/// Follows symbolic links, so that the file they point to is replaced or created, and they stay.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
-    let path = path::absolute(path)?;
-    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    let resolved = fs::canonicalize(&path).ok().or_else(in_real_folder);
-    resolved.ok_or_else(|| io::Error::other("its folder does not exist"))
+    let mut path = path::absolute(path)?;
+    for _ in 0..MAX_LINKS {
+        if let Ok(real) = path.canonicalize() {
+            return Ok(real);
+        }
+        if path.as_os_str().as_bytes().ends_with(b"/") {
+            return Err(io::Error::other("it is the name of a folder"));
+        }
+        let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+        let Some((folder, name)) = folder.zip(path.file_name()) else {
+            return Err(io::Error::other("its folder does not exist"));
+        };
+        match fs::read_link(&path) {
+            Ok(target) if !path.exists() => path = folder.join(target),
+            // A new file, or a link to something without a path, such as a pipe in /dev/fd.
+            _ => return Ok(folder.join(name)),
+        }
+    }
+    Err(io::Error::from_raw_os_error(libc::ELOOP))
 }
 
 /// Writes `value` as indented JSON and a newline.

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 pub enum Error {
     #[error("cannot read {}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
-    #[error("{} is in version {found} of the record format, and this program reads version {}",
+    #[error("{} is in version {found} of the record format, and this program reads version {}\n\
+        fix: use the hsa-dispatch that wrote it",
         path.display(), crate::format::VERSION)]
     Version { path: PathBuf, found: u64 },
     #[error("{} is damaged: {what}", path.display())]

@@ -8,9 +8,7 @@ use crate::{Packet, printable, text};
 /// One thing that happened. A thread's events come in its own order, and so do a queue's
 /// executions. Nothing else is ordered.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the variants' docs explain their fields")]
-pub enum Event<'a> {
+pub(crate) enum Event<'a> {
     /// A thread is seen for the first time, or under a new name.
     Thread { id: u32, name: &'a str },
     /// A queue was created.
@@ -33,84 +31,77 @@ pub enum Event<'a> {
 
 /// A call of a function.
 #[derive(Debug, Clone, Copy)]
-pub struct Call<'a> {
+pub(crate) struct Call<'a> {
     /// What was called.
-    pub function: &'a Function,
+    pub(crate) function: &'a Function,
     /// The id of the calling thread.
-    pub thread: u32,
+    pub(crate) thread: u32,
     /// When it began.
-    pub start: u64,
+    pub(crate) start: u64,
     /// How many recorded calls it lies inside.
-    pub depth: usize,
+    pub(crate) depth: usize,
     pub(crate) words: &'a [u64],
 }
 
 /// How a call ended.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct Outcome {
+pub(crate) struct Outcome {
     /// When it ended, or else when its process was last seen.
-    pub end: u64,
+    pub(crate) end: u64,
     /// Whether the records show its end.
-    pub finished: bool,
+    pub(crate) finished: bool,
     /// What it returned.
-    pub result: Option<Value<'static>>,
+    pub(crate) result: Option<Value<'static>>,
     /// Whether that is a status other than success.
-    pub failed: bool,
+    pub(crate) failed: bool,
     /// The handle or address that it stored through its output parameter.
-    pub output: Option<u64>,
+    pub(crate) output: Option<u64>,
 }
 
 /// A kernel.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Kernel {
-    /// Its symbol, without `.kd`.
-    pub symbol: String,
+pub(crate) struct Kernel {
     /// Its name as the source has it.
-    pub name: String,
+    pub(crate) name: String,
 }
 
 /// A packet in a queue.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct Submission<'a> {
+pub(crate) struct Submission<'a> {
     /// The queue's id.
-    pub queue: u32,
+    pub(crate) queue: u32,
     /// The packet's index in that queue.
-    pub index: u64,
+    pub(crate) index: u64,
     /// The packet.
-    pub packet: Packet,
+    pub(crate) packet: Packet,
     /// The kernel, if it is a dispatch.
-    pub kernel: Option<&'a Kernel>,
+    pub(crate) kernel: Option<&'a Kernel>,
     /// When the tracer passed it on to the GPU.
-    pub time: u64,
+    pub(crate) time: u64,
 }
 
 /// A packet that the GPU has finished.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct Execution<'a> {
+pub(crate) struct Execution<'a> {
     /// The packet.
-    pub submission: Submission<'a>,
+    pub(crate) submission: Submission<'a>,
     /// The outermost recorded call that submitted it.
-    pub cause: Option<&'a Function>,
+    pub(crate) cause: Option<&'a Function>,
     /// When that call began.
-    pub launched: u64,
+    pub(crate) launched: u64,
     /// When the GPU began it.
-    pub start: u64,
+    pub(crate) start: u64,
     /// When the GPU finished it.
-    pub end: u64,
+    pub(crate) end: u64,
     /// What was added to both times, because the GPU's clock put the start before the submission.
-    pub correction: u64,
+    pub(crate) correction: u64,
     /// For a dispatch, how long its queue had run no kernel, since the end of an earlier one.
-    pub idle_before: u64,
+    pub(crate) idle_before: u64,
 }
 
 /// An argument, a result or a packet's field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Value<'a> {
+pub(crate) enum Value<'a> {
     /// A count, size or enumeration.
     Unsigned(u64),
     /// A signed number.
@@ -154,7 +145,7 @@ impl fmt::Display for Value<'_> {
 
 impl Call<'_> {
     /// Shows `visit` each argument.
-    pub fn arguments(&self, mut visit: impl FnMut(&str, Value<'_>)) {
+    pub(crate) fn arguments(&self, mut visit: impl FnMut(&str, Value<'_>)) {
         let parameters = &self.function.parameters;
         let wide = parameters.iter().filter(|parameter| parameter.shape == Shape::Dim3).count();
         let text = self.words.get(parameters.len() + wide..).unwrap_or_default();
@@ -177,7 +168,7 @@ impl Call<'_> {
 
 impl<'a> Submission<'a> {
     /// The kernel's name, or else the packet's type.
-    pub fn name(&self) -> &'a str {
+    pub(crate) fn name(&self) -> &'a str {
         self.kernel.map_or(self.packet.kind(), |kernel| &kernel.name)
     }
 }

@@ -12,7 +12,7 @@ const BATCH: usize = 4096;
 
 /// Prints one process's events. Each batch of lines is sorted by time.
 #[derive(Debug)]
-pub struct Live<W: Write> {
+pub(crate) struct Live<W: Write> {
     out: W,
     pid: u32,
     origin: u64,
@@ -21,12 +21,12 @@ pub struct Live<W: Write> {
 
 impl<W: Write> Live<W> {
     /// Times will count from the start of `process`'s recording.
-    pub fn new(out: W, process: &Process) -> Self {
+    pub(crate) fn new(out: W, process: &Process) -> Self {
         Self { out, pid: process.pid, origin: process.start, lines: Vec::new() }
     }
 
     /// Adds an event. A call gets its line when it ends.
-    pub fn add(&mut self, event: Event<'_>) {
+    pub(crate) fn add(&mut self, event: Event<'_>) {
         let thread = |id: u32| format!("thread {id}");
         let (time, track, depth, text) = match event {
             Event::Thread { .. } | Event::Queue(_) | Event::Enter(_) | Event::Lost(_) => return,
@@ -59,7 +59,7 @@ impl<W: Write> Live<W> {
     }
 
     /// Prints the lines that are held back.
-    pub fn flush(&mut self) {
+    pub(crate) fn flush(&mut self) {
         self.lines.sort_by_key(|&(time, _)| time);
         let text: String = self.lines.drain(..).map(|(_, line)| line).collect();
         // A reader that has gone away is no reason to give up the trace.

@@ -58,7 +58,7 @@ impl Packet {
     }
 
     /// The name of its type.
-    pub fn kind(&self) -> &'static str {
+    pub(crate) fn kind(&self) -> &'static str {
         match self.type_and_format() {
             (KERNEL_DISPATCH, _) => "dispatch",
             (BARRIER_AND, _) => "barrier-and",
@@ -72,7 +72,7 @@ impl Packet {
     }
 
     /// Shows `visit` each field.
-    pub fn fields(&self, mut visit: impl FnMut(&'static str, Value<'static>)) {
+    pub(crate) fn fields(&self, mut visit: impl FnMut(&'static str, Value<'static>)) {
         let words = self.0;
         let low = |word: usize| words[word] as u32;
         let high = |word: usize| (words[word] >> 32) as u32;

@@ -22,6 +22,7 @@ macro_rules! signature {
 }
 
 /// Evaluates `$forward`, and records it as a call of the function `$id` with these arguments.
+/// It has the requirements of [`record`].
 macro_rules! recorded {
     ($id:expr, ($($argument:ident: $type:ty),*), $forward:expr) => {{
         let words = [0; 0 $(+ size_of::<$type>().div_ceil(8))*];
@@ -39,20 +40,24 @@ pub(crate) struct Arguments<const N: usize> {
 }
 
 impl<const N: usize> Arguments<N> {
-    /// `T` is a number, pointer, handle or `Dim3`, none of which has padding.
+    /// # Safety
+    /// `T` has no padding, as holds for a number, pointer, handle or `Dim3`.
     #[inline(always)]
-    pub(crate) fn push<T: Copy>(&mut self, value: T) {
+    pub(crate) unsafe fn push<T: Copy>(&mut self, value: T) {
         let room = &mut self.words[self.filled..][..size_of::<T>().div_ceil(8)];
-        // SAFETY: `room` is at least as large as `T`, and any bytes make a word.
+        // SAFETY: `room` is at least as large as `T`, and all of its bytes are initialised.
         unsafe { room.as_mut_ptr().cast::<T>().write_unaligned(value) };
         self.filled += room.len();
     }
 }
 
+/// # Safety
+/// As for [`Arguments::push`].
 #[inline(always)]
-fn word_of<T: Copy>(value: T) -> u64 {
+unsafe fn word_of<T: Copy>(value: T) -> u64 {
     let mut result = Arguments { words: [0], filled: 0 };
-    result.push(value);
+    // SAFETY: the caller's promise.
+    unsafe { result.push(value) };
     result.words[0]
 }
 
@@ -69,12 +74,14 @@ impl Drop for EndOnUnwind {
 ///
 /// # Safety
 /// `arguments` are those of a call of the function `id`, and meet that function's requirements.
+/// `R` is its result's type.
 #[inline(always)]
 pub(crate) unsafe fn record<R: Copy>(id: u16, arguments: &[u64], forward: impl FnOnce() -> R) -> R {
     let Some(plan) = Session::get().and_then(|session| session.plan(id)) else { return forward() };
     let thread = Thread::current();
     if let (true, &[subject]) = (plan.is_load, arguments) {
-        return record_load(thread, id, subject, forward);
+        // SAFETY: no function's result has padding.
+        return record_load(thread, id, subject, forward, |result| unsafe { word_of(result) });
     }
     match plan.text {
         None => thread.enter(id, arguments),
@@ -95,7 +102,13 @@ pub(crate) unsafe fn record<R: Copy>(id: u16, arguments: &[u64], forward: impl F
 
 /// A program that polls would fill any disk, so a load that repeats the last one is only counted.
 #[inline(always)]
-fn record_load<R: Copy>(thread: &Thread, id: u16, subject: u64, load: impl FnOnce() -> R) -> R {
+fn record_load<R: Copy>(
+    thread: &Thread,
+    id: u16,
+    subject: u64,
+    load: impl FnOnce() -> R,
+    word_of: impl Fn(R) -> u64,
+) -> R {
     let Some(previous) = thread.last_load(id, subject) else {
         thread.enter(id, &[subject]);
         let result = load();

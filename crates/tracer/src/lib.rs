@@ -5,6 +5,9 @@
 //! to a mapped file (`record`), which outlives any crash. `hsa-dispatch-timeline` reads them.
 //!
 //! In a process that uses neither HSA nor HIP, the library does nothing.
+//!
+//! **This crate is internal to `hsa-dispatch trace`**, and has no Rust interface. The library goes
+//! with the program of the same version.
 
 #[macro_use]
 mod call;

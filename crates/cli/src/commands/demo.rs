@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use hsa_dispatch::{Grid, Module, Stream, StreamOptions, Wait};
 
 use crate::built_in;
+use crate::console::{remark, say};
 use crate::device::DeviceOptions;
 
 const VECTOR_LENGTH: u32 = 100_000;
@@ -19,24 +20,24 @@ const WAIT: Wait =
 
 pub(super) fn run(options: &DeviceOptions) -> Result<ExitCode> {
     let gpu = options.gpu()?;
-    println!("device      {gpu}");
-    println!("runtime     {}", gpu.runtime().path().display());
+    say!("device      {gpu}")?;
+    say!("runtime     {}", gpu.runtime().path().display())?;
 
     let module = built_in::load(gpu)?;
     let mut stream = StreamOptions::new().wait(WAIT).create(gpu)?;
     built_in::check_vadd(&module, &mut stream, VECTOR_LENGTH)?;
-    println!("vadd        ok: all {VECTOR_LENGTH} sums are right");
+    say!("vadd        ok: all {VECTOR_LENGTH} sums are right")?;
 
     let Latency { enqueue_ns, round_trip_ns, launches } = measure(&module, &mut stream)?;
     let label = if gpu.runtime().is_virtual() { ", virtual" } else { "" };
-    println!("launches    ok: the GPU counted all {launches}");
-    println!("enqueue     {enqueue_ns:.1} ns (median for a prepared launch{label})");
-    println!("round trip  {:.1} µs (median from launch to completion{label})", round_trip_ns / 1e3);
+    say!("launches    ok: the GPU counted all {launches}")?;
+    say!("enqueue     {enqueue_ns:.1} ns (median for a prepared launch{label})")?;
+    say!("round trip  {:.1} µs (median from launch to completion{label})", round_trip_ns / 1e3)?;
     if gpu.runtime().is_virtual() {
-        eprintln!("note: virtual figures are costs of the host, and say nothing about a real GPU");
+        remark!("note: virtual figures are costs of the host, and say nothing about a real GPU");
     }
     if cfg!(debug_assertions) {
-        eprintln!("note: this is a debug build, which is many times slower than a release build");
+        remark!("note: this is a debug build, which is many times slower than a release build");
     }
     Ok(ExitCode::SUCCESS)
 }

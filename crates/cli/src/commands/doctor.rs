@@ -4,7 +4,7 @@
 
 use std::fmt::Display;
 use std::fs::{self, OpenOptions};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -14,6 +14,7 @@ use anyhow::{Result, bail};
 use hsa_dispatch::{Device, Driver, Gpu, StreamOptions, Wait};
 use hsa_sys::Library;
 
+use crate::console::say;
 use crate::device::DeviceOptions;
 use crate::{built_in, environment, failure};
 
@@ -36,25 +37,25 @@ pub(super) fn run(options: &DeviceOptions) -> Result<ExitCode> {
     let wants_hardware = options.device == Device::Hardware;
 
     let library = Library::open(options.runtime.as_deref());
-    chart.record("runtime", library.map(|library| library.path().display().to_string()));
+    chart.record("runtime", library.map(|library| library.path().display().to_string()))?;
     match Driver::probe().check() {
         Ok(()) => print("ok", "driver", "/dev/kfd opens"),
         Err(cause) if wants_hardware => chart.problem("driver", cause),
         Err(_) => print("note", "driver", "none is usable, and the virtual GPU needs none"),
-    }
+    }?;
     if wants_hardware && chart.problems == 0 {
-        note_closed_render_nodes(Path::new("/dev/dri"));
+        note_closed_render_nodes(Path::new("/dev/dri"))?;
     }
-    note_environment();
+    note_environment()?;
     if chart.problems == 0 {
-        try_gpus(&options, &mut chart);
+        try_gpus(&options, &mut chart)?;
     }
 
     match (chart.problems, wants_hardware) {
         (0, true) => {
-            println!("\nThis machine can dispatch. `hsa-dispatch selftest` checks it in depth.")
+            say!("\nThis machine can dispatch. `hsa-dispatch selftest` checks it in depth.")?
         }
-        (0, false) => println!("\nThis machine can dispatch on the virtual GPU."),
+        (0, false) => say!("\nThis machine can dispatch on the virtual GPU.")?,
         (1, _) => bail!("found a problem; its fix is above"),
         (count, _) => bail!("found {count} problems; their fixes are above"),
     }
@@ -67,33 +68,37 @@ struct Chart {
 }
 
 impl Chart {
-    fn record(&mut self, subject: &str, result: Result<String, impl Into<anyhow::Error>>) {
+    fn record(
+        &mut self,
+        subject: &str,
+        result: Result<String, impl Into<anyhow::Error>>,
+    ) -> io::Result<()> {
         match result {
             Ok(text) => print("ok", subject, text),
             Err(cause) => self.problem(subject, cause),
         }
     }
 
-    fn problem(&mut self, subject: &str, cause: impl Into<anyhow::Error>) {
+    fn problem(&mut self, subject: &str, cause: impl Into<anyhow::Error>) -> io::Result<()> {
         self.problems += 1;
-        print("PROBLEM", subject, failure::describe(&cause.into()));
+        print("PROBLEM", subject, failure::describe(&cause.into()))
     }
 }
 
-fn print(verdict: &str, subject: &str, text: impl Display) {
+fn print(verdict: &str, subject: &str, text: impl Display) -> io::Result<()> {
     let indented = text.to_string().replace('\n', &format!("\n{:21}", ""));
-    println!("{verdict:<8} {subject:<11} {indented}");
+    say!("{verdict:<8} {subject:<11} {indented}")
 }
 
 /// A closed node may be another vendor's, or withheld on purpose, so it is no problem by itself.
-fn note_closed_render_nodes(folder: &Path) {
+fn note_closed_render_nodes(folder: &Path) -> io::Result<()> {
     let nodes = fs::read_dir(folder).into_iter().flatten().flatten();
     let nodes = nodes.filter(|node| node.file_name().as_encoded_bytes().starts_with(b"renderD"));
     let mut nodes: Vec<PathBuf> = nodes.map(|node| node.path()).collect();
     nodes.sort();
     if nodes.is_empty() {
         let fix = "a container also needs `--device /dev/dri`";
-        print("note", "driver", format_args!("{} has no render node; {fix}", folder.display()));
+        print("note", "driver", format_args!("{} has no render node; {fix}", folder.display()))?;
     }
     for node in nodes {
         let opened = OpenOptions::new().read(true).write(true).open(&node);
@@ -103,16 +108,17 @@ fn note_closed_render_nodes(folder: &Path) {
                 "note",
                 "driver",
                 format_args!("no permission to open {}; {fix}", node.display()),
-            );
+            )?;
         }
     }
+    Ok(())
 }
 
-fn note_environment() {
+fn note_environment() -> io::Result<()> {
     let variables = environment::runtime_variables();
     for (name, effect) in SURPRISES {
         if let Some(value) = variables.get(*name) {
-            print("note", "environment", format_args!("{name}={value} {effect}"));
+            print("note", "environment", format_args!("{name}={value} {effect}"))?;
         }
     }
     if let Some(bytes) = address_space_limit() {
@@ -121,8 +127,9 @@ fn note_environment() {
             "note",
             "environment",
             format_args!("addresses are limited to {} MiB; {fix}", bytes >> 20),
-        );
+        )?;
     }
+    Ok(())
 }
 
 fn address_space_limit() -> Option<u64> {
@@ -134,15 +141,13 @@ fn address_space_limit() -> Option<u64> {
     Some(limit.rlim_cur).filter(|&bytes| bytes != libc::RLIM_INFINITY)
 }
 
-fn try_gpus(options: &DeviceOptions, chart: &mut Chart) {
+fn try_gpus(options: &DeviceOptions, chart: &mut Chart) -> io::Result<()> {
     let gpus = match options.gpu() {
         Ok(chosen) if options.gpu.is_some() => vec![chosen],
         Ok(first) => first.runtime().gpus().collect(),
         Err(cause) => return chart.problem("GPUs", cause),
     };
-    for gpu in gpus {
-        chart.record("dispatch", dispatch(gpu));
-    }
+    gpus.into_iter().try_for_each(|gpu| chart.record("dispatch", dispatch(gpu)))
 }
 
 fn dispatch(gpu: Gpu) -> Result<String> {

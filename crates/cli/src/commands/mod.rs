@@ -10,7 +10,7 @@ mod inspect;
 mod run;
 mod selftest;
 mod trace;
-pub(crate) mod virtual_gpu;
+mod virtual_gpu;
 
 use std::process::ExitCode;
 

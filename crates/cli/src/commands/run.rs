@@ -7,13 +7,14 @@ use std::time::Duration;
 use anyhow::Result;
 use hsa_dispatch::{StreamOptions, Wait};
 
+use crate::console::remark;
 use crate::device::DeviceOptions;
 use crate::launch::{self, Argument, GridOptions, HostArguments};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = launch::HELP)]
 pub(crate) struct Args {
-    /// A code object, an offload bundle, or a program or library that holds them
+    /// A code object, an offload bundle, or a host program, library or archive with kernels
     file: PathBuf,
 
     /// The kernel's name, as in the source or mangled
@@ -45,9 +46,9 @@ pub(super) fn run(args: &Args, options: &DeviceOptions) -> Result<ExitCode> {
     stream.synchronize()?;
 
     let time = done.timing().map(|timing| format!(" in {:.1?}", timing.duration()));
-    eprintln!("{} ran on {gpu}{}", args.kernel, time.unwrap_or_default());
+    remark!("{} ran on {gpu}{}", args.kernel, time.unwrap_or_default());
     for file in arguments.save()? {
-        eprintln!("saved {}", file.display());
+        remark!("saved {}", file.display());
     }
     Ok(ExitCode::SUCCESS)
 }

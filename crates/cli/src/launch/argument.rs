@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use half::f16;
 
-use crate::npy::Dtype;
+use crate::npy::{Dtype, MAX_DIMENSIONS};
 
 /// The forms, for `--help`.
 pub(crate) const HELP: &str = "\
@@ -110,6 +110,9 @@ fn out(text: &str) -> Result<Argument, String> {
     let dtype: Dtype = dtype.parse()?;
     let lengths: Result<Vec<usize>, _> = shape.split(['x', ',']).map(str::parse).collect();
     let lengths = lengths.map_err(|_| format!("{shape} is no count (1024) or shape (32x32)"))?;
+    if lengths.len() > MAX_DIMENSIONS {
+        return Err(format!("NumPy reads at most {MAX_DIMENSIONS} dimensions"));
+    }
     let size = lengths.iter().try_fold(dtype.size(), |size, &length| size.checked_mul(length));
     size.filter(|&size| isize::try_from(size).is_ok())
         .ok_or_else(|| format!("{shape} elements are more than an address space holds"))?;
@@ -174,6 +177,7 @@ mod tests {
             ("out:c.npy", "out:FILE:TYPE:COUNT"),
             ("out:c.npy:f32:-1", "no count"),
             ("out:c.npy:f32:4611686018427387904", "address space"),
+            (&format!("out:c.npy:f32:1{}", "x1".repeat(64)), "64 dimensions"),
             ("inout:x.npy", "inout:FROM:TO"),
             ("local:many", "local:BYTES"),
         ] {

@@ -7,7 +7,7 @@ use super::{Dtype, Error};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit.
-const MAX_DIMENSIONS: usize = 64;
+pub(crate) const MAX_DIMENSIONS: usize = 64;
 const CUT_SHORT: Error = Error::Header("the file ends inside it");
 
 pub(super) struct Header {

@@ -12,6 +12,7 @@ use std::io::{self, Write};
 
 pub(crate) use dtype::Dtype;
 use header::Header;
+pub(crate) use header::MAX_DIMENSIONS;
 
 /// An array as a kernel sees it.
 #[derive(Debug, Clone, PartialEq, Eq)]

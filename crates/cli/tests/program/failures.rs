@@ -97,7 +97,7 @@ fn a_hidden_gpu_names_the_variable_that_hides_it() {
 #[test]
 fn a_wrong_gpu_or_target_lists_those_that_exist() {
     vadd_fails("vadd GRID BUFFERS u32:64 --gpu 7", 1, &["no GPU 7", "0 (gfx90a"]);
-    vadd_fails("vadd GRID BUFFERS u32:64 --device virtual:gfx1", 1, &["gfx1", "gfx942"]);
+    vadd_fails("vadd GRID BUFFERS u32:64 --device virtual:gfx1", 2, &["gfx1", "gfx942"]);
 }
 
 #[test]
@@ -115,6 +115,7 @@ fn an_output_that_cannot_be_written_spares_the_others() {
         |output| format!("vadd GRID in:a.npy out:c.npy:f32:64 out:{output}:f32:64 u32:64");
     vadd_fails(&arguments("no/d.npy"), 1, &["no/d.npy", "folder does not exist"]);
     vadd_fails(&arguments("."), 1, &["cannot write .", "directory"]);
+    vadd_fails(&arguments("new/"), 1, &["cannot write new/", "name of a folder"]);
     vadd_fails(&arguments("/dev/full"), 1, &["/dev/full", "No space left"]);
     vadd_fails(&arguments("./c.npy"), 2, &["two outputs", "c.npy"]);
 }

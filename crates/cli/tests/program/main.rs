@@ -4,8 +4,10 @@ mod bench;
 mod corpus;
 mod failures;
 mod folder;
+mod generate;
 mod inspect;
 mod machine;
+mod outputs;
 mod readme;
 mod run;
 mod selftest;
@@ -14,6 +16,8 @@ mod usage;
 mod virtual_gpu;
 
 use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
 
 /// The program with `arguments`, which are separated by spaces.
 fn program(arguments: &str) -> Command {
@@ -26,5 +30,13 @@ fn program(arguments: &str) -> Command {
 fn assert_says(text: &str, phrases: &[&str]) {
     for phrase in phrases {
         assert!(text.contains(phrase), "{phrase:?} is not in:\n{text}");
+    }
+}
+
+fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(200), "still not {what}");
+        thread::sleep(Duration::from_millis(20));
     }
 }

@@ -1,13 +1,13 @@
 //! `selftest` passes on a sound device, and names what is wrong with an unsound one.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use serde_json::Value;
 use test_support::{Finished, run, runtime_library};
 
 use crate::folder::Folder;
-use crate::{assert_says, program};
+use crate::{assert_says, eventually, program};
 
 fn report_of(command: &mut Command, status: i32) -> (Value, Finished) {
     let folder = Folder::new();
@@ -105,4 +105,58 @@ fn a_defect_fails_its_own_check_and_not_an_unrelated_one() {
 fn a_machine_that_cannot_start_still_gets_a_report() {
     let (report, _) = report_of(&mut program("--runtime /nowhere.so selftest"), 1);
     assert_says(report["error"].as_str().unwrap(), &["no check can run", "/nowhere.so"]);
+}
+
+#[test]
+fn the_report_says_which_gpu_was_checked() {
+    for (choice, index, name) in [("", 0, "gfx906"), ("--gpu 1", 1, "gfx1030")] {
+        let arguments = "--device virtual:gfx906+gfx1030 selftest --timeout 120 --check lds,copies";
+        let (report, finished) = report_of(&mut program(&format!("{choice} {arguments}")), 0);
+        assert_eq!((&report["gpu"], &report["error"]), (&index.into(), &Value::Null));
+        assert_says(&finished.stdout, &[&format!("on GPU {index} (virtual {name}): 2 passed")]);
+    }
+}
+
+#[test]
+fn a_runtime_that_lists_no_gpu_is_described_in_the_report() {
+    let (report, _) =
+        report_of(program("--device virtual selftest").env("ROCR_VISIBLE_DEVICES", "99"), 1);
+    assert_eq!(
+        (&report["info"]["agents"][0]["kind"], &report["gpu"]),
+        (&"cpu".into(), &Value::Null)
+    );
+}
+
+#[test]
+fn a_report_on_standard_output_is_all_that_is_there() {
+    let mut command =
+        program("--device virtual selftest --timeout 120 --check lds --json /dev/stdout");
+    let piped = command.output().unwrap();
+    let report: Value = serde_json::from_slice(&piped.stdout).unwrap();
+    assert_eq!(checks_that(&report, "passed"), ["lds"]);
+    assert_says(&String::from_utf8_lossy(&piped.stderr), &["1 passed"]);
+}
+
+#[test]
+fn a_self_test_that_is_killed_leaves_its_report_so_far_and_no_process() {
+    let folder = Folder::new();
+    let path = folder.path("report.json");
+    let mut command = program("--device virtual selftest --timeout 600 --check doorbells,lds");
+    // Only the second of these checks launches a kernel, and that never ends.
+    command.env("HSA_DISPATCH_VIRTUAL", "inject=stall").stdout(Stdio::null());
+    let mut selftest = command.arg("--json").arg(&path).spawn().unwrap();
+    let text = || fs::read_to_string(&path).unwrap_or_default();
+    eventually("at the second check", || text().contains("cut short at the check lds"));
+    let (id, mut child) = (selftest.id(), String::new());
+    eventually("running it", || {
+        child = fs::read_to_string(format!("/proc/{id}/task/{id}/children")).unwrap();
+        let threads = fs::read_dir(format!("/proc/{}/task", child.trim()));
+        threads.is_ok_and(|threads| threads.count() > 1)
+    });
+    selftest.kill().and_then(|()| selftest.wait()).unwrap();
+    let state = || fs::read_to_string(format!("/proc/{}/stat", child.trim()));
+    eventually("ended", || state().map_or(true, |state| state.contains(") Z ")));
+    let report: Value = serde_json::from_str(&text()).unwrap();
+    assert_eq!(report["passed"], false);
+    assert_eq!(checks_that(&report, "passed"), ["doorbells"]);
 }

@@ -14,19 +14,6 @@ fn wrong_usage_is_status_2_and_prints_no_result() {
 }
 
 #[test]
-fn the_man_page_and_the_completions_cover_the_commands() {
-    for (what, option) in [
-        ("man", r"group\-size"),
-        ("bash", "group-size"),
-        ("fish", "group-size"),
-        ("zsh", "group-size"),
-    ] {
-        let text = run(program("generate").arg(what)).expect_code(0).stdout;
-        assert_says(&text, &["selftest", "inspect", option]);
-    }
-}
-
-#[test]
 fn without_its_shared_libraries_the_program_says_how_to_get_them() {
     let folder = Folder::new();
     let mut command = program("virtual -- true");

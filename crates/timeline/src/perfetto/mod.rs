@@ -22,7 +22,7 @@ const FIRST_LANE: u64 = 1 << 23;
 
 /// A Perfetto trace of one process, in the making.
 #[derive(Debug)]
-pub struct Perfetto<W: Write> {
+pub(crate) struct Perfetto<W: Write> {
     out: W,
     /// The first failure to write, after which nothing more is written.
     failure: Option<io::Error>,
@@ -51,7 +51,7 @@ struct Lane {
 
 impl<W: Write> Perfetto<W> {
     /// Starts the trace of `process`. `ordinal` tells apart the programs of one process id.
-    pub fn new(out: W, process: &Process, ordinal: u8) -> Self {
+    pub(crate) fn new(out: W, process: &Process, ordinal: u8) -> Self {
         let id = process.pid & 0xff_ffff | u32::from(ordinal) << 24;
         let (mut sequence, root) = (Sequence::new(id), u64::from(id) << 32);
         sequence.describe_track(|fields| {
@@ -68,7 +68,7 @@ impl<W: Write> Perfetto<W> {
     }
 
     /// Adds an event. A failure to write is kept for [`Perfetto::flush`].
-    pub fn add(&mut self, event: Event<'_>) {
+    pub(crate) fn add(&mut self, event: Event<'_>) {
         match event {
             Event::Thread { id, name } => self.thread(id, name),
             Event::Queue(queue) => {
@@ -107,7 +107,7 @@ impl<W: Write> Perfetto<W> {
     }
 
     /// Writes out all that has been added, or says why the trace is incomplete.
-    pub fn flush(&mut self) -> Result<(), &io::Error> {
+    pub(crate) fn flush(&mut self) -> Result<(), &io::Error> {
         self.write();
         self.failure.as_ref().map_or(Ok(()), Err)
     }

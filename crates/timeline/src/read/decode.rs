@@ -230,5 +230,5 @@ impl Decoder {
 fn admitted(filter: &Filter, symbol: String) -> Option<Kernel> {
     let name = code_object::demangle(&symbol).unwrap_or_else(|| symbol.clone());
     let without_parameters = name.split('(').next().unwrap_or(&name);
-    filter.admits(&[&symbol, &name, without_parameters]).then_some(Kernel { symbol, name })
+    filter.admits(&[&symbol, &name, without_parameters]).then_some(Kernel { name })
 }

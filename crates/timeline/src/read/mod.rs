@@ -4,13 +4,13 @@ mod chunks;
 mod decode;
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use self::chunks::Chunks;
 use self::decode::Decoder;
 use crate::format::{self, Filter, Process};
-use crate::{Error, Event};
+use crate::{Error, Event, Outputs};
 
 /// The definitions file of each process in a folder of records, for [`Reader::open`].
 pub fn recordings(folder: &Path) -> Result<Vec<PathBuf>, Error> {
@@ -60,8 +60,9 @@ impl Reader {
         self.chunks.has_writer()
     }
 
-    /// Shows `visit` every event that has been recorded since the last call.
-    pub fn read(&mut self, visit: &mut dyn FnMut(Event<'_>)) -> Result<(), Error> {
+    /// Adds to `outputs` every event that has been recorded since the last call.
+    pub fn read(&mut self, outputs: &mut Outputs<impl Write, impl Write>) -> Result<(), Error> {
+        let visit = &mut |event: Event<'_>| outputs.add(event);
         // A definition is written before its first use, so it is found by looking afterwards.
         self.chunks.survey()?;
         self.read_definitions(visit)?;
@@ -69,11 +70,11 @@ impl Reader {
     }
 
     /// Ends the calls that are still open, and reports what was lost.
-    pub fn finish(mut self, visit: &mut dyn FnMut(Event<'_>)) -> Result<(), Error> {
-        self.decoder.finish(visit);
+    pub fn finish(mut self, outputs: &mut Outputs<impl Write, impl Write>) -> Result<(), Error> {
+        self.decoder.finish(&mut |event| outputs.add(event));
         match self.chunks.lost()? {
             0 => {}
-            lost => visit(Event::Lost(lost)),
+            lost => outputs.add(Event::Lost(lost)),
         }
         Ok(())
     }

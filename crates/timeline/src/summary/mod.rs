@@ -13,7 +13,7 @@ use crate::{Event, Execution, printable};
 
 /// Totals of one process's calls, kernels and queues.
 #[derive(Debug, Default)]
-pub struct Summary {
+pub(crate) struct Summary {
     calls: BTreeMap<u16, Calls>,
     kernels: BTreeMap<String, Kernel>,
     queues: BTreeMap<u32, Queue>,
@@ -46,7 +46,7 @@ struct Queue {
 
 impl Summary {
     /// Counts an event.
-    pub fn add(&mut self, event: Event<'_>) {
+    pub(crate) fn add(&mut self, event: Event<'_>) {
         match event {
             Event::Thread { .. } | Event::Enter(_) => {}
             Event::Queue(queue) => self.queue(queue.id).gpu = printable(&queue.gpu),
@@ -108,7 +108,7 @@ impl Summary {
     }
 
     /// What went wrong or is missing from the trace, one line each.
-    pub fn warnings(&self) -> Vec<String> {
+    pub(crate) fn warnings(&self) -> Vec<String> {
         let stuck = self.queues.iter().filter(|(_, queue)| queue.timed > queue.finished);
         let stuck = stuck.map(|(id, queue)| {
             let (count, all) = (queue.timed - queue.finished, queue.packets);
@@ -118,7 +118,7 @@ impl Summary {
     }
 
     /// The tables, with the `rows` dearest calls and kernels.
-    pub fn tables(&self, rows: usize) -> String {
+    pub(crate) fn tables(&self, rows: usize) -> String {
         let mut text = String::new();
         // Writing to a string cannot fail.
         let _ = self.call_table(&mut text, rows);
@@ -205,7 +205,7 @@ mod tests {
 
     #[test]
     fn the_tables_add_up() {
-        let kernel = crate::Kernel { symbol: "step".into(), name: "step".into() };
+        let kernel = crate::Kernel { name: "step".into() };
         let mut summary = Summary::default();
         // Launch n of 100 waits n microseconds and runs for 2. Every tenth follows a gap of 5.
         for n in 1..=100 {

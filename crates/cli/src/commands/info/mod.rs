@@ -2,7 +2,6 @@
 
 mod text;
 
-use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -10,6 +9,7 @@ use hsa_dispatch::raw::{Agent, MemoryProperties};
 use hsa_dispatch::{Gpu, Runtime};
 use serde::Serialize;
 
+use crate::console::Stdout;
 use crate::device::DeviceOptions;
 use crate::output::write_json;
 
@@ -88,9 +88,9 @@ pub(super) fn run(args: &Args, options: &DeviceOptions) -> Result<ExitCode> {
         agents: agents.map(AgentInfo::of).collect::<Result<_>>()?,
     };
     if args.json {
-        write_json(io::stdout().lock(), &info)?;
+        write_json(Stdout, &info)?;
     } else {
-        text::write(&mut io::stdout().lock(), &info)?;
+        text::write(&mut Stdout, &info)?;
     }
     // The listing helps to find out why there is no GPU, so the error comes after it.
     runtime.gpu(0)?;

@@ -15,6 +15,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use code_object::{CodeObject, Container, Error, Object};
 
+use crate::console::{Stdout, remark};
 use crate::output::OutputFile;
 
 #[derive(Debug, clap::Args)]
@@ -25,7 +26,7 @@ pub(crate) struct Args {
     #[arg(long)]
     json: bool,
     /// Also write each code object to DIR, as NUMBER-TARGET.co
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     extract: Option<PathBuf>,
 }
 
@@ -42,7 +43,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let name = args.file.display();
     let bytes = contents(&args.file).with_context(|| format!("cannot read {name}"))?;
     let container = Container::parse(&bytes).with_context(|| name.to_string())?;
-    let mut output = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let mut output = BufWriter::with_capacity(64 << 10, Stdout);
     let (mut listed, mut problems) = (0, Vec::new());
     for (index, object) in container.objects().enumerate() {
         let extracted = match (&object, &args.extract) {
@@ -72,7 +73,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let is_harmless = |error: &Error| listed > 0 && matches!(error, Error::NotLoadable(_));
     for (index, error) in &problems {
         let level = if is_harmless(error) { "note" } else { "error" };
-        eprintln!("{level}: {name}, object {index}: {error}");
+        remark!("{level}: {name}, object {index}: {error}");
     }
     let succeeded = problems.iter().all(|(_, error)| is_harmless(error));
     Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -3,6 +3,7 @@
 use std::env;
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,9 @@ use crate::device::DeviceOptions;
 
 /// The exit status of a check that does not apply to the device, as in Automake.
 pub(super) const SKIPPED: u8 = 77;
+
+/// Names the check that a child is to run. A flag would show in the shells' completions.
+pub(super) const CHECK_VARIABLE: &str = "HSA_DISPATCH_SELFTEST_CHECK";
 
 /// A process that is stuck inside the driver outlives SIGKILL, so that wait is bounded too.
 const TIME_TO_DIE: Duration = Duration::from_secs(5);
@@ -67,17 +71,44 @@ impl Ended {
     }
 }
 
-pub(super) fn run(options: &DeviceOptions, arguments: &[&str], limit: Duration) -> Result<Ended> {
-    let mut command = Command::new(env::current_exe().context("cannot find this program")?);
-    command.args(options.to_arguments()).args(arguments);
-    supervise(command, limit).context("cannot run a check in a process of its own")
+/// What `info --json` prints.
+pub(super) fn info(options: &DeviceOptions, limit: Duration) -> Result<Ended> {
+    let ended = supervise(this_program(options)?.args(["info", "--json"]), limit);
+    ended.context("cannot run `info` in a process of its own")
 }
 
-fn supervise(mut command: Command, limit: Duration) -> io::Result<Ended> {
+/// Runs the check `name`, which waits for the GPU for up to `timeout`.
+pub(super) fn check(
+    options: &DeviceOptions,
+    name: &str,
+    timeout: Duration,
+    limit: Duration,
+) -> Result<Ended> {
+    let mut command = this_program(options)?;
+    command.args(["selftest", "--timeout", &timeout.as_secs_f64().to_string()]);
+    let ended = supervise(command.env(CHECK_VARIABLE, name), limit);
+    ended.context("cannot run a check in a process of its own")
+}
+
+fn this_program(options: &DeviceOptions) -> Result<Command> {
+    let mut command = Command::new(env::current_exe().context("cannot find this program")?);
+    command.args(options.to_arguments());
+    Ok(command)
+}
+
+fn supervise(command: &mut Command, limit: Duration) -> io::Result<Ended> {
     // Files, because a pipe that nobody reads would stop a talkative runtime.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     let start = Instant::now();
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    // SAFETY: the closure makes one system call, which is safe after a fork.
+    unsafe {
+        command.pre_exec(|| {
+            // If we are killed, nobody else would end a check that hangs.
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        })
+    };
     let mut child = command.spawn()?;
     let status = child.wait_timeout(limit)?;
     let time = start.elapsed();
@@ -107,9 +138,7 @@ mod tests {
     use super::*;
 
     fn shell(script: &str, limit: Duration) -> Ended {
-        let mut command = Command::new("sh");
-        command.args(["-c", script]);
-        supervise(command, limit).unwrap()
+        supervise(Command::new("sh").args(["-c", script]), limit).unwrap()
     }
 
     #[test]

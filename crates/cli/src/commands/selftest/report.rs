@@ -17,7 +17,9 @@ pub(super) struct Report {
     pub(super) error: Option<String>,
     host: Host,
     environment: BTreeMap<String, String>,
-    /// What `info --json` prints, or null if that fails.
+    /// The number, in `info`, of the GPU that was checked.
+    pub(super) gpu: Option<u64>,
+    /// What `info --json` prints, or null if the runtime does not start.
     pub(super) info: serde_json::Value,
     pub(super) checks: Vec<CheckReport>,
 }
@@ -49,6 +51,7 @@ impl Report {
             error: None,
             host: Host::read(),
             environment: environment::runtime_variables(),
+            gpu: None,
             info: serde_json::Value::Null,
             checks: Vec::new(),
         }

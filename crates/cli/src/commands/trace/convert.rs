@@ -7,55 +7,61 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow};
 use hsa_dispatch_timeline::format::{Filter, Process, VERSION};
-use hsa_dispatch_timeline::{Event, Live, Perfetto, Reader, Summary, printable};
+use hsa_dispatch_timeline::{Outputs, Reader, printable};
 
 use super::Args;
+use crate::output::standard_stream;
 
 pub(super) struct Converter<'a> {
     args: &'a Args,
     folder: PathBuf,
     /// The process whose trace is `output`. If it is not known, that is the first to have started.
     root: Option<u32>,
-    output: File,
+    output: TraceFile,
     seen: BTreeSet<PathBuf>,
     /// How many programs each process id has run.
     programs: BTreeMap<u32, u8>,
-    following: Vec<(Reader, Outputs)>,
+    following: Vec<(Reader, Destination)>,
     /// The summaries wait for the end, so as not to land in the middle of the program's output.
     report: String,
     /// The first thing that went wrong. Everything else is still converted.
     failure: Option<Error>,
 }
 
-/// What is made of one process's events.
-struct Outputs {
-    path: PathBuf,
-    trace: Perfetto<File>,
-    summary: Summary,
-    live: Option<Live<Stderr>>,
+/// What `--output` names.
+pub(super) struct TraceFile {
+    file: File,
+    /// A pipe, a device or our own standard output, which is never truncated.
+    is_stream: bool,
 }
 
-impl Outputs {
-    fn add(&mut self, event: Event<'_>) {
-        self.trace.add(event);
-        self.summary.add(event);
-        if let Some(live) = &mut self.live {
-            live.add(event);
+impl TraceFile {
+    /// Leaves the file as it is, in case the program does not start.
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        if let Some(file) = standard_stream(path) {
+            return Ok(Self { file, is_stream: true });
         }
+        let file = File::options().append(true).create(true).open(path);
+        let file = file.with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Self { is_stream: !file.metadata()?.is_file(), file })
     }
+}
 
+/// Where one process's events go.
+struct Destination {
+    path: PathBuf,
+    outputs: Outputs<File, Stderr>,
+}
+
+impl Destination {
     fn flush(&mut self) -> Result<()> {
         let path = self.path.display();
-        let written = self.trace.flush().map_err(|error| anyhow!("cannot write {path}: {error}"));
-        if let Some(live) = &mut self.live {
-            live.flush();
-        }
-        written
+        self.outputs.flush().map_err(|error| anyhow!("cannot write {path}: {error}"))
     }
 }
 
 impl<'a> Converter<'a> {
-    pub(super) fn new(args: &'a Args, folder: &Path, root: Option<u32>, output: File) -> Self {
+    pub(super) fn new(args: &'a Args, folder: &Path, root: Option<u32>, output: TraceFile) -> Self {
         let (seen, programs, following, report, failure) = Default::default();
         Self {
             args,
@@ -74,27 +80,31 @@ impl<'a> Converter<'a> {
     pub(super) fn step(&mut self) {
         let discovered = self.discover();
         self.remember(discovered);
-        for (mut reader, mut outputs) in std::mem::take(&mut self.following) {
+        for (mut reader, mut destination) in std::mem::take(&mut self.following) {
             // Asked first, so that a process which has ended is read to its end.
             let is_running = reader.is_running();
-            let read = reader.read(&mut |event| outputs.add(event));
+            let read = reader.read(&mut destination.outputs);
             let goes_on = is_running && read.is_ok();
             self.remember(read.map_err(Error::from));
-            self.remember(outputs.flush());
+            self.remember(destination.flush());
             if goes_on {
-                self.following.push((reader, outputs));
+                self.following.push((reader, destination));
             } else {
-                self.conclude(reader, outputs);
+                self.conclude(reader, destination);
             }
         }
+    }
+
+    pub(super) fn has_found_a_process(&self) -> bool {
+        !self.programs.is_empty()
     }
 
     /// Prints the summaries. Returns whether every process had ended.
     pub(super) fn finish(mut self) -> Result<bool> {
         let is_complete = self.following.is_empty();
-        for (reader, outputs) in std::mem::take(&mut self.following) {
+        for (reader, destination) in std::mem::take(&mut self.following) {
             let pid = reader.process().pid;
-            self.conclude(reader, outputs);
+            self.conclude(reader, destination);
             self.report += &format!("warning: process {pid} is still running\n");
         }
         if self.root.is_none_or(|root| !self.programs.contains_key(&root)) {
@@ -119,39 +129,35 @@ impl<'a> Converter<'a> {
         }
         readers.sort_by_key(|reader| reader.process().start);
         for reader in readers {
-            let outputs = self.outputs(reader.process());
-            let followed = outputs.map(|outputs| self.following.push((reader, outputs)));
+            let opened = self.destination(reader.process());
+            let followed = opened.map(|destination| self.following.push((reader, destination)));
             self.remember(followed);
         }
         Ok(())
     }
 
-    fn outputs(&mut self, process: &Process) -> Result<Outputs> {
+    fn destination(&mut self, process: &Process) -> Result<Destination> {
         let is_root = *self.root.get_or_insert(process.pid) == process.pid;
         let programs = self.programs.entry(process.pid).or_default();
         let ordinal = std::mem::replace(programs, programs.saturating_add(1));
-        // A pipe or a device has no place beside it, so it takes the children too.
-        let is_file = self.output.metadata()?.is_file();
-        let is_shared = is_root || !is_file;
+        // A stream has no place beside it, so it takes the children too.
+        let is_stream = self.output.is_stream;
+        let is_shared = is_root || is_stream;
         let path = if is_shared { self.args.output.clone() } else { self.child_path(process.pid) };
         let open = || {
             let file = match is_shared {
-                true => self.output.try_clone()?,
+                true => self.output.file.try_clone()?,
                 false => File::options().append(true).create(true).open(&path)?,
             };
             // A process that becomes another program goes on in the same trace.
-            if is_file && ordinal == 0 {
+            if !is_stream && ordinal == 0 {
                 file.set_len(0)?;
             }
             io::Result::Ok(file)
         };
         let file = open().with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Outputs {
-            trace: Perfetto::new(file, process, ordinal),
-            summary: Summary::default(),
-            live: self.args.live.then(|| Live::new(io::stderr(), process)),
-            path,
-        })
+        let live = self.args.live.then(io::stderr);
+        Ok(Destination { path, outputs: Outputs::new(process, ordinal, file, live) })
     }
 
     fn child_path(&self, pid: u32) -> PathBuf {
@@ -164,17 +170,18 @@ impl<'a> Converter<'a> {
         self.args.output.with_file_name(name)
     }
 
-    fn conclude(&mut self, reader: Reader, mut outputs: Outputs) {
+    fn conclude(&mut self, reader: Reader, mut destination: Destination) {
         let Process { pid, command, .. } = reader.process().clone();
-        let finished = reader.finish(&mut |event| outputs.add(event));
+        let finished = reader.finish(&mut destination.outputs);
         self.remember(finished.map_err(Error::from));
-        self.remember(outputs.flush());
+        self.remember(destination.flush());
+        let Destination { path, outputs } = destination;
         let name = printable(command.first().map_or("", |name| name));
         if self.args.top > 0 {
-            let (path, tables) = (outputs.path.display(), outputs.summary.tables(self.args.top));
+            let (path, tables) = (path.display(), outputs.tables(self.args.top));
             self.report += &format!("\nprocess {pid} ({name}) is traced in {path}\n{tables}");
         }
-        for warning in outputs.summary.warnings() {
+        for warning in outputs.warnings() {
             self.report += &format!("warning: process {pid}: {warning}\n");
         }
     }
@@ -189,6 +196,6 @@ impl<'a> Converter<'a> {
             "note: process {pid} itself made no HSA or HIP call, so {} is empty\n",
             self.args.output.display()
         );
-        self.outputs(&Process { version: VERSION, pid, command, start: 0 })?.flush()
+        self.destination(&Process { version: VERSION, pid, command, start: 0 })?.flush()
     }
 }

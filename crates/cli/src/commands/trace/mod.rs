@@ -2,24 +2,25 @@
 
 mod child;
 mod convert;
-mod environment;
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{self, Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result};
+use hsa_dispatch::Device;
 use hsa_dispatch_timeline::format::{Filter, Group, Settings};
 use tempfile::TempDir;
 
 use self::child::Child;
-use self::convert::Converter;
+use self::convert::{Converter, TraceFile};
+use crate::console::remark;
 use crate::device::DeviceOptions;
-use crate::failure::{self, WrongUsage};
+use crate::{failure, preload};
 
 /// How often the records are looked at while the program runs.
 const PERIOD: Duration = Duration::from_millis(50);
@@ -61,10 +62,12 @@ pub(crate) struct Args {
 
     /// Run nothing, and convert a folder of records that an earlier run has left
     #[arg(long, value_name = "FOLDER", conflicts_with = "program")]
+    #[arg(value_hint = clap::ValueHint::DirPath)]
     from: Option<PathBuf>,
 
     /// The program and its arguments
     #[arg(required_unless_present = "from", trailing_var_arg = true, value_name = "PROGRAM")]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
     program: Vec<OsString>,
 }
 
@@ -103,30 +106,32 @@ impl Args {
     }
 }
 
-pub(crate) fn run(args: &Args, device: &DeviceOptions) -> Result<ExitCode> {
-    if device.gpu.is_some() {
-        let message = "the program chooses its own GPU, so --gpu does not apply\n\
-                       fix: set ROCR_VISIBLE_DEVICES to limit its choice";
-        return Err(WrongUsage(message.into()).into());
-    }
+pub(super) fn run(args: &Args, options: &DeviceOptions) -> Result<ExitCode> {
+    preload::refuse_gpu_option(options)?;
     match &args.from {
         Some(folder) => convert_earlier_run(args, folder),
-        None => trace_program(args, device),
+        None => trace_program(args, options),
     }
 }
 
 fn convert_earlier_run(args: &Args, folder: &Path) -> Result<ExitCode> {
-    Settings::load(folder)?;
-    let mut converter = Converter::new(args, folder, None, open_output(&args.output)?);
+    Settings::load(folder).context("--from takes a folder of records that `trace` has kept")?;
+    let is_new = args.output.symlink_metadata().is_err();
+    let mut converter = Converter::new(args, folder, None, TraceFile::open(&args.output)?);
     converter.step();
+    if is_new && !converter.has_found_a_process() {
+        let _ = fs::remove_file(&args.output);
+    }
     converter.finish().map(|_| ExitCode::SUCCESS)
 }
 
-fn trace_program(args: &Args, device: &DeviceOptions) -> Result<ExitCode> {
-    let mut command = Command::new(&args.program[0]);
-    environment::prepare(command.args(&args.program[1..]), device)?;
-    let is_new = !args.output.exists();
-    let output = open_output(&args.output)?;
+fn trace_program(args: &Args, options: &DeviceOptions) -> Result<ExitCode> {
+    let is_virtual = matches!(options.decided().device, Device::Virtual(_));
+    let config = is_virtual.then(|| options.virtual_config()).transpose()?;
+    let mut command = preload::command(&args.program, config.as_ref(), options.runtime.as_deref())?;
+    preload::add_tracer(&mut command)?;
+    let is_new = args.output.symlink_metadata().is_err();
+    let output = TraceFile::open(&args.output)?;
     let started = records_folder(args).and_then(|folder| {
         command.env(hsa_dispatch_timeline::format::FOLDER_VARIABLE, folder.path());
         let child = Child::spawn(&mut command);
@@ -156,17 +161,18 @@ fn trace_program(args: &Args, device: &DeviceOptions) -> Result<ExitCode> {
     let failed = converted.as_ref().err().map(failure::report);
     if args.keep_records || !converted.is_ok_and(|is_complete| is_complete) {
         folder.disable_cleanup(true);
-        eprintln!("the records are kept: hsa-dispatch trace --from {}", folder.path().display());
+        remark!("the records are kept: hsa-dispatch trace --from {}", for_shell(folder.path()));
     }
     drop(folder);
     let status = status.context("cannot wait for the program")?;
     Ok(failed.filter(|_| status.success()).unwrap_or_else(|| child::end_as(status)))
 }
 
-/// Opens the trace and leaves it as it is, in case the program does not start.
-fn open_output(path: &Path) -> Result<File> {
-    let file = File::options().append(true).create(true).open(path);
-    file.with_context(|| format!("cannot write {}", path.display()))
+/// `path` as one word of a command that the user can paste.
+fn for_shell(path: &Path) -> String {
+    let text = path.display().to_string();
+    let is_plain = text.chars().all(|letter| letter.is_alphanumeric() || "/._-+".contains(letter));
+    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 /// A new folder beside the trace, which is known to be on a disk with room for such things.

@@ -1,6 +1,8 @@
 //! Filters, limits, the live text, and mistakes on the command line.
 
-use std::fs;
+use std::env;
+use std::fs::{self, File};
+use std::process::Command;
 
 use test_support::{Compile, run};
 
@@ -84,4 +86,40 @@ fn records_are_kept_when_the_trace_cannot_be_written() {
     let finished = run(command.env("TMPDIR", folder.path(""))).expect_code(1);
     assert_says(&finished.stderr, &["cannot write /dev/full", "trace --from"]);
     assert!(folder.names()[0].starts_with("full.records-"));
+}
+
+#[test]
+fn the_libraries_and_the_trace_may_be_in_a_folder_with_a_space() {
+    let folder = Folder::new();
+    let awkward = folder.path("it's my folder");
+    fs::create_dir(&awkward).unwrap();
+    for library in ["libhsa_dispatch_tracer.so", "libvirtual_gpu_preload.so"] {
+        let built = env::current_exe().unwrap().with_file_name(library);
+        fs::copy(built, awkward.join(library)).unwrap();
+    }
+    let mut command = scene(&folder, "--keep-records", "basic");
+    // Cargo's search path would find the libraries anyway.
+    command.env("HSA_DISPATCH_LIB_DIR", &awkward).env_remove("LD_LIBRARY_PATH");
+    let finished = run(command.current_dir(&awkward)).expect_code(0);
+    assert_eq!(names(Trace::read(&awkward.join("trace.pftrace")).kernels()), ["mark"; 2]);
+
+    let (_, advice) = finished.stderr.split_once("are kept: hsa-dispatch ").unwrap();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("\"$0\" {advice}"), env!("CARGO_BIN_EXE_hsa-dispatch")]);
+    run(shell.current_dir(folder.path(""))).expect_code(0);
+    assert_eq!(names(Trace::read(&folder.path("trace.pftrace")).kernels()), ["mark"; 2]);
+}
+
+#[test]
+fn a_trace_on_standard_output_is_added_to_what_is_there() {
+    let folder = Folder::new();
+    run(&mut scene(&folder, "--keep-records", "basic")).expect_code(0);
+    let records = folder.names().into_iter().find(|name| name.contains(".records-")).unwrap();
+    let path = folder.path("trace.pftrace");
+    let once = fs::read(&path).unwrap();
+    let mut command = command(&folder, &format!("trace --top 0 --from {records} -o /dev/stdout"));
+    command.stdout(File::options().append(true).open(&path).unwrap());
+    assert!(command.status().unwrap().success());
+    let twice = fs::read(&path).unwrap();
+    assert!(twice.starts_with(&once) && twice.len() > once.len());
 }

@@ -3,22 +3,12 @@
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
 
 use test_support::{Compile, run};
 
 use super::{Trace, command, names, printed, scene};
-use crate::assert_says;
 use crate::folder::Folder;
-
-fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(200), "still not {what}");
-        thread::sleep(Duration::from_millis(20));
-    }
-}
+use crate::{assert_says, eventually};
 
 fn send(signal: i32, pid: u32) {
     // SAFETY: the process is one that this test started.

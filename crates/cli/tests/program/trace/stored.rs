@@ -7,7 +7,7 @@ use std::process::Command;
 
 use hsa_dispatch_timeline::format::Filter;
 use hsa_dispatch_timeline::format::events::{CHUNK_BYTES, HEADER_BYTES};
-use hsa_dispatch_timeline::{Live, Perfetto, Reader, Summary};
+use hsa_dispatch_timeline::{Outputs, Reader};
 use test_support::run;
 
 use super::{Trace, command, names};
@@ -56,22 +56,18 @@ fn records_of_a_later_version_are_refused() {
         let refused = run(&mut command(&folder, "trace --from records")).expect_code(1);
         assert_says(&refused.stderr, &[&format!(".{extension} is in version 2")]);
         assert_eq!(fs::read(folder.path("trace.pftrace")).unwrap(), before);
+        run(&mut command(&folder, "trace --from records -o new")).expect_code(1);
+        assert!(!folder.path("new").exists());
     }
 }
 
 /// Reads the records into every output.
 fn convert(definitions: &Path) -> Result<(), hsa_dispatch_timeline::Error> {
     let mut reader = Reader::open(definitions, &Filter::default())?;
-    let mut trace = Perfetto::new(Vec::new(), reader.process(), 0);
-    let (mut live, mut summary) = (Live::new(Vec::new(), reader.process()), Summary::default());
-    let mut add = |event: hsa_dispatch_timeline::Event<'_>| {
-        trace.add(event);
-        live.add(event);
-        summary.add(event);
-    };
-    reader.read(&mut add)?;
-    reader.finish(&mut add)?;
-    let _ = (summary.tables(10), summary.warnings());
+    let mut outputs = Outputs::new(reader.process(), 0, Vec::new(), Some(Vec::new()));
+    reader.read(&mut outputs)?;
+    reader.finish(&mut outputs)?;
+    let _ = (outputs.tables(10), outputs.warnings());
     Ok(())
 }
 

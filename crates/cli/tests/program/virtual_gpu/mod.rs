@@ -113,6 +113,7 @@ fn mistakes_on_the_command_line_say_what_is_wrong() {
     let error = |options, code, name| run(virtual_gpu(options).arg(name)).expect_code(code).stderr;
     assert!(error("--target gfx1", 2, "true").contains("gfx90a, gfx942"));
     assert!(error("--options fast", 2, "true").contains("large-bar"));
+    assert!(error("--gpu 1", 2, "true").contains("ROCR_VISIBLE_DEVICES"));
     assert!(error("", 1, "no-such-program").contains("cannot start no-such-program"));
     assert!(error("--runtime /no/such/runtime.so", 1, "true").contains("/no/such/runtime.so"));
 }
