@@ -151,7 +151,7 @@ fn the_caller_can_choose_the_ordering_and_restore_it() {
     on_virtual("", |gpu, device| {
         let ([nothing], mut stream, log) =
             (kernels(gpu, ["nothing"]), gpu.stream().unwrap(), device.record());
-        let loose = LaunchOrdering { barrier: false, acquire: Scope::Agent, release: Scope::None };
+        let loose = LaunchOrdering::new(Scope::Agent, Scope::None).with_barrier(false);
         for ordering in [Some(loose), None] {
             // SAFETY: the kernel uses no memory.
             unsafe { stream.set_ordering(ordering) }.unwrap();

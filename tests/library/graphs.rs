@@ -69,10 +69,7 @@ fn an_ordering_set_by_hand_survives_patches_and_can_be_undone() {
         graph.packets().iter().map(|packet| packet.header.0).collect::<Vec<_>>()
     };
     graph
-        .set_ordering(
-            last,
-            Some(LaunchOrdering { barrier: false, acquire: Scope::None, release: Scope::None }),
-        )
+        .set_ordering(last, Some(LaunchOrdering::new(Scope::None, Scope::None).with_barrier(false)))
         .unwrap();
     graph.set_grid(last, lanes(8)).unwrap();
     assert_eq!(bits(&graph), [0x0d02, 0x0002, 0x1103]);

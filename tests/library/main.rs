@@ -3,6 +3,7 @@
 //! Tests run on the device that `HSA_DISPATCH_DEVICE` names, or else on the virtual GPU. Those that
 //! steer the virtual GPU get it in a process of their own.
 
+mod api;
 mod code_objects;
 mod copies;
 mod destruction;

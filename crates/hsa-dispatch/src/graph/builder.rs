@@ -1,5 +1,6 @@
 //! Recording a graph.
 
+use std::borrow::Borrow;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Graph, NodeId, Recording, schedule};
@@ -29,8 +30,13 @@ impl Stream {
 
 impl GraphBuilder {
     /// Adds a launch that runs after all those recorded so far.
-    pub fn launch(&mut self, kernel: &Kernel, grid: Grid, args: impl Args) -> Result<NodeId> {
-        self.add(self.depth, kernel, grid, &args)
+    pub fn launch(
+        &mut self,
+        kernel: &Kernel,
+        grid: impl Borrow<Grid>,
+        args: impl Args,
+    ) -> Result<NodeId> {
+        self.add(self.depth, kernel, *grid.borrow(), &args)
     }
 
     /// Adds a launch that runs after `dependencies` alone, and may overlap with the others.
@@ -38,14 +44,14 @@ impl GraphBuilder {
         &mut self,
         dependencies: &[NodeId],
         kernel: &Kernel,
-        grid: Grid,
+        grid: impl Borrow<Grid>,
         args: impl Args,
     ) -> Result<NodeId> {
         let mut level = 0;
         for dependency in dependencies {
             level = level.max(self.levels[dependency.index_in(self.id)?] + 1);
         }
-        self.add(level, kernel, grid, &args)
+        self.add(level, kernel, *grid.borrow(), &args)
     }
 
     /// Lays the packets out.

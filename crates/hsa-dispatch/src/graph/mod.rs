@@ -8,6 +8,7 @@ mod recording;
 mod schedule;
 mod use_set;
 
+use std::borrow::Borrow;
 use std::fmt;
 
 pub use builder::GraphBuilder;
@@ -95,14 +96,16 @@ impl Graph {
     }
 
     /// Replaces the grid of one launch. If that fails, nothing changes.
-    pub fn set_grid(&mut self, node: NodeId, grid: Grid) -> Result<()> {
+    pub fn set_grid(&mut self, node: NodeId, grid: impl Borrow<Grid>) -> Result<()> {
         let node = node.index_in(self.id)?;
-        self.recording.set_grid(node, grid)?;
+        self.recording.set_grid(node, grid.borrow())?;
         self.refresh(node);
         Ok(())
     }
 
     /// Replaces the barrier bit and fences of one launch, or restores those of its dependencies.
+    ///
+    /// Without an acquire, a kernel may read the arguments that it had before a patch.
     pub fn set_ordering(&mut self, node: NodeId, ordering: Option<LaunchOrdering>) -> Result<()> {
         self.steps[node.index_in(self.id)?].ordering = ordering;
         self.packets = schedule::packets(&self.recording, &self.order, &self.steps);

@@ -1,5 +1,7 @@
 //! One launch, checked once.
 
+use std::borrow::Borrow;
+
 use super::Recording;
 use crate::raw::Packet;
 use crate::{Args, Argument, Grid, Kernel, Result, Stream};
@@ -17,9 +19,14 @@ pub struct Prepared {
 
 impl Stream {
     /// Checks a launch that this stream, or any other on its GPU, can then submit. Nothing runs.
-    pub fn prepare(&self, kernel: &Kernel, grid: Grid, args: impl Args) -> Result<Prepared> {
+    pub fn prepare(
+        &self,
+        kernel: &Kernel,
+        grid: impl Borrow<Grid>,
+        args: impl Args,
+    ) -> Result<Prepared> {
         let mut recording = Recording::new(self);
-        recording.push(kernel, grid, &args)?;
+        recording.push(kernel, *grid.borrow(), &args)?;
         Ok(Prepared { packet: recording.packet(0), is_opaque: recording.is_opaque(0), recording })
     }
 }
@@ -41,8 +48,8 @@ impl Prepared {
     }
 
     /// Replaces the grid. If that fails, nothing changes.
-    pub fn set_grid(&mut self, grid: Grid) -> Result<()> {
-        self.recording.set_grid(0, grid).map(|()| self.refresh())
+    pub fn set_grid(&mut self, grid: impl Borrow<Grid>) -> Result<()> {
+        self.recording.set_grid(0, grid.borrow()).map(|()| self.refresh())
     }
 
     fn refresh(&mut self) {

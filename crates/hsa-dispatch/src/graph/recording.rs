@@ -137,8 +137,8 @@ impl Recording {
         Ok(())
     }
 
-    pub(super) fn set_grid(&mut self, node: usize, grid: Grid) -> Result<()> {
-        let old = mem::replace(&mut self.nodes[node].grid, grid);
+    pub(super) fn set_grid(&mut self, node: usize, grid: &Grid) -> Result<()> {
+        let old = mem::replace(&mut self.nodes[node].grid, *grid);
         self.rebuild(node).inspect_err(|_| self.nodes[node].grid = old)
     }
 

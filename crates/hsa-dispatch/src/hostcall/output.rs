@@ -28,7 +28,8 @@ pub struct DeviceOutput<'a> {
 }
 
 /// Where a kernel sends its text.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum OutputChannel {
     /// `printf`.
     Stdout,

@@ -89,6 +89,17 @@ impl<'a> Value<'a> {
 
 /// An argument whose type is chosen at run time. A slice or vector of them is a launch's [`Args`].
 ///
+/// It is `Copy`, so a kernel that works in place can get one buffer twice:
+///
+/// ```
+/// # use hsa_dispatch::{Arg, Buffer, Grid, Kernel, Result, Stream};
+/// # fn f(stream: &mut Stream, add: &Kernel, grid: Grid, mut values: Buffer<u32>) -> Result<()> {
+/// let values = Arg::from(&mut values);
+/// // SAFETY: add(out, in, amount) stays within the buffer, and may work in place.
+/// unsafe { stream.launch(add, grid, (values, values, 1u32)) }
+/// # }
+/// ```
+///
 /// [`Args`]: super::Args
 #[derive(Debug, Clone, Copy)]
 pub struct Arg<'a>(pub(crate) Value<'a>);

@@ -165,6 +165,14 @@ lists! {
 ///
 /// The kernel's metadata gives the sizes. Buffers that are passed this way are not tracked. For an
 /// OpenCL `local` pointer, the value is its size in bytes as a `u32`.
+///
+/// It stays on the thread that vouched for the pointers:
+///
+/// ```compile_fail,E0277
+/// # fn f(arguments: hsa_dispatch::ArgPointers<'static>) {
+/// std::thread::spawn(move || drop(arguments));
+/// # }
+/// ```
 #[derive(Debug, Clone, Copy)]
 pub struct ArgPointers<'a>(&'a [*const c_void]);
 

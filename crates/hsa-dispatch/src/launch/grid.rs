@@ -5,20 +5,19 @@ use std::array;
 use bytemuck::{Pod, Zeroable};
 
 /// One to three sizes: an integer, or an array of them with x first.
-pub trait Extent: sealed::Sizes {}
+#[expect(private_bounds, reason = "sealed, so that its methods can change")]
+pub trait Extent: Sizes {}
 
-mod sealed {
-    pub trait Sizes {
-        const DIMENSIONS: u16;
-        /// The size on `axis`, or `None` past the last. A negative size counts as 0.
-        fn size(&self, axis: usize) -> Option<u64>;
-    }
+trait Sizes {
+    const DIMENSIONS: u16;
+    /// The size on `axis`, or `None` past the last. A negative size counts as 0.
+    fn size(&self, axis: usize) -> Option<u64>;
 }
 
 macro_rules! extents {
     ($($integer:ty)*) => {$(
         impl Extent for $integer {}
-        impl sealed::Sizes for $integer {
+        impl Sizes for $integer {
             const DIMENSIONS: u16 = 1;
             #[inline]
             fn size(&self, axis: usize) -> Option<u64> {
@@ -27,7 +26,7 @@ macro_rules! extents {
         }
 
         impl<const N: usize> Extent for [$integer; N] {}
-        impl<const N: usize> sealed::Sizes for [$integer; N] {
+        impl<const N: usize> Sizes for [$integer; N] {
             const DIMENSIONS: u16 = {
                 assert!(N >= 1 && N <= 3, "a grid has one to three dimensions");
                 N as u16

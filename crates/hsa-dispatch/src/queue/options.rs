@@ -12,7 +12,8 @@ use crate::error::{Result, error};
 const DEFAULT_SIZE: u32 = 4096;
 
 /// Whose packets the GPU takes first when queues compete.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Priority {
     /// After the others.
     Low,

@@ -24,6 +24,7 @@ pub enum Driver {
     /// An AMD GPU is on the PCI bus, but `/dev/kfd` is missing.
     NotLoaded,
     /// This user may not open `/dev/kfd`.
+    #[non_exhaustive]
     Denied {
         /// The group that owns the node, unless it cannot be told.
         group: Option<String>,

@@ -1,6 +1,7 @@
 //! A GPU with the memory that suits it. Each level of the library adds its own methods to it.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ptr::{self, NonNull};
 
 use hsa_sys::*;
@@ -139,6 +140,12 @@ impl PartialEq for Gpu {
 }
 
 impl Eq for Gpu {}
+
+impl Hash for Gpu {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.index().hash(hasher);
+    }
+}
 
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

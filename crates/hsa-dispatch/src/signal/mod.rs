@@ -16,7 +16,7 @@ use crate::error::{Result, call, error};
 use crate::runtime::health;
 use crate::{Gpu, Runtime};
 
-/// What a signal's value is compared with.
+/// What a signal's value is compared with. HSA has these four conditions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Condition {
     /// The value equals this.
@@ -52,7 +52,8 @@ impl Condition {
 }
 
 /// When the GPU began and finished a packet, on the clock of [`Runtime::now_ns`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Timing {
     /// The start, in nanoseconds.
     pub start_ns: u64,
@@ -61,6 +62,11 @@ pub struct Timing {
 }
 
 impl Timing {
+    /// The time between two readings of that clock.
+    pub const fn new(start_ns: u64, end_ns: u64) -> Self {
+        Self { start_ns, end_ns }
+    }
+
     /// The time from the start to the end.
     pub fn duration(self) -> Duration {
         Duration::from_nanos(self.end_ns.saturating_sub(self.start_ns))

@@ -1,5 +1,6 @@
 //! A kernel with its geometry and its stream, called like a function.
 
+use std::borrow::Borrow;
 use std::collections::VecDeque;
 use std::fmt;
 
@@ -27,7 +28,8 @@ pub struct BoundKernel<'a> {
 
 impl Stream {
     /// Fixes a kernel and its grid, which is checked now.
-    pub fn bind(&mut self, kernel: &Kernel, grid: Grid) -> Result<BoundKernel<'_>> {
+    pub fn bind(&mut self, kernel: &Kernel, grid: impl Borrow<Grid>) -> Result<BoundKernel<'_>> {
+        let grid = *grid.borrow();
         kernel.plan().check_geometry(&grid)?;
         Ok(BoundKernel {
             stream: self,

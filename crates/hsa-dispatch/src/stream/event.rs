@@ -144,7 +144,7 @@ impl Event {
     /// The time from the end of `earlier` to the end of this one, or zero if that ended later.
     #[doc(alias = "hipEventElapsedTime")]
     pub fn elapsed_since(&self, earlier: &Self) -> Result<Duration> {
-        Ok(Timing { start_ns: earlier.timing()?.end_ns, end_ns: self.timing()?.end_ns }.duration())
+        Ok(Timing::new(earlier.timing()?.end_ns, self.timing()?.end_ns).duration())
     }
 
     /// The handle of its signal, which is 0 once it has completed. A packet of your own may wait

@@ -25,13 +25,13 @@ pub trait LaunchHook: Send {
 impl Stream {
     pub(super) fn before_launch(&mut self, launch: Launch<'_>) {
         if let Some(hook) = &mut self.hook {
-            hook.before(launch);
+            hook.get_mut().before(launch);
         }
     }
 
     pub(super) fn after_launch(&mut self, launch: Launch<'_>, packet_id: u64) {
         if let Some(hook) = &mut self.hook {
-            hook.after(launch, packet_id);
+            hook.get_mut().after(launch, packet_id);
         }
     }
 }

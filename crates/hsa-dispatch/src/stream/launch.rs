@@ -24,7 +24,8 @@ impl Stream {
     ///   slice of them and synchronizes before it reads them;
     /// - uses pointers that are not tracked only while they are valid and nothing races with it.
     ///
-    /// During the call, no other thread reads or writes a variable of its module that it uses.
+    /// During the call, no other thread reads or writes a variable of its module that it uses,
+    /// or launches with a copy of an [`Arg`](crate::Arg) that it writes.
     #[doc(alias = "hipModuleLaunchKernel")]
     #[inline(always)]
     pub unsafe fn launch(

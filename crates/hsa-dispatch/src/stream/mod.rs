@@ -22,6 +22,8 @@ mod shared;
 use std::fmt;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 pub use bound::BoundKernel;
 pub use event::Event;
 pub use hook::{Launch, LaunchHook};
@@ -58,7 +60,8 @@ use shared::Shared;
 /// [`synchronize`](Self::synchronize) did, the work is [aborted](Self::abort).
 pub struct Stream {
     shared: Arc<Shared>,
-    hook: Option<Box<dyn LaunchHook>>,
+    /// Never locked. The mutex only lets a stream be shared although a hook cannot.
+    hook: Option<Mutex<Box<dyn LaunchHook>>>,
     kernarg_place: KernargPlace,
     timed_out: bool,
 }
@@ -132,7 +135,7 @@ impl Stream {
     /// Calls `hook` around each later launch, or stops doing so. Without one there is no cost.
     pub fn set_hook(&mut self, hook: Option<Box<dyn LaunchHook>>) -> Result<()> {
         self.enter()?.set_hooked(hook.is_some());
-        self.hook = hook;
+        self.hook = hook.map(Mutex::new);
         Ok(())
     }
 

@@ -11,7 +11,15 @@ use crate::{Gpu, KernargPlace, QueueOptions, Scope, Wait, queue};
 const SMALLEST_KERNARG_RING: usize = 4096;
 
 /// A launch's barrier bit and fences, for those who would rather choose them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+///
+/// ```
+/// # use hsa_dispatch::{LaunchOrdering, Scope};
+/// let overlapping = LaunchOrdering::new(Scope::Agent, Scope::None).with_barrier(false);
+/// assert!(!overlapping.barrier && overlapping.acquire == Scope::Agent);
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[must_use]
 pub struct LaunchOrdering {
     /// Whether it starts only after all earlier packets have completed.
     pub barrier: bool,
@@ -22,6 +30,16 @@ pub struct LaunchOrdering {
 }
 
 impl LaunchOrdering {
+    /// The barrier bit, with these fences before and after the launch.
+    pub const fn new(acquire: Scope, release: Scope) -> Self {
+        Self { barrier: true, acquire, release }
+    }
+
+    /// Sets whether it starts only after all earlier packets have completed.
+    pub const fn with_barrier(self, barrier: bool) -> Self {
+        Self { barrier, ..self }
+    }
+
     pub(crate) fn apply(self, header: Header) -> Header {
         header.with_barrier(self.barrier).with_fences(self.acquire, self.release)
     }

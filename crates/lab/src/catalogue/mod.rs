@@ -110,7 +110,7 @@ fn groups_of(scenario: Scenario, quick: bool) -> Vec<Group> {
         group.into_iter().map(|case| Case { variant, ..case }).collect()
     };
     let ordered = |barrier, scope| Config {
-        ordering: Some(LaunchOrdering { barrier, acquire: scope, release: scope }),
+        ordering: Some(LaunchOrdering::new(scope, scope).with_barrier(barrier)),
         ..plain
     };
     let lengths: [&[u32]; 2] = [&[1, 30, 1000], &[1, 10, 100, 1000, 10_000]];
