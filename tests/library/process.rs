@@ -185,3 +185,15 @@ fn a_failed_start_says_why_and_can_be_tried_again() {
         );
     });
 }
+
+#[test]
+fn a_target_from_the_virtual_gpus_options_is_the_one_that_later_choices_must_name() {
+    with_virtual_options("target=gfx1030", &[], || {
+        let open = |target: &str| {
+            RuntimeOptions::new().device(Device::Virtual(Some(target.into()))).open()
+        };
+        assert_eq!(gpu().properties().name, "gfx1030");
+        open("gfx1030").unwrap();
+        refused(open("gfx90a"), ErrorKind::InvalidInput, &["virtual:gfx1030"]);
+    });
+}

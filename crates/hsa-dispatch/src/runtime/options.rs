@@ -16,8 +16,8 @@ pub enum Device {
     /// The machine's AMD GPUs.
     #[default]
     Hardware,
-    /// The virtual GPU, with this target or gfx90a. It needs the `virtual-gpu` feature, and takes
-    /// further options from `HSA_DISPATCH_VIRTUAL`.
+    /// The virtual GPU, with this target. It needs the `virtual-gpu` feature, and takes the rest
+    /// from `HSA_DISPATCH_VIRTUAL`, where the default target is gfx90a.
     Virtual(Option<String>),
     /// The virtual GPU if the machine has no AMD GPU. One that is unusable stays an error.
     Auto,
@@ -45,7 +45,11 @@ fn attach_virtual(library: &Library, target: Option<&str>) -> Result<String> {
     }
     // SAFETY: the handle is the HSA runtime's, which stays loaded, and we have not started it.
     unsafe { virtual_gpu::attach(library.handle(), &config) }.map_err(refused)?;
-    Ok(target.unwrap_or("gfx90a").to_owned())
+    let mut names: Vec<_> = config.targets().iter().map(|target| target.name()).collect();
+    if names.iter().all(|name| *name == names[0]) {
+        names.truncate(1);
+    }
+    Ok(target.map_or_else(|| names.join("+"), str::to_owned))
 }
 
 #[cfg(not(feature = "virtual-gpu"))]
