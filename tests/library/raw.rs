@@ -192,3 +192,24 @@ fn the_driver_gets_the_priority_and_the_compute_units() {
         );
     });
 }
+
+#[test]
+fn an_executable_loads_or_is_refused_while_its_file_is_rewritten() {
+    test_support::isolated(|| {
+        let (gpu, file) = (gpu(), tempfile::NamedTempFile::new().unwrap());
+        let code = std::fs::read(code(gpu)).unwrap();
+        std::thread::scope(|scope| {
+            let loader = scope.spawn(|| {
+                for _ in 0..10_000 {
+                    match Executable::from_file(gpu, file.path(), Loader::Reader) {
+                        Ok(executable) => _ = executable.kernel("set").unwrap(),
+                        Err(refusal) => assert_eq!(refusal.kind(), ErrorKind::CodeObject),
+                    }
+                }
+            });
+            while !loader.is_finished() {
+                std::fs::write(file.path(), &code).unwrap();
+            }
+        });
+    });
+}

@@ -6,26 +6,41 @@ use std::path::Path;
 
 use memmap2::Mmap;
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 
-/// Runs `read` on the file's bytes. It must copy what it keeps: users recompile files in place.
-pub(crate) fn with_file<R>(path: &Path, read: impl FnOnce(&[u8]) -> Result<R>) -> Result<R> {
-    let unreadable = |cause: io::Error| {
-        error!(Io, "cannot read {}: {cause}", path.display())
-            .with_fix("check the path and its permissions")
-    };
-    let mut file = File::open(path).map_err(unreadable)?;
-    let result = if file.metadata().map_err(unreadable)?.is_file() {
-        // Libraries reach gigabytes, of which one GPU needs a small part.
-        // SAFETY: the mapping ends with this call, and what is read from it is parsed again from
-        // our own copy before the runtime sees it.
-        read(&unsafe { Mmap::map(&file) }.map_err(unreadable)?)
-    } else {
-        // A pipe cannot be mapped, and a device may never end.
-        const LONGEST_STREAM: u64 = 1 << 31;
-        let mut bytes = Vec::new();
-        file.by_ref().take(LONGEST_STREAM).read_to_end(&mut bytes).map_err(unreadable)?;
-        read(&bytes)
-    };
-    result.map_err(|cause| cause.during(format_args!("cannot load {}", path.display())))
+/// Runs `read` on a copy of the file's bytes.
+pub(super) fn with_file<R>(path: &Path, read: impl FnOnce(&[u8]) -> Result<R>) -> Result<R> {
+    // A device may never end.
+    const LONGEST: u64 = 1 << 31;
+    let mut bytes = Vec::new();
+    let copied = File::open(path).and_then(|file| file.take(LONGEST).read_to_end(&mut bytes));
+    copied.map_err(|cause| unreadable(path, cause))?;
+    read(&bytes).map_err(|cause| unloadable(path, cause))
+}
+
+/// Like [`with_file`], for libraries, which reach gigabytes of which one GPU needs a small part.
+/// `read` must copy what it keeps: users recompile files in place.
+///
+/// # Safety
+/// The file does not change during the call.
+pub(crate) unsafe fn with_mapped_file<R>(
+    path: &Path,
+    read: impl FnOnce(&[u8]) -> Result<R>,
+) -> Result<R> {
+    if !path.is_file() {
+        // A pipe cannot be mapped.
+        return with_file(path, read);
+    }
+    // SAFETY: the caller vouches for the file, and the mapping ends with this call.
+    let bytes = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
+    read(&bytes.map_err(|cause| unreadable(path, cause))?).map_err(|cause| unloadable(path, cause))
+}
+
+fn unreadable(path: &Path, cause: io::Error) -> Error {
+    error!(Io, "cannot read {}: {cause}", path.display())
+        .with_fix("check the path and its permissions")
+}
+
+fn unloadable(path: &Path, cause: Error) -> Error {
+    cause.during(format_args!("cannot load {}", path.display()))
 }

@@ -10,15 +10,20 @@ use std::{fmt, ptr, slice};
 use bytemuck::Pod;
 use code_object::CodeObject;
 use hsa_sys::*;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 pub use descriptor::KernelDescriptor;
-pub(crate) use file::with_file;
+use file::with_file;
+pub(crate) use file::with_mapped_file;
 
 use crate::error::{Error, ErrorKind, Result, Status, call, check, error};
 use crate::runtime::query::attribute;
 use crate::runtime::{health, registry};
 use crate::{Gpu, raw::Profile};
+
+/// Loads share it, and a search by address has it alone. ROCr 5.2 to 6.2 searches the segments of
+/// every executable without that one's lock, while a load may be adding to them.
+static SEGMENTS: RwLock<()> = RwLock::new(());
 
 /// Which of the runtime's two ways loads a code object. They give the same executable.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -117,13 +122,17 @@ impl Executable {
             named: Mutex::default(),
             owned: true,
         };
-        match loader {
+        let loading = SEGMENTS.read();
+        let loaded = match loader {
             Loader::Reader => executable.load_with_reader(),
             Loader::Deserialize => executable.load_deserialized(),
-        }
-        // SAFETY: the executable is live, and the options may be null.
-        .and_then(|()| unsafe { call!(api, hsa_executable_freeze(handle, ptr::null())) })
-        .map_err(|cause| explain_refusal(cause, gpu, object))?;
+        };
+        // Freezing waits for the GPU.
+        drop(loading);
+        loaded
+            // SAFETY: the executable is live, and the options may be null.
+            .and_then(|()| unsafe { call!(api, hsa_executable_freeze(handle, ptr::null())) })
+            .map_err(|cause| explain_refusal(cause, gpu, object))?;
         Ok(executable)
     }
 
@@ -277,7 +286,7 @@ impl Executable {
     fn host_copy(&self, address: u64) -> Result<*const u8> {
         let mut table = hsa_ven_amd_loader_1_00_pfn_t::default();
         let (extension, size) = (HSA_EXTENSION_AMD_LOADER as u16, size_of_val(&table));
-        let mut copy = ptr::null();
+        let (mut copy, _no_load) = (ptr::null(), SEGMENTS.write());
         // SAFETY: the runtime fills at most `size` bytes of the table, and only looks the address up.
         unsafe {
             call!(

@@ -15,7 +15,7 @@ pub use kernel::Kernel;
 pub use variable::Variable;
 
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::executable::with_file;
+use crate::executable::with_mapped_file;
 use crate::runtime::health;
 use crate::{Gpu, Runtime};
 use loaded::Loaded;
@@ -46,16 +46,18 @@ impl Gpu {
     /// Loads a code object, an offload bundle, or a program or library that holds them.
     ///
     /// # Safety
-    /// Its device constructors and destructors will run, so they must be sound.
+    /// Its device constructors and destructors will run, so they must be sound. The file is mapped,
+    /// so it must not change during the call.
     #[doc(alias = "hipModuleLoad")]
     pub unsafe fn load(self, path: impl AsRef<Path>) -> Result<Module> {
-        with_file(path.as_ref(), |bytes| Module::new(self, bytes))
+        // SAFETY: the caller vouches for the file.
+        unsafe { with_mapped_file(path.as_ref(), |bytes| Module::new(self, bytes)) }
     }
 
     /// Like [`Gpu::load`], from memory. The module keeps a copy of what it needs.
     ///
     /// # Safety
-    /// As for [`Gpu::load`].
+    /// Its device constructors and destructors will run, so they must be sound.
     #[doc(alias = "hipModuleLoadData")]
     pub unsafe fn load_bytes(self, bytes: &[u8]) -> Result<Module> {
         Module::new(self, bytes)
@@ -69,7 +71,7 @@ impl Runtime {
     /// As for [`Gpu::load`].
     pub unsafe fn load(self, path: impl AsRef<Path>) -> Result<Module> {
         let first = self.gpu(0)?;
-        with_file(path.as_ref(), |bytes| {
+        let load = |bytes: &[u8]| {
             let container = Container::parse(bytes).map_err(unloadable)?;
             let fits = |gpu: &Gpu| {
                 container.select(&targets_of(*gpu)).next().is_some_and(|object| object.is_ok())
@@ -77,7 +79,9 @@ impl Runtime {
             // With one GPU there is nothing to choose, and so no need to unpack the file twice.
             let chosen = self.gpus().filter(|_| self.gpus().len() > 1).find(fits);
             Module::new(chosen.unwrap_or(first), bytes)
-        })
+        };
+        // SAFETY: the caller vouches for the file.
+        unsafe { with_mapped_file(path.as_ref(), load) }
     }
 }
 
