@@ -1,6 +1,6 @@
 //! The barrier bits and fences that the device sees. A device without caches would forgive any.
 
-use hsa_dispatch::{LaunchOrdering, Scope, Stream};
+use hsa_dispatch::{Buffer, LaunchOrdering, Scope, Stream};
 use virtual_gpu::Recording;
 
 use crate::support::*;
@@ -181,5 +181,45 @@ fn few_launches_carry_a_signal_and_none_of_those_interrupts() {
             (*(signal as *const hsa_dispatch::raw::sys::amd_signal_t)).event_mailbox_ptr
         });
         assert_eq!(mailboxes.collect::<Vec<_>>(), [0; 4]);
+    });
+}
+
+#[test]
+fn memory_that_can_be_written_through_another_buffer_gets_the_wider_scope() {
+    on_virtual("", |gpu, device| {
+        let [fold] = kernels(gpu, ["fold"]);
+        let fold_around_a_write = |used: &mut Buffer<u32>, written: &mut Buffer<u32>| {
+            let mut stream = gpu.stream().unwrap();
+            launch(&mut stream, &fold, lanes(1), (&mut *used, 1u32)).unwrap();
+            stream.synchronize().and_then(|()| written.write(&[5])).unwrap();
+            let log = device.record();
+            launch(&mut stream, &fold, lanes(1), (&mut *used, 2u32)).unwrap();
+            assert_eq!(headers(&log, &mut stream)[0], "fold system/agent");
+            assert_eq!(used.to_vec().unwrap(), [folded([5, 2])]);
+        };
+        let [mut owner, mut whole] = [(); 2].map(|()| gpu.zeroed::<u32>(1).unwrap());
+        // SAFETY: the owner outlives the borrower, and the uses of each pair take turns.
+        let (mut borrower, mut alias) = unsafe {
+            (Buffer::from_raw(gpu, owner.address() as *mut u32, 1), whole.alias(..).unwrap())
+        };
+        fold_around_a_write(&mut borrower, &mut owner);
+        fold_around_a_write(&mut alias, &mut whole);
+        fold_around_a_write(&mut whole, &mut alias);
+    });
+}
+
+#[test]
+fn an_alias_widens_the_scope_on_a_stream_that_knew_the_buffer_before() {
+    on_virtual("", |gpu, device| {
+        let ([add], mut stream) = (kernels(gpu, ["add"]), gpu.stream().unwrap());
+        let [input, mut out] = [(); 2].map(|()| gpu.zeroed::<u32>(1).unwrap());
+        let prepared = stream.prepare(&add, lanes(1), (&mut out, &input, 1u32)).unwrap();
+        submit(&mut stream, &prepared).and(stream.synchronize()).unwrap();
+        // SAFETY: the stream is idle.
+        unsafe { input.alias(..) }.unwrap().write(&[5]).unwrap();
+        let log = device.record();
+        submit(&mut stream, &prepared).unwrap();
+        assert_eq!(headers(&log, &mut stream)[0], "add system/agent");
+        assert_eq!(out.to_vec().unwrap(), [6]);
     });
 }

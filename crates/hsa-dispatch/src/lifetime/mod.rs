@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 pub(crate) use retired::{release_all_finished, release_some_finished, stamps_of_retired};
 pub(crate) use stamp::{Epoch, Stamp, Stamps};
-pub(crate) use usage::{Access, Usage};
+pub(crate) use usage::{Access, Origin, Usage};
 
 use crate::Gpu;
 use crate::runtime::health;
@@ -37,8 +37,10 @@ impl Resource {
 
     /// The same memory, with no uses so far.
     pub(crate) fn alias(self: &Arc<Self>) -> Arc<Self> {
-        let reach = Arc::clone(&self.reach);
-        Arc::new(Self { usage: Usage::default(), reach, payload: Some(Box::new(Arc::clone(self))) })
+        let (usage, reach) = (Usage::default(), Arc::clone(&self.reach));
+        usage.expect_unseen_writers();
+        self.usage.expect_unseen_writers();
+        Arc::new(Self { usage, reach, payload: Some(Box::new(Arc::clone(self))) })
     }
 
     pub(crate) fn is_reachable_from(&self, gpu: Gpu) -> bool {

@@ -21,6 +21,16 @@ pub(crate) enum Access {
     Write,
 }
 
+/// Where a resource's contents came from, as one GPU sees it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    ThisGpu,
+    /// The host or another GPU.
+    Outside,
+    /// Its memory can be written without its knowledge, now and before any later use.
+    Unknown,
+}
+
 // ORDERING: every access below is Relaxed. The words publish no other data, and uses that conflict
 // are ordered by the borrow of the resource, by its `Arc`, or by the launch's safety contract.
 #[derive(Debug, Default)]
@@ -36,6 +46,7 @@ struct Slow {
     displaced: Stamps,
     /// The GPU whose caches are known to agree with the contents.
     written_on: Option<usize>,
+    has_unseen_writers: bool,
 }
 
 impl Usage {
@@ -65,27 +76,30 @@ impl Usage {
         note(&mut stamps, self.writer());
         if access == Access::Write {
             let slow = self.slow.lock();
-            let readers = self.readers.iter().map(|word| Stamp(word.load(Ordering::Relaxed)));
-            readers
-                .chain(slow.displaced.iter().copied())
-                .for_each(|stamp| note(&mut stamps, stamp));
+            for word in &self.readers {
+                note(&mut stamps, Stamp(word.load(Ordering::Relaxed)));
+            }
+            slow.displaced.iter().for_each(|&stamp| note(&mut stamps, stamp));
         }
         stamps
     }
 
     /// Stamps a use by a stream on `gpu` that has ordered itself after [`Usage::pending`].
     ///
-    /// Returns whether the contents came from outside that GPU. Unless `renewable`, the stream's
-    /// next use comes here again.
+    /// Unless `renewable`, the stream's next use comes here again.
     pub(crate) fn record(
         &self,
         access: Access,
         epoch: &Epoch,
         gpu: usize,
         renewable: bool,
-    ) -> bool {
+    ) -> Origin {
         let mut slow = self.slow.lock();
-        let from_outside = slow.written_on != Some(gpu);
+        let origin = match slow.written_on {
+            _ if slow.has_unseen_writers => Origin::Unknown,
+            Some(writer) if writer == gpu => Origin::ThisGpu,
+            _ => Origin::Outside,
+        };
         slow.displaced.retain(|stamp| !stamp.is_complete());
         let replace = |slow: &mut Slow, word: &AtomicU64, new: u64| {
             note(&mut slow.displaced, Stamp(word.swap(new, Ordering::Relaxed) & !CONTESTED));
@@ -117,7 +131,18 @@ impl Usage {
                 slow.written_on = Some(gpu);
             }
         }
-        from_outside
+        origin
+    }
+
+    /// Notes that its memory can also be written by other ways, and has each stream learn that.
+    pub(crate) fn expect_unseen_writers(&self) {
+        let mut slow = self.slow.lock();
+        if !std::mem::replace(&mut slow.has_unseen_writers, true) {
+            for word in &self.readers {
+                note(&mut slow.displaced, Stamp(word.swap(Stamp::NONE.0, Ordering::Relaxed)));
+            }
+            self.writer.fetch_or(CONTESTED, Ordering::Relaxed);
+        }
     }
 
     /// Notes reads by work that did not stamp the resource itself.
@@ -141,10 +166,15 @@ impl Usage {
 }
 
 /// Keeps the latest incomplete stamp of each stream.
+#[inline(always)]
 fn note(stamps: &mut Stamps, stamp: Stamp) {
-    if stamp.is_complete() {
-        return;
+    // Most words are empty.
+    if stamp != Stamp::NONE && !stamp.is_complete() {
+        keep_latest(stamps, stamp);
     }
+}
+
+fn keep_latest(stamps: &mut Stamps, stamp: Stamp) {
     match stamps.iter_mut().find(|other| other.timeline() == stamp.timeline()) {
         Some(other) => *other = stamp.max(*other),
         None => stamps.push(stamp),

@@ -53,16 +53,22 @@ impl<T: Pod> Buffer<T> {
 
     /// Tracks device memory that someone else allocated and will free, such as `hipMalloc`'s.
     ///
+    /// As its owner may write it too, a stream that has used it acquires at system scope.
+    ///
     /// # Safety
     /// `gpu` can read and write `len` values at `pointer`. Until the buffer is dropped and the work
     /// that uses it has completed, they stay allocated and no one else races with that work.
     pub unsafe fn from_raw(gpu: Gpu, pointer: *mut T, len: usize) -> Self {
         let location = Location::new(pointer as u64, None, gpu.agent());
-        Self { resource: Resource::new((), Some(gpu)), location, len, values: PhantomData }
+        let resource = Resource::new((), Some(gpu));
+        resource.usage.expect_unseen_writers();
+        Self { resource, location, len, values: PhantomData }
     }
 
     /// A part of it as a buffer of its own, which keeps the memory allocated. Work on the one is
     /// not ordered after work on the other, so streams can use different parts side by side.
+    ///
+    /// Neither sees the other's writes, so a stream that has used one acquires at system scope.
     ///
     /// # Safety
     /// Uses of the two buffers do not race, and the host holds no slice of one while the other is

@@ -9,7 +9,7 @@ use super::shared::Shared;
 use super::{Event, Stream, wait_for};
 use crate::error::{ErrorKind, Result, error};
 use crate::launch::Segment;
-use crate::lifetime::{Access, Stamp, Use, Uses};
+use crate::lifetime::{Access, Origin, Stamp, Use, Uses};
 use crate::raw::Packet;
 use crate::signal::Waiting;
 
@@ -133,16 +133,13 @@ impl Stream {
             if used.claim(&epoch) {
                 return true;
             }
-            let record = || {
-                used.resource.usage.record(
-                    used.access,
-                    &epoch,
-                    gpu.index(),
-                    used.resource.is_reachable_from(gpu),
-                )
-            };
-            if is_ordered && record() {
-                producer.note_outside_writes();
+            if is_ordered {
+                let is_renewable = used.resource.is_reachable_from(gpu);
+                match used.resource.usage.record(used.access, &epoch, gpu.index(), is_renewable) {
+                    Origin::ThisGpu => {}
+                    Origin::Outside => producer.note_outside_writes(),
+                    Origin::Unknown => producer.always_acquire_widely(),
+                }
             }
             is_ordered
         })

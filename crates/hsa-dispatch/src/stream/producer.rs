@@ -46,7 +46,9 @@ pub(super) struct Producer {
     /// Every launch takes the slow path: there is a hook, or kernargs have to be flushed.
     always_slow: bool,
     has_device_kernargs: bool,
+    /// The acquire of a launch that seems to read only what this GPU wrote.
     narrowest_acquire: Scope,
+    ordering: Option<LaunchOrdering>,
     /// The next launch needs a system-scope acquire.
     outside_writes: bool,
     pools: [MarkPool; 2],
@@ -88,7 +90,11 @@ impl Producer {
             full_credit: tick_length - 1,
             always_slow: place == KernargPlace::Device,
             has_device_kernargs: place == KernargPlace::Device,
-            narrowest_acquire: queue.gpu().family().narrowest_acquire(),
+            narrowest_acquire: match place {
+                KernargPlace::Host => queue.gpu().family().narrowest_acquire(),
+                KernargPlace::Device => Scope::System,
+            },
+            ordering: None,
             outside_writes: false,
             pools,
             in_flight: VecDeque::with_capacity(ticks),
@@ -106,9 +112,15 @@ impl Producer {
         let wide = header.with_fences(Scope::System, Scope::Agent);
         self.headers = match ordering {
             Some(ordering) => [ordering.apply(header); 2],
-            None if self.has_device_kernargs => [wide; 2],
             None => [wide.with_acquire(self.narrowest_acquire), wide],
         };
+        self.ordering = ordering;
+    }
+
+    /// For good, as the fast paths cannot tell which launches read memory with unseen writers.
+    pub(super) fn always_acquire_widely(&mut self) {
+        self.narrowest_acquire = Scope::System;
+        self.set_ordering(self.ordering);
     }
 
     pub(super) fn set_hooked(&mut self, hooked: bool) {
@@ -143,6 +155,12 @@ impl Producer {
     #[inline]
     pub(super) fn has_unmarked_packets(&self) -> bool {
         self.credit + self.withheld < self.full_credit
+    }
+
+    /// A stamp that covers all work so far, unless that is known to be complete.
+    pub(super) fn latest_work(&self) -> Option<Stamp> {
+        let unmarked = self.has_unmarked_packets().then_some(self.epoch.now);
+        unmarked.or(self.in_flight.back().map(|tick| tick.mark.stamp()))
     }
 
     /// Whether a tick can end with a mark of `pool`.

@@ -139,9 +139,7 @@ pub(crate) fn queued_work(on: Option<Gpu>) -> Result<Stamps> {
         let mut producer = stream.gate.visit()?;
         producer.reclaim(&stream.queue);
         let has_failed = stream.queue.latch().get().is_some();
-        let unmarked =
-            (has_failed || producer.has_unmarked_packets()).then_some(producer.epoch.now);
-        stamps.extend(unmarked.or(producer.in_flight.back().map(|tick| tick.mark.stamp())));
+        stamps.extend(if has_failed { Some(producer.epoch.now) } else { producer.latest_work() });
     }
     Ok(stamps)
 }
