@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use hsa_dispatch::raw::{DispatchPacket, Header, Packet, PacketKind};
-use hsa_dispatch::{ErrorKind, Gpu, StreamOptions, Wait};
+use hsa_dispatch::{ErrorKind, Gpu, Priority, StreamOptions, Wait};
 use virtual_gpu::{Injection, QueueError};
 
 use crate::events::block_on;
@@ -273,5 +273,44 @@ fn synchronizing_the_gpu_reports_a_stream_that_has_failed() {
         refused(gpu.synchronize(), FAILED, &["trapped"]);
         drop(stream);
         gpu.synchronize().unwrap();
+    });
+}
+
+#[test]
+fn a_timeout_whose_work_has_completed_does_not_make_drop_abort_later_work() {
+    let gpu = gpu();
+    let ([set], mut stream, mut out) =
+        (kernels(gpu, ["set"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
+    let (slow, later) = (Blocker::new(gpu), Blocker::new(gpu));
+    slow.block(&mut stream);
+    refused(stream.synchronize_with(BRIEFLY), ErrorKind::Timeout, &[]);
+    slow.open();
+    stream.record().unwrap().wait(PATIENTLY).unwrap();
+
+    later.block(&mut stream);
+    launch(&mut stream, &set, lanes(1), (&mut out, 7u32)).unwrap();
+    later.open_during(|| drop(stream));
+    assert_eq!(out.to_vec().unwrap(), [7]);
+}
+
+#[test]
+fn a_queues_settings_never_reach_a_queue_that_is_being_stopped() {
+    on_virtual("", |gpu, _| {
+        for round in 0..40 {
+            let mut stream = small_stream(gpu, PATIENTLY);
+            let (queue, (started, has_started)) = (stream.queue().clone(), mpsc::channel());
+            let setter = thread::spawn(move || {
+                loop {
+                    match round % 2 {
+                        0 => queue.set_priority(Priority::High),
+                        _ => queue.set_compute_units([0, 1]),
+                    }?;
+                    let _ = started.send(());
+                }
+            });
+            has_started.recv().unwrap();
+            stream.abort();
+            refused::<()>(setter.join().unwrap(), FAILED, &["aborted"]);
+        }
     });
 }

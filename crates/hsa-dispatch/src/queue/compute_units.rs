@@ -13,10 +13,9 @@ impl QueueHandle {
     /// From gfx10 on, units `2n` and `2n + 1` can only be chosen together.
     #[doc(alias = "hsa_amd_queue_cu_set_mask")]
     pub fn set_compute_units(&self, units: impl IntoIterator<Item = u32>) -> Result<()> {
-        self.check()?;
         let mask = mask_of(self.gpu(), units)?;
         let (api, bits) = (self.gpu().api(), mask.len() as u32 * 32);
-        let mut chosen = self.0.mask.lock();
+        let mut chosen = self.lock_settings()?;
         // SAFETY: the queue is live, and the mask has that many bits.
         let result =
             unsafe { call!(api, hsa_amd_queue_cu_set_mask(self.as_raw(), bits, mask.as_ptr())) };

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use hsa_sys::*;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::destroy::destroy;
 use super::ring::Ring;
@@ -37,7 +37,8 @@ pub(super) struct State {
     completed: AtomicU64,
     /// Set once it has been taken off the GPU.
     stopped: OnceLock<()>,
-    /// The last CU mask that was set from here.
+    /// The last CU mask that was set from here. Stopping frees the driver's record of the queue, so
+    /// that and each change of a setting hold this lock.
     pub(super) mask: Mutex<Option<Vec<u32>>>,
     owned: bool,
 }
@@ -164,7 +165,7 @@ impl QueueHandle {
     /// Changes its priority.
     #[doc(alias = "hsa_amd_queue_set_priority")]
     pub fn set_priority(&self, priority: Priority) -> Result<()> {
-        self.check()?;
+        let _not_stopped = self.lock_settings()?;
         // SAFETY: the queue is live.
         unsafe {
             call!(self.gpu().api(), hsa_amd_queue_set_priority(self.as_raw(), priority.to_raw()))
@@ -178,6 +179,13 @@ impl QueueHandle {
         health::check_fork()?;
         // SAFETY: the queue is live.
         unsafe { call!(self.gpu().api(), hsa_amd_profiling_set_profiler_enabled(self.as_raw(), 1)) }
+    }
+
+    /// Keeps the queue from being stopped, unless it has failed.
+    pub(super) fn lock_settings(&self) -> Result<MutexGuard<'_, Option<Vec<u32>>>> {
+        health::check_fork()?;
+        let settings = self.0.mask.lock();
+        self.check().map(|()| settings)
     }
 
     pub(crate) fn latch(&self) -> &Arc<Latch> {
@@ -267,6 +275,7 @@ impl QueueHandle {
         if let Some(sequencer) = self.0.sequencer.get() {
             sequencer.close();
         }
+        let _no_new_settings = self.0.mask.lock();
         // SAFETY: the queue is ours, and no one will ring its doorbell again.
         let result = unsafe { call!(self.gpu().api(), hsa_queue_inactivate(self.as_raw())) };
         result.map(|()| self.0.stopped.set(())).is_ok()

@@ -90,7 +90,7 @@ impl<'a> BoundKernel<'a> {
 
 impl Drop for BoundKernel<'_> {
     fn drop(&mut self) {
-        if !self.unreported.is_empty() && !self.stream.timed_out && !std::thread::panicking() {
+        if !self.unreported.is_empty() && !std::thread::panicking() && !self.stream.is_overdue() {
             // A failure stays latched in the stream.
             let _ = self.synchronize();
         }

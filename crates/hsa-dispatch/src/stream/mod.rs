@@ -32,6 +32,7 @@ pub use options::{LaunchOrdering, StreamOptions};
 pub(crate) use shared::{end_tick_of, queued_work, wait_for};
 
 use crate::error::{ErrorKind, Result, error};
+use crate::lifetime::Stamp;
 use crate::raw::QueueHandle;
 use crate::runtime::health;
 use crate::signal::Waiting;
@@ -56,19 +57,20 @@ use shared::Shared;
 /// # }
 /// ```
 ///
-/// Dropping a stream waits for its work. If that times out, or the last
-/// [`synchronize`](Self::synchronize) did, the work is [aborted](Self::abort).
+/// Dropping a stream waits for its work, and [aborts](Self::abort) it if that times out. It aborts
+/// at once if the work on which a [`synchronize`](Self::synchronize) timed out is still running.
 pub struct Stream {
     shared: Arc<Shared>,
     /// Never locked. The mutex only lets a stream be shared although a hook cannot.
     hook: Option<Mutex<Box<dyn LaunchHook>>>,
     kernarg_place: KernargPlace,
-    timed_out: bool,
+    /// The work on which the last `synchronize` timed out.
+    overdue: Option<Stamp>,
 }
 
 impl Stream {
     fn new(shared: Arc<Shared>, kernarg_place: KernargPlace) -> Self {
-        Self { shared, hook: None, kernarg_place, timed_out: false }
+        Self { shared, hook: None, kernarg_place, overdue: None }
     }
 
     /// The GPU that it runs on.
@@ -91,7 +93,10 @@ impl Stream {
     /// Like [`synchronize`](Self::synchronize), with another way of waiting.
     pub fn synchronize_with(&mut self, wait: Wait) -> Result<()> {
         let result = self.drain(wait);
-        self.timed_out = result.as_ref().is_err_and(|failure| failure.kind() == ErrorKind::Timeout);
+        self.overdue = match &result {
+            Err(failure) if failure.kind() == ErrorKind::Timeout => self.enter()?.latest_work(),
+            _ => None,
+        };
         result
     }
 
@@ -166,7 +171,6 @@ impl Stream {
                 producer.reclaim(self.queue());
             }
         }
-        self.timed_out = false;
         lifetime::release_all_finished();
         Ok(())
     }
@@ -184,12 +188,16 @@ impl Stream {
         }
     }
 
+    /// Whether a wait that has timed out once would have to be repeated.
+    fn is_overdue(&mut self) -> bool {
+        // The query notices what has completed.
+        self.overdue.is_some_and(|stamp| self.query().is_err() || !stamp.is_complete())
+    }
+
     /// Waits for all work, and gives the timeline back. Returns false if the work did not finish.
     fn finish(&mut self) -> bool {
         loop {
-            let finished =
-                if self.timed_out { self.query() } else { self.synchronize().map(|()| true) };
-            if !finished.unwrap_or(false) {
+            if self.is_overdue() || self.synchronize().is_err() {
                 return false;
             }
             let _settling = failure::SETTLING.lock();
