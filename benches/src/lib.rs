@@ -63,6 +63,19 @@ pub const HOT_PATHS: &[HotPath] = unsafe {
         ("prepared/patch-and-submit", 1, |Rig { stream, prepared, .. }| {
             batch(|| prepared.set_arg(2, 1u32).and_then(|()| stream.submit(prepared)))
         }),
+        ("prepared/patch-buffer", 1, |Rig { stream, prepared, input, spare, .. }| {
+            batch(|| {
+                std::mem::swap(input, spare);
+                prepared.set_arg(1, &*input).and_then(|()| stream.submit(prepared))
+            })
+        }),
+        ("prepared/patch-grid", 1, |Rig { stream, prepared, grid, .. }| {
+            batch(|| prepared.set_grid(&*grid).and_then(|()| stream.submit(prepared)))
+        }),
+        ("graph/patch-each-packet", 1, |Rig { stream, graph, .. }| {
+            graph.nodes().try_for_each(|node| graph.set_arg(node, 2, 1u32))?;
+            stream.replay(graph)
+        }),
         ("graph/packet", 1, |Rig { stream, graph, .. }| stream.replay(graph)),
         ("event/record-and-wait", 0, |Rig { stream, other, .. }| {
             batch(|| other.wait(&stream.record()?))
@@ -94,6 +107,7 @@ pub struct Rig {
     grid: Grid,
     total: Buffer<u64>,
     input: Buffer<u32>,
+    spare: Buffer<u32>,
     prepared: Prepared,
     graph: Graph,
     launches: u64,
@@ -113,8 +127,20 @@ impl Rig {
         let mut graph = stream.graph();
         batch(|| graph.launch(&kernel, grid, (&mut total, &input, 1u32)).map(drop))?;
         let other = StreamOptions::new().create_on(gpu.shared_queue()?.producer())?;
-        let (queue, graph) = (gpu.queue()?, graph.build());
-        Ok(Self { stream, other, queue, kernel, grid, total, input, prepared, graph, launches: 0 })
+        let (queue, graph, spare) = (gpu.queue()?, graph.build(), gpu.upload(&[0u32])?);
+        Ok(Self {
+            stream,
+            other,
+            queue,
+            kernel,
+            grid,
+            total,
+            input,
+            spare,
+            prepared,
+            graph,
+            launches: 0,
+        })
     }
 
     /// `virtual` or `hardware`.

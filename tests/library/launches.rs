@@ -91,8 +91,19 @@ fn a_list_of_arguments_is_checked_on_the_fast_path_too() {
     ];
     for args in wrong {
         refused(launch(&mut stream, &set, lanes(1), args), ErrorKind::Arguments, &[]);
+        if let [first, second] = *args {
+            refused(
+                launch(&mut stream, &set, lanes(1), (first, second)),
+                ErrorKind::Arguments,
+                &[],
+            );
+        }
     }
+    refused(launch(&mut stream, &set, lanes(1), (pointer,)), ErrorKind::Arguments, &[]);
+    refused(launch(&mut stream, &set, lanes(1), (pointer, 3u64)), ErrorKind::Arguments, &[]);
     assert_eq!(stream.download(&out).unwrap(), [3]);
+    launch(&mut stream, &set, lanes(1), (pointer, 4u32)).unwrap();
+    assert_eq!(stream.download(&out).unwrap(), [4]);
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod launches;
 mod lifetimes;
 mod machines;
 mod manual;
+mod patches;
 mod process;
 mod raw;
 mod rings;

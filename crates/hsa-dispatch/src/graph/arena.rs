@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::{ptr, slice};
 
 use parking_lot::Mutex;
 
@@ -64,8 +65,16 @@ impl Block {
         Use { resource: &self.resource, access: Access::Read }
     }
 
-    /// See [`KernargMemory::publish`].
-    pub(super) fn publish(&self) {
+    /// Fills it with `kernargs`, which are no longer than it, ready for a later doorbell.
+    ///
+    /// # Safety
+    /// Nothing else uses the block.
+    #[inline]
+    pub(super) unsafe fn write(&self, kernargs: &[u8]) {
+        let start = ptr::with_exposed_provenance_mut::<u8>(self.address as usize);
+        // SAFETY: the block is mapped for the host, and the caller has it alone.
+        let contents = unsafe { slice::from_raw_parts_mut(start, self.bytes as usize) };
+        contents[..kernargs.len()].copy_from_slice(kernargs);
         self.memory.publish();
     }
 }
@@ -75,11 +84,13 @@ impl Block {
 pub(super) struct RetiredBlocks(VecDeque<(Block, Stamps)>);
 
 impl RetiredBlocks {
+    #[inline]
     pub(super) fn push(&mut self, block: Block, readers: Stamps) {
         self.0.push_back((block, readers));
     }
 
     /// The oldest block, if nothing reads it any more.
+    #[inline]
     pub(super) fn take_spare(&mut self) -> Result<Option<Block>> {
         const BLOCKS_BETWEEN_NUDGES: usize = 64;
         let Some((_, readers)) = self.0.front() else { return Ok(None) };

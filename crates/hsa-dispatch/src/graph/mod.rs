@@ -33,6 +33,7 @@ impl NodeId {
         self.index
     }
 
+    #[inline]
     fn index_in(self, graph: u64) -> Result<usize> {
         if self.graph == graph {
             Ok(self.index)
@@ -112,6 +113,7 @@ impl Graph {
         Ok(())
     }
 
+    #[inline]
     fn refresh(&mut self, node: usize) {
         let packet = &mut self.packets[self.steps[node].position];
         *packet = Packet { header: packet.header, ..self.recording.packet(node) };

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::arena::{Block, RetiredBlocks};
-use crate::launch::{Pack, Plan, Value};
+use crate::launch::{Checked, Pack, Plan, Value};
 use crate::lifetime::{Access, Resource, Use};
-use crate::raw::Packet;
+use crate::raw::{DispatchPacket, QueueHandle};
 use crate::{Grid, Kernel, Result};
 
 #[derive(Debug)]
@@ -15,12 +15,42 @@ pub(super) struct Node {
     pub(super) kernel: Kernel,
     pub(super) grid: Grid,
     pub(super) args: OwnedArgs,
-    pub(super) packet: Packet,
-    pub(super) is_opaque: bool,
+    pub(super) image: Image,
     pub(super) block: Block,
-    /// The recording's generation when the block was written.
+    /// The recording's generation when it took the block.
     pub(super) generation: u64,
     pub(super) retired: RetiredBlocks,
+}
+
+/// A launch as the GPU gets it. Patches change this copy, as a block may be slow to read.
+#[derive(Debug)]
+pub(super) struct Image {
+    pub(super) packet: DispatchPacket,
+    pub(super) kernargs: Box<[u8]>,
+    pub(super) is_opaque: bool,
+}
+
+impl Image {
+    pub(super) fn new(checked: &Checked<'_>, queue: Option<&QueueHandle>) -> Self {
+        let mut kernargs = vec![0; checked.segment.bytes as usize].into_boxed_slice();
+        // SAFETY: the bytes are ours, and have the segment's size.
+        let packet =
+            unsafe { checked.write(kernargs.as_mut_ptr().expose_provenance() as u64, queue) };
+        Self { packet, kernargs, is_opaque: checked.is_opaque }
+    }
+}
+
+impl Node {
+    /// Copies the image's arguments to the block, and has its packet name them.
+    ///
+    /// # Safety
+    /// No launch that reads the block is in flight.
+    #[inline]
+    pub(super) unsafe fn publish(&mut self) {
+        // SAFETY: the caller rules out readers, and a node has its block alone.
+        unsafe { self.block.write(&self.image.kernargs) };
+        self.image.packet.kernarg_address = self.block.address;
+    }
 }
 
 /// A [`Value`] that borrows nothing.
@@ -33,12 +63,13 @@ pub(super) enum OwnedValue {
 }
 
 impl OwnedValue {
+    #[inline]
     pub(super) fn new(value: Value<'_>) -> Self {
         match value {
             Value::Bytes { bytes, align, is_number } => {
-                Self::Bytes { bytes: bytes.into(), align, is_number }
+                Self::Bytes { bytes: SmallVec::from_slice(bytes), align, is_number }
             }
-            Value::Untyped(bytes) => Self::Untyped(bytes.into()),
+            Value::Untyped(bytes) => Self::Untyped(SmallVec::from_slice(bytes)),
             Value::Pointer { address, used } => Self::Pointer {
                 address,
                 used: used.map(|used| (Arc::clone(used.resource), used.access)),
@@ -47,6 +78,7 @@ impl OwnedValue {
         }
     }
 
+    #[inline]
     pub(super) fn value(&self) -> Value<'_> {
         match *self {
             Self::Bytes { ref bytes, align, is_number } => Value::Bytes { bytes, align, is_number },

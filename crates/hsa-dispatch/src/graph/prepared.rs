@@ -52,6 +52,7 @@ impl Prepared {
         self.recording.set_grid(0, grid.borrow()).map(|()| self.refresh())
     }
 
+    #[inline]
     fn refresh(&mut self) {
         (self.packet, self.is_opaque) = (self.recording.packet(0), self.recording.is_opaque(0));
     }

@@ -2,27 +2,32 @@
 //!
 //! A kernel reads its arguments in place, so a patch never writes to a block that was submitted. It
 //! takes another, and the old one comes back when the work that read it has completed.
+//!
+//! Most patches replace a few bytes of the launch's image. The others check the whole launch again.
 
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::arena::{Block, RetiredBlocks};
-use super::node::{Node, OwnedArgs, OwnedValue};
+use super::node::{Image, Node, OwnedArgs, OwnedValue};
 use super::use_set::UseSet;
 use crate::error::{Result, error};
-use crate::launch::{Checked, Pack, Value};
-use crate::lifetime::{Access, Epoch, Resource, Stamp, Use, Uses};
+use crate::launch::{Checked, Pack, Segment, Value, write_value};
+use crate::lifetime::{Access, Epoch, Resource, Use, Uses};
 use crate::raw::{Packet, QueueHandle};
 use crate::runtime::health;
 use crate::{Gpu, Grid, KernargPlace, Kernel, Launch, Stream};
 
+/// In `stamped`: nothing was submitted since the last patch. Alone, it is no stamp at all.
+const PATCHED: u64 = 1 << 63;
+
 #[derive(Debug)]
 pub(crate) struct Recording {
-    /// The stamp that all of `uses` are known to carry. It is `NONE` until the first submission
-    /// after a patch.
+    /// The stamp that all of `uses` are known to carry.
     // ORDERING: Relaxed throughout. A stream only trusts its own current stamp, which it stored.
     stamped: AtomicU64,
+    /// They include the blocks that nodes have retired, so that taking one back changes nothing.
     uses: UseSet,
     /// One of `uses` that no other recording has, so its stamps are exactly this one's submissions.
     submissions: Arc<Resource>,
@@ -46,7 +51,7 @@ impl Recording {
         let (submissions, mut uses) = (Resource::new((), None), UseSet::default());
         uses.add(Use { resource: &submissions, access: Access::Read });
         Self {
-            stamped: Stamp::NONE.0.into(),
+            stamped: PATCHED.into(),
             uses,
             submissions,
             nodes: Vec::new(),
@@ -65,7 +70,8 @@ impl Recording {
 
     #[inline(never)]
     fn claim_each(&self, epoch: &Epoch) -> bool {
-        let claimed = self.uses.iter().all(|used| used.claim(epoch));
+        let claimed = self.stamped.load(Ordering::Relaxed) == epoch.now.0 | PATCHED
+            || self.uses.iter().all(|used| used.claim(epoch));
         if claimed {
             self.note_stamped(epoch);
         }
@@ -80,12 +86,14 @@ impl Recording {
         Launch { kernel: &self.nodes[node].kernel, grid: &self.nodes[node].grid }
     }
 
+    #[inline]
     pub(super) fn packet(&self, node: usize) -> Packet {
-        self.nodes[node].packet
+        self.nodes[node].image.packet.into()
     }
 
+    #[inline]
     pub(super) fn is_opaque(&self, node: usize) -> bool {
-        self.nodes[node].is_opaque || self.place == KernargPlace::Device
+        self.nodes[node].image.is_opaque || self.place == KernargPlace::Device
     }
 
     pub(super) fn push(&mut self, kernel: &Kernel, grid: Grid, args: &dyn Pack) -> Result<()> {
@@ -108,19 +116,40 @@ impl Recording {
         let args = OwnedArgs::new(plan, args).map_err(|cause| plan.refusal(cause))?;
         let checked = Checked::new(plan, &grid, &args)?;
         let block = Block::new(self.gpu, self.place, checked.segment)?;
-        // SAFETY: the block is new, and has the segment's size.
-        let packet = unsafe { checked.write(block.address, self.queue.kept.as_ref()) }.into();
-        block.publish();
-        let is_opaque = checked.is_opaque;
+        let image = Image::new(&checked, self.queue.kept.as_ref());
         let buffers = args.0.iter().filter_map(|value| value.value().used());
         buffers.chain([kernel.code(), block.used()]).for_each(|used| self.uses.add(used));
         let (kernel, generation, retired) =
             (kernel.clone(), self.generation, RetiredBlocks::default());
-        self.nodes.push(Node { kernel, grid, args, packet, is_opaque, block, generation, retired });
+        let mut node = Node { kernel, grid, args, image, block, generation, retired };
+        // SAFETY: the block is new.
+        unsafe { node.publish() };
+        self.nodes.push(node);
         Ok(())
     }
 
+    #[inline]
     pub(super) fn set_arg(&mut self, node: usize, index: usize, value: Value<'_>) -> Result<()> {
+        let Some(offset) = self.nodes[node].kernel.plan().offset_for(index, value) else {
+            return self.set_arg_slowly(node, index, value);
+        };
+        let node = self.open(node, None)?;
+        // SAFETY: the value has its parameter's size, which lies within the segment, and no launch
+        // reads the block of an open node.
+        unsafe {
+            write_value(value, node.image.kernargs.as_mut_ptr().add(offset));
+            node.publish();
+        }
+        let old = mem::replace(&mut node.args.0[index], OwnedValue::new(value));
+        if old.value().is_opaque() != value.is_opaque() {
+            node.image.is_opaque = node.args.0.iter().any(|arg| arg.value().is_opaque());
+        }
+        self.replace_use(old.value().used(), value.used());
+        Ok(())
+    }
+
+    #[cold]
+    fn set_arg_slowly(&mut self, node: usize, index: usize, value: Value<'_>) -> Result<()> {
         let Node { kernel, args, .. } = &mut self.nodes[node];
         let count = args.0.len();
         let slot = args.0.get_mut(index).ok_or_else(|| {
@@ -132,42 +161,83 @@ impl Recording {
             self.nodes[node].args.0[index] = old;
             return Err(refusal);
         }
-        value.used().into_iter().for_each(|used| self.uses.add(used));
-        old.value().used().into_iter().for_each(|used| self.uses.remove(used));
+        self.replace_use(old.value().used(), value.used());
         Ok(())
     }
 
     pub(super) fn set_grid(&mut self, node: usize, grid: &Grid) -> Result<()> {
-        let old = mem::replace(&mut self.nodes[node].grid, *grid);
-        self.rebuild(node).inspect_err(|_| self.nodes[node].grid = old)
+        let Node { kernel, grid: old, .. } = &mut self.nodes[node];
+        if !kernel.plan().can_rewrite_grid(old, grid) {
+            let old = mem::replace(old, *grid);
+            return self.rebuild(node).inspect_err(|_| self.nodes[node].grid = old);
+        }
+        let node = self.open(node, None)?;
+        node.grid = *grid;
+        // SAFETY: the plan has allowed it, and no launch reads the block of an open node.
+        unsafe {
+            node.image.packet = node.kernel.plan().rewrite_grid(grid, &mut node.image.kernargs);
+            node.publish();
+        }
+        Ok(())
     }
 
-    /// Checks a changed node, and writes its arguments to a block that no kernel reads.
+    /// Checks all of a changed node, and builds its image anew.
+    #[cold]
     fn rebuild(&mut self, node: usize) -> Result<()> {
+        let Node { kernel, grid, args, .. } = &self.nodes[node];
+        // Before the queue is read, which a forked child does not have.
         health::check()?;
-        if mem::take(self.stamped.get_mut()) != Stamp::NONE.0 {
+        let checked = Checked::new(kernel.plan(), grid, args)?;
+        let image = Image::new(&checked, self.queue.kept.as_ref());
+        let node = self.open(node, Some(image.kernargs.len() as u64))?;
+        node.image = image;
+        // SAFETY: no launch reads the block of an open node.
+        unsafe { node.publish() };
+        Ok(())
+    }
+
+    /// Gives a node a block that no launch reads, with room for its image or for other `bytes`.
+    /// Unless this fails, the caller has to publish the node.
+    fn open(&mut self, node: usize, bytes: Option<u64>) -> Result<&mut Node> {
+        health::check()?;
+        let stamped = self.stamped.get_mut();
+        if *stamped & PATCHED == 0 {
+            *stamped |= PATCHED;
             self.generation += 1;
         }
         let node = &mut self.nodes[node];
-        let checked = Checked::new(node.kernel.plan(), &node.grid, &node.args)?;
-        if node.generation != self.generation || node.block.bytes < checked.segment.bytes {
-            let spare = node.retired.take_spare()?;
-            let block = match spare.filter(|block| block.bytes >= checked.segment.bytes) {
-                Some(block) => block,
-                None => Block::new(self.gpu, self.place, checked.segment)?,
-            };
-            self.uses.add(block.used());
-            let old = mem::replace(&mut node.block, block);
-            self.uses.remove(old.used());
-            let readers = self.submissions.usage.pending(Access::Write);
-            node.retired.push(old, readers);
-            node.generation = self.generation;
+        let bytes = bytes.unwrap_or(node.image.kernargs.len() as u64);
+        let has_room = |block: &Block| block.bytes >= bytes;
+        if node.generation == self.generation && has_room(&node.block) {
+            return Ok(node);
         }
-        // SAFETY: the block has the segment's size, and no launch that reads it is in flight.
-        node.packet = unsafe { checked.write(node.block.address, self.queue.kept.as_ref()) }.into();
-        node.block.publish();
-        node.is_opaque = checked.is_opaque;
-        Ok(())
+        let readers = self.submissions.usage.pending(Access::Write);
+        if !readers.is_empty() || !has_room(&node.block) {
+            let block = match node.retired.take_spare()? {
+                Some(spare) if has_room(&spare) => spare,
+                too_small => {
+                    too_small.inspect(|block| self.uses.remove(block.used()));
+                    let segment = Segment { bytes, ..node.kernel.plan().segment };
+                    let block = Block::new(self.gpu, self.place, segment)?;
+                    self.uses.add(block.used());
+                    *stamped = PATCHED;
+                    block
+                }
+            };
+            node.retired.push(mem::replace(&mut node.block, block), readers);
+        }
+        node.generation = self.generation;
+        Ok(node)
+    }
+
+    #[inline]
+    fn replace_use(&mut self, old: Option<Use<'_>>, new: Option<Use<'_>>) {
+        let identity = |used: Use<'_>| (Arc::as_ptr(used.resource), used.access);
+        if old.map(identity) != new.map(identity) {
+            new.inspect(|&used| self.uses.add(used));
+            old.inspect(|&used| self.uses.remove(used));
+            *self.stamped.get_mut() = PATCHED;
+        }
     }
 }
 

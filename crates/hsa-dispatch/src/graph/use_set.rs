@@ -1,6 +1,6 @@
 //! The resources of many launches, each listed once, so that a replay stamps each once.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::lifetime::{Access, Resource, Use};
@@ -9,7 +9,7 @@ use crate::lifetime::{Access, Resource, Use};
 pub(super) struct UseSet {
     entries: Vec<Entry>,
     /// Positions in `entries`, by the resource's address.
-    positions: HashMap<usize, usize>,
+    positions: BTreeMap<usize, usize>,
 }
 
 #[derive(Debug)]

@@ -49,7 +49,7 @@ pub(crate) trait Pack {
 /// # Safety
 /// `to` has room for the value.
 #[inline(always)]
-pub(super) unsafe fn write_value(value: Value<'_>, to: *mut u8) {
+pub(crate) unsafe fn write_value(value: Value<'_>, to: *mut u8) {
     // SAFETY: the caller vouches for the room, which is kernarg memory that no value borrows.
     unsafe {
         match value {
@@ -75,7 +75,10 @@ macro_rules! tuple {
 
             #[inline(always)]
             fn are_routine(&self, plan: &Plan) -> bool {
-                true $(&& $name::CLASS != Class::VARIES)* && plan.signature == const { signature(&[$($name::CLASS),*]) }
+                if false $(|| $name::CLASS == Class::VARIES)* {
+                    return (&[$(Arg(self.$index.value())),*]).are_routine(plan);
+                }
+                plan.signature == const { signature(&[$($name::CLASS),*]) }
             }
 
             #[inline(always)]
@@ -90,7 +93,7 @@ macro_rules! tuple {
 
             #[inline(always)]
             unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
-                // SAFETY: the signature matches, so each value has its parameter's size, and the
+                // SAFETY: they are routine, so each value has its parameter's size, and the
                 // parser has checked that each parameter lies within the segment.
                 unsafe { $(write_value(self.$index.value(), segment.add(plan.offsets[$index] as usize));)* }
             }

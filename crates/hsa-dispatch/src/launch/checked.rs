@@ -76,6 +76,14 @@ impl Plan {
         check().map(drop).map_err(|cause| self.refusal(cause))
     }
 
+    /// The offset of the parameter at `index`, if `value` fits it and affects no other bytes.
+    #[inline]
+    pub(crate) fn offset_for(&self, index: usize, value: Value<'_>) -> Option<usize> {
+        let parameter = self.parameters.as_ref()?.get(index)?;
+        let is_alone = !matches!(fit(parameter, value)?, Value::Local(_));
+        is_alone.then_some(parameter.offset as usize)
+    }
+
     #[cold]
     pub(crate) fn refusal(&self, cause: Error) -> Error {
         cause.during(format_args!("cannot launch {}", self.metadata.name))
@@ -152,6 +160,7 @@ fn lay_out(plan: &Plan, args: &dyn Pack, mut place: impl FnMut(Value<'_>, u64)) 
     Ok(end)
 }
 
+#[inline]
 fn size_and_align(value: Value<'_>) -> (u64, u64) {
     match value {
         Value::Bytes { bytes, align, .. } => (bytes.len() as u64, align as u64),
@@ -162,6 +171,7 @@ fn size_and_align(value: Value<'_>) -> (u64, u64) {
 }
 
 /// The value as `parameter` takes it, if its kind and size fit.
+#[inline]
 fn fit<'a>(parameter: &Arg, value: Value<'a>) -> Option<Value<'a>> {
     use ArgKind::*;
     let value = match (&parameter.kind, value) {

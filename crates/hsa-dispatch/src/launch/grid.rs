@@ -147,7 +147,7 @@ impl Grid {
         self
     }
 
-    /// What OpenCL's `get_global_id` starts from.
+    /// What OpenCL's `get_global_id` starts from. A negative offset counts as 0.
     pub fn offset(mut self, offset: impl Extent) -> Self {
         self.offset = array::from_fn(|axis| offset.size(axis).unwrap_or(0));
         self.shape.traits |= UNUSUAL;

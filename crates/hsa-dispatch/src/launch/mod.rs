@@ -12,8 +12,8 @@ mod plan;
 
 pub(crate) use arg::Value;
 pub use arg::{Arg, Argument, ByValue, Local};
-pub(crate) use args::Pack;
 pub use args::{ArgPointers, Args, Packed};
+pub(crate) use args::{Pack, write_value};
 pub(crate) use checked::Checked;
 pub use grid::{Extent, Grid};
 pub(crate) use plan::{Plan, Segment};

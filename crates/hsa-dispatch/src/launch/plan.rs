@@ -192,9 +192,13 @@ impl Plan {
     /// Whether the launch passes every rule and needs nothing special. If not, it may still be valid.
     #[inline(always)]
     pub(crate) fn is_routine(&self, grid: &Grid, args: &impl Pack) -> bool {
+        args.are_routine(self) && self.is_routine_grid(grid)
+    }
+
+    #[inline(always)]
+    fn is_routine_grid(&self, grid: &Grid) -> bool {
         let [required, mask] = self.required_group;
-        args.are_routine(self)
-            && grid.shape.flat_group <= self.max_group
+        grid.shape.flat_group <= self.max_group
             && grid.shape.traits & self.refused_traits == 0
             && grid.lds_bytes <= self.lds_room
             && bytemuck::cast::<_, u64>(grid.shape.group) & mask == required
@@ -219,6 +223,23 @@ impl Plan {
             args.write(self, ptr::with_exposed_provenance_mut(address as usize));
         }
         self.packet(grid, self.fixed_lds + grid.lds_bytes, self.scratch, address)
+    }
+
+    /// Whether a valid launch can go from one grid to the other by [`Plan::rewrite_grid`].
+    pub(crate) fn can_rewrite_grid(&self, old: &Grid, new: &Grid) -> bool {
+        self.signature != NEVER_ROUTINE
+            && old.shape.traits & UNUSUAL == 0
+            && self.is_routine_grid(new)
+    }
+
+    /// Changes the hidden arguments in `segment`, and returns a packet that has yet to name them.
+    ///
+    /// # Safety
+    /// [`Plan::can_rewrite_grid`] allows it, and `segment` is that of a launch of this kernel.
+    pub(crate) unsafe fn rewrite_grid(&self, grid: &Grid, segment: &mut [u8]) -> DispatchPacket {
+        // SAFETY: the kernel and the grid are routine, and the segment has the kernel's size.
+        unsafe { self.write_routine_hidden(grid, segment.as_mut_ptr()) };
+        self.packet(grid, self.fixed_lds + grid.lds_bytes, self.scratch, 0)
     }
 
     /// # Safety
