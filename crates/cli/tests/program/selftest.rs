@@ -160,3 +160,9 @@ fn a_self_test_that_is_killed_leaves_its_report_so_far_and_no_process() {
     assert_eq!(report["passed"], false);
     assert_eq!(checks_that(&report, "passed"), ["doorbells"]);
 }
+
+#[test]
+fn it_needs_no_folder_for_temporary_files() {
+    let mut command = program("--device virtual selftest --timeout 120 --check lds");
+    report_of(command.env("TMPDIR", "/nowhere"), 0);
+}

@@ -3,6 +3,7 @@
 use std::env;
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::os::fd::FromRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -98,7 +99,7 @@ fn this_program(options: &DeviceOptions) -> Result<Command> {
 
 fn supervise(command: &mut Command, limit: Duration) -> io::Result<Ended> {
     // Files, because a pipe that nobody reads would stop a talkative runtime.
-    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let (stdout, stderr) = (file_in_memory()?, file_in_memory()?);
     let start = Instant::now();
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     // SAFETY: the closure makes one system call, which is safe after a fork.
@@ -124,6 +125,17 @@ fn supervise(command: &mut Command, limit: Duration) -> io::Result<Ended> {
         None => Outcome::Hung,
     };
     Ok(Ended { outcome, time, stdout: text_of(stdout)?, stderr: text_of(stderr)?, status })
+}
+
+/// It needs no folder, so the self-test also runs in a read-only container.
+fn file_in_memory() -> io::Result<File> {
+    // SAFETY: the name is a C string, and nothing else owns the new descriptor.
+    unsafe {
+        match libc::memfd_create(c"selftest".as_ptr(), libc::MFD_CLOEXEC) {
+            -1 => Err(io::Error::last_os_error()),
+            descriptor => Ok(File::from_raw_fd(descriptor)),
+        }
+    }
 }
 
 fn text_of(mut file: File) -> io::Result<String> {
