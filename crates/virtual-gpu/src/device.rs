@@ -3,11 +3,10 @@
 use std::collections::VecDeque;
 use std::{fmt, mem};
 
-use parking_lot::Mutex;
-
 use crate::chip::Chip;
 use crate::driver::{Events, Memory};
 use crate::injection::Injections;
+use crate::sync::Mutex;
 use crate::{Config, Finding, Injection, Recording};
 
 /// The driver's log keeps this many of the latest faults.

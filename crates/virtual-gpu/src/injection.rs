@@ -5,9 +5,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-
 use crate::QueueError;
+use crate::sync::Mutex;
 
 /// A failure for [`Device::inject`](crate::Device::inject).
 ///

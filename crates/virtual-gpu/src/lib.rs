@@ -34,6 +34,7 @@ mod driver;
 mod error;
 mod injection;
 mod recording;
+mod sync;
 
 pub use amdgpu_isa::{Target, UnknownTarget};
 pub use attach::{attach, attached};

@@ -2,9 +2,8 @@
 
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
-
 use crate::Header;
+use crate::sync::Mutex;
 
 /// An AQL packet as the packet processor launched it.
 #[derive(Debug, Clone, PartialEq, Eq)]

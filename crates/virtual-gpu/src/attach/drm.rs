@@ -8,13 +8,12 @@
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int};
 
-use parking_lot::Mutex;
-
 use super::device;
 use super::imports::{Hook, hooks};
 use crate::chip::clock;
 use crate::driver::topology::{self, Model};
 use crate::driver::{Errno, abi};
+use crate::sync::Mutex;
 
 /// The GPU that each descriptor was last opened for.
 static RENDER_NODES: Mutex<BTreeMap<c_int, usize>> = Mutex::new(BTreeMap::new());

@@ -13,8 +13,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
-use parking_lot::Mutex;
-
+use crate::sync::Mutex;
 use crate::{Config, Device, Error};
 use imports::Hook;
 

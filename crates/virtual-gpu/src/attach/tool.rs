@@ -6,10 +6,9 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
-use parking_lot::Mutex;
-
 use super::imports::{Hook, hooks};
 use super::{RUNTIME, api, drm};
+use crate::sync::Mutex;
 
 /// A variable that only our `getenv` has.
 const MARKER: &CStr = c"VIRTUAL_GPU_ATTACHED";

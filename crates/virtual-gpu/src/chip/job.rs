@@ -3,13 +3,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use amdgpu_isa::{Access, Dispatch, Executor, Fault, KernelInfo, Launch, Mapping, Progress};
-use parking_lot::Mutex;
 
 use super::clock;
 use super::packet::RawPacket;
 use crate::Device;
 use crate::check::Footprint;
 use crate::driver::View;
+use crate::sync::Mutex;
 
 /// Instructions in one slice of work: a fraction of a millisecond.
 pub(super) const SLICE: u64 = 20_000;

@@ -17,16 +17,12 @@ mod signal;
 mod workers;
 
 use std::cell::Cell;
-use std::mem::MaybeUninit;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::OnceLock;
+use std::hint;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::thread::{self, Thread};
+use std::sync::{MutexGuard, OnceLock};
 use std::time::Instant;
-use std::{hint, io, process, ptr};
 
 use amdgpu_isa::CodeCache;
-use parking_lot::{Mutex, MutexGuard};
 
 pub(crate) use engine::Engine;
 pub(crate) use job::kernel_info;
@@ -35,6 +31,7 @@ pub use packet::{Header, PacketKind, QueueError, Scope};
 pub(crate) use queue::Role;
 
 use crate::driver::{Allocation, Errno, Memory, abi};
+use crate::sync::{self, Alarm, Fair, Mutex};
 use crate::{Config, Device};
 use idle::{Backoff, SHORTEST_NAP};
 use queue::{Activity, Settings};
@@ -50,8 +47,10 @@ pub(crate) fn take_last_created_queue() -> Option<u32> {
 }
 
 pub(crate) struct Chip {
-    engine: Mutex<Engine>,
-    processor: OnceLock<Thread>,
+    engine: Fair<Mutex<Engine>>,
+    /// Set once the packet processor's thread exists.
+    started: OnceLock<()>,
+    alarm: Alarm,
     /// Relaxed: a holder takes the engine's and the page table's locks after raising it.
     holds: AtomicUsize,
     workers: Workers,
@@ -62,8 +61,9 @@ pub(crate) struct Chip {
 impl Chip {
     pub(crate) fn new(config: &Config) -> Self {
         Self {
-            engine: Mutex::new(Engine::new(config)),
-            processor: OnceLock::new(),
+            engine: Fair::new(Engine::new(config)),
+            started: OnceLock::new(),
+            alarm: Alarm::default(),
             holds: AtomicUsize::new(0),
             workers: Workers::new(),
             code: config.targets.iter().map(|&target| CodeCache::new(target)).collect(),
@@ -76,9 +76,7 @@ impl Chip {
 
     /// Ends the packet processor's nap.
     pub(crate) fn wake(&self) {
-        if let Some(processor) = self.processor.get() {
-            processor.unpark();
-        }
+        self.alarm.set();
     }
 
     pub(crate) fn hold(&self, memory: &Memory) {
@@ -103,10 +101,9 @@ impl Chip {
         request: &mut abi::CreateQueue,
     ) -> Result<(), Errno> {
         let mut engine = self.engine();
-        if self.processor.get().is_none() {
-            let thread =
-                spawn("vgpu", move || device.chip.process(device)).map_err(|_| libc::EAGAIN)?;
-            self.processor.get_or_init(|| thread);
+        if self.started.get().is_none() {
+            sync::spawn(c"vgpu", move || device.chip.process(device)).map_err(|_| libc::EAGAIN)?;
+            self.started.get_or_init(|| ());
         }
         engine.create_queue(device, gpu, request)?;
         LAST_CREATED_QUEUE.set(Some(request.queue_id));
@@ -151,39 +148,25 @@ impl Chip {
             let asleep = self.is_held() || !engine.has_queues();
             let activity =
                 if asleep { Activity::Idle } else { engine.round(device, &mut executors) };
-            // A fair unlock, or a busy processor would starve the ioctls.
-            MutexGuard::unlock_fair(engine);
+            drop(engine);
 
             match activity {
                 _ if asleep => {
-                    thread::park();
+                    self.alarm.sleep(None);
                     (backoff, idle_since) = (Backoff::default(), None);
                 }
                 Activity::Worked => {
                     backoff.found_work();
                     idle_since = None;
                 }
-                Activity::Delayed => thread::park_timeout(SHORTEST_NAP),
+                Activity::Delayed => self.alarm.sleep(Some(SHORTEST_NAP)),
                 Activity::Idle => {
                     let idle = idle_since.get_or_insert_with(Instant::now).elapsed();
-                    backoff.nap(idle).map_or_else(hint::spin_loop, thread::park_timeout);
+                    backoff
+                        .nap(idle)
+                        .map_or_else(hint::spin_loop, |nap| self.alarm.sleep(Some(nap)));
                 }
             }
         }
-    }
-}
-
-/// Starts a thread that takes none of the program's signals.
-fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
-    // If a bug of ours ended the thread quietly, every waiter would hang.
-    let work = || panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| process::abort());
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is filled before it is read. The new thread inherits the full mask.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let spawned = thread::Builder::new().name(name.into()).spawn(work);
-        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
-        spawned.map(|handle| handle.thread().clone())
     }
 }

@@ -1,15 +1,15 @@
 //! Threads that help the packet processor with dispatches too long for one slice.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Condvar, Once};
 use std::thread;
 
 use amdgpu_isa::{Executor, Progress};
-use parking_lot::{Condvar, Mutex};
 
 use super::job::{Job, SLICE};
 use crate::Device;
 use crate::driver::topology::ALL_COMPUTE_UNITS;
+use crate::sync::{self, Mutex};
 
 pub(super) struct Workers {
     /// A job appears once for each worker that may still join it.
@@ -40,7 +40,7 @@ impl Workers {
         self.started.call_once(|| {
             for _ in 0..self.count {
                 // Without workers the packet processor does everything itself.
-                let _ = super::spawn("vgpu-worker", move || device.chip.workers.work(device));
+                let _ = sync::spawn(c"vgpu-worker", move || device.chip.workers.work(device));
             }
         });
         self.offers.lock().extend((0..wanted).map(|_| job.clone()));
@@ -68,7 +68,7 @@ impl Workers {
         loop {
             match offers.pop_front() {
                 Some(job) => return job,
-                None => self.offered.wait(&mut offers),
+                None => offers = sync::wait(&self.offered, offers, None),
             }
         }
     }

@@ -1,14 +1,12 @@
 //! The driver's events: how interrupts wake the threads that sleep on a signal.
 
-use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, Condvar};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
-
 use super::{Errno, MemoryFault, abi, topology};
+use crate::sync::{self, Mutex};
 
 const KIND_SIGNAL: u32 = 0;
 const KIND_MEMORY: u32 = 8;
@@ -18,15 +16,6 @@ const OTHER_LIMIT: u32 = SIGNAL_LIMIT + 64;
 /// With `lost-wakeups`, other threads get this long to take a wake-up first.
 const HEAD_START: Duration = Duration::from_millis(20);
 
-thread_local! {
-    /// For each event, the last set that woke this thread. It serves runtimes that pass no ages.
-    ///
-    /// The real driver has no such thing, and there ROCr 5.2 can hang as it destroys a queue: its
-    /// event thread takes the wake-up that was meant for a thread about to sleep on the same event.
-    /// That is rare on an idle machine and common on a busy one, and no program can avoid it.
-    static LAST_SETS: RefCell<HashMap<u32, u64>> = RefCell::default();
-}
-
 pub(crate) struct Events {
     table: Mutex<Table>,
     loses_wakeups: bool,
@@ -35,8 +24,6 @@ pub(crate) struct Events {
 struct Table {
     events: HashMap<u32, Event>,
     free_ids: BTreeSet<u32>,
-    /// How often any event has been set.
-    sets: u64,
 }
 
 struct Event {
@@ -45,20 +32,22 @@ struct Event {
     is_set: bool,
     /// One more than the number of times it was set. A waiter passes the last age that it saw.
     age: u64,
-    /// The number of its latest set among those of all events, or 0. Unlike an age, it does not
-    /// recur when the id is used again.
-    last_set: u64,
+    /// The threads that its latest set has woken, for runtimes that pass no age.
+    ///
+    /// The real driver has no such thing, and there ROCr 5.2 can hang as it destroys a queue: its
+    /// event thread takes the wake-up that was meant for a thread about to sleep on the same event.
+    /// That is rare on an idle machine and common on a busy one.
+    woken: Vec<libc::pthread_t>,
     sleepers: Vec<Arc<Condvar>>,
     fault: [u64; 4],
 }
 
 impl Event {
-    fn set(&mut self, sets: &mut u64) {
+    fn set(&mut self) {
         // A wake-up that nobody waits for is remembered.
         self.is_set = !self.auto_reset || self.sleepers.is_empty();
         self.age += 1;
-        *sets += 1;
-        self.last_set = *sets;
+        self.woken.clear();
         self.wake_sleepers();
     }
 
@@ -73,7 +62,7 @@ impl Events {
     pub(crate) fn new(loses_wakeups: bool) -> Self {
         // Id 0 in a signal means that it has no event.
         let free_ids = (1..OTHER_LIMIT).collect();
-        let table = Mutex::new(Table { events: HashMap::new(), free_ids, sets: 0 });
+        let table = Mutex::new(Table { events: HashMap::new(), free_ids });
         Self { table, loses_wakeups }
     }
 
@@ -88,7 +77,7 @@ impl Events {
             auto_reset: request.auto_reset != 0,
             is_set: false,
             age: 1,
-            last_set: 0,
+            woken: Vec::new(),
             sleepers: Vec::new(),
             fault: [0; 4],
         };
@@ -107,9 +96,8 @@ impl Events {
     }
 
     pub(crate) fn set(&self, id: u32) {
-        let Table { events, sets, .. } = &mut *self.table.lock();
-        if let Some(event) = events.get_mut(&id) {
-            event.set(sets);
+        if let Some(event) = self.table.lock().events.get_mut(&id) {
+            event.set();
         }
     }
 
@@ -133,10 +121,10 @@ impl Events {
             _ => [0, 1],
         };
         let page = fault.address & !0xfff;
-        let Table { events, sets, .. } = &mut *self.table.lock();
-        for event in events.values_mut().filter(|event| event.kind == KIND_MEMORY) {
+        for event in self.table.lock().events.values_mut().filter(|event| event.kind == KIND_MEMORY)
+        {
             event.fault = [reason[0], reason[1], page, topology::gpu_id(gpu).into()];
-            event.set(sets);
+            event.set();
         }
     }
 
@@ -149,10 +137,13 @@ impl Events {
     ) -> Result<bool, Errno> {
         let deadline = Instant::now() + Duration::from_millis(timeout_ms.into());
         let sleeper = Arc::new(Condvar::new());
-        let mut table = self.table.lock();
         if let ([entry], true) = (&*entries, self.loses_wakeups) {
-            arrive_late(&mut table, entry.id, deadline);
+            self.arrive_late(entry.id, deadline);
         }
+        // A later thread may get the same id, but it cannot have missed a set from before its time.
+        // SAFETY: `pthread_self` has no preconditions.
+        let thread = unsafe { libc::pthread_self() };
+        let mut table = self.table.lock();
         if !entries.iter().all(|entry| table.events.contains_key(&entry.id)) {
             return Err(libc::EINVAL);
         }
@@ -162,9 +153,7 @@ impl Events {
             let Some(event) = table.events.get_mut(&entry.id) else { continue };
             let missed = match entry.data[0] {
                 _ if event.kind != KIND_SIGNAL || self.loses_wakeups => false,
-                0 => LAST_SETS
-                    .try_with(|seen| event.last_set > *seen.borrow().get(&entry.id).unwrap_or(&0))
-                    .unwrap_or(false),
+                0 => event.age > 1 && !event.woken.contains(&thread),
                 age => age != event.age,
             };
             ages.push(if event.is_set || missed { 0 } else { event.age });
@@ -180,7 +169,10 @@ impl Events {
                 None => break Err(libc::EIO),
                 Some(fired) if fired >= needed => break Ok(true),
                 _ if Instant::now() >= deadline => break Ok(false),
-                _ => drop(sleeper.wait_until(&mut table, deadline)),
+                _ => {
+                    let left = deadline.saturating_duration_since(Instant::now());
+                    table = sync::wait(&sleeper, table, Some(left));
+                }
             }
         };
 
@@ -191,30 +183,28 @@ impl Events {
                 _ if event.age == age => {}
                 KIND_MEMORY => entry.data = event.fault,
                 KIND_SIGNAL if entry.data[0] != 0 => entry.data[0] = event.age,
-                KIND_SIGNAL => {
-                    _ = LAST_SETS
-                        .try_with(|seen| seen.borrow_mut().insert(entry.id, event.last_set))
-                }
+                KIND_SIGNAL if !event.woken.contains(&thread) => event.woken.push(thread),
                 _ => {}
             }
         }
         outcome
     }
-}
 
-/// Keeps a thread from its wait until a while after event `id` is set, as if it had been preempted
-/// on its way into the driver. That turns a rare race into a certain one.
-fn arrive_late(table: &mut MutexGuard<Table>, id: u32, deadline: Instant) {
-    let age_while_clear =
-        |table: &Table| table.events.get(&id).filter(|e| !e.is_set).map(|e| e.age);
-    let Some(age) = age_while_clear(table) else { return };
-    while age_while_clear(table) == Some(age) {
-        if Instant::now() >= deadline {
-            return;
+    /// Keeps a thread from its wait until a while after event `id` is set, as if it had been
+    /// preempted on its way into the driver. That turns a rare race into a certain one.
+    fn arrive_late(&self, id: u32, deadline: Instant) {
+        let age_while_clear = || {
+            self.table.lock().events.get(&id).filter(|event| !event.is_set).map(|event| event.age)
+        };
+        let Some(age) = age_while_clear() else { return };
+        while age_while_clear() == Some(age) {
+            if Instant::now() >= deadline {
+                return;
+            }
+            thread::sleep(Duration::from_millis(1));
         }
-        MutexGuard::unlocked(table, || thread::sleep(Duration::from_millis(1)));
+        thread::sleep(HEAD_START);
     }
-    MutexGuard::unlocked(table, || thread::sleep(HEAD_START));
 }
 
 #[cfg(test)]

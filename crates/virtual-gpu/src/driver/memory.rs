@@ -5,12 +5,12 @@
 
 use std::os::fd::RawFd;
 use std::sync::atomic::AtomicU64;
-
-use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use std::sync::{RwLock, RwLockReadGuard};
 
 use super::backing::{self, Backing, DOORBELL_PAGE_BYTES};
 use super::{ADDRESS_LIMIT, Allocation, Errno, PageTable, abi};
 use crate::Config;
+use crate::sync::{Fair, Mutex};
 
 const VRAM: u32 = 1 << 0;
 const USER_MEMORY: u32 = 1 << 2;
@@ -23,7 +23,7 @@ const EXECUTABLE: u32 = 1 << 30;
 const WRITABLE: u32 = 1 << 31;
 
 pub(crate) struct Memory {
-    table: RwLock<PageTable>,
+    table: Fair<RwLock<PageTable>>,
     /// Made on first use, so that processes that fork before `hsa_init` do not share it.
     backing: Mutex<Option<Backing>>,
     free_vram: Mutex<Vec<u64>>,
@@ -33,7 +33,7 @@ pub(crate) struct Memory {
 impl Memory {
     pub(crate) fn new(config: &Config) -> Self {
         Self {
-            table: RwLock::default(),
+            table: Fair::default(),
             backing: Mutex::default(),
             free_vram: Mutex::new(vec![config.vram_bytes(); config.targets.len()]),
             large_bar: config.large_bar,

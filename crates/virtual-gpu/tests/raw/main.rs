@@ -2,6 +2,7 @@
 
 mod checker;
 mod code_objects;
+mod constructors;
 mod failures;
 mod harsh;
 mod hsa;
