@@ -7,7 +7,7 @@ use std::{ptr, slice};
 use parking_lot::Mutex;
 
 use crate::launch::Segment;
-use crate::lifetime::{Access, Resource, Stamps, Use};
+use crate::lifetime::{Access, Resource, Stamp, Stamps, Use};
 use crate::memory::KernargMemory;
 use crate::{Gpu, KernargPlace, Result, stream};
 
@@ -85,8 +85,8 @@ pub(super) struct RetiredBlocks(VecDeque<(Block, Stamps)>);
 
 impl RetiredBlocks {
     #[inline]
-    pub(super) fn push(&mut self, block: Block, readers: Stamps) {
-        self.0.push_back((block, readers));
+    pub(super) fn push(&mut self, block: Block, readers: &[Stamp]) {
+        self.0.push_back((block, Stamps::from_slice(readers)));
     }
 
     /// The oldest block, if nothing reads it any more.

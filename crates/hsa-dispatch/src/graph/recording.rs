@@ -7,14 +7,14 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::arena::{Block, RetiredBlocks};
 use super::node::{Image, Node, OwnedArgs, OwnedValue};
 use super::use_set::UseSet;
 use crate::error::{Result, error};
 use crate::launch::{Checked, Pack, Segment, Value, write_value};
-use crate::lifetime::{Access, Epoch, Resource, Use, Uses};
+use crate::lifetime::{Access, Epoch, Resource, Stamps, Use, Uses};
 use crate::raw::{Packet, QueueHandle};
 use crate::runtime::health;
 use crate::{Gpu, Grid, KernargPlace, Kernel, Launch, Stream};
@@ -31,6 +31,10 @@ pub(crate) struct Recording {
     uses: UseSet,
     /// One of `uses` that no other recording has, so its stamps are exactly this one's submissions.
     submissions: Arc<Resource>,
+    /// The submissions that may be in flight, unless `has_new_readers`.
+    readers: Stamps,
+    // ORDERING: Relaxed, as it is only read through `&mut self`.
+    has_new_readers: AtomicBool,
     nodes: Vec<Node>,
     /// Counts the patches that followed a submission. Blocks of this generation were never submitted.
     generation: u64,
@@ -54,6 +58,8 @@ impl Recording {
             stamped: PATCHED.into(),
             uses,
             submissions,
+            readers: Stamps::new(),
+            has_new_readers: false.into(),
             nodes: Vec::new(),
             generation: 0,
             gpu: stream.gpu(),
@@ -70,8 +76,11 @@ impl Recording {
 
     #[inline(never)]
     fn claim_each(&self, epoch: &Epoch) -> bool {
-        let claimed = self.stamped.load(Ordering::Relaxed) == epoch.now.0 | PATCHED
-            || self.uses.iter().all(|used| used.claim(epoch));
+        if self.stamped.load(Ordering::Relaxed) == epoch.now.0 | PATCHED {
+            self.stamped.store(epoch.now.0, Ordering::Relaxed);
+            return true;
+        }
+        let claimed = self.uses.iter().all(|used| used.claim(epoch));
         if claimed {
             self.note_stamped(epoch);
         }
@@ -80,6 +89,7 @@ impl Recording {
 
     pub(crate) fn note_stamped(&self, epoch: &Epoch) {
         self.stamped.store(epoch.now.0, Ordering::Relaxed);
+        self.has_new_readers.store(true, Ordering::Relaxed);
     }
 
     pub(crate) fn launch(&self, node: usize) -> Launch<'_> {
@@ -128,7 +138,8 @@ impl Recording {
         Ok(())
     }
 
-    #[inline]
+    // Inlined, so that the kind and size of the value are known.
+    #[inline(always)]
     pub(super) fn set_arg(&mut self, node: usize, index: usize, value: Value<'_>) -> Result<()> {
         let Some(offset) = self.nodes[node].kernel.plan().offset_for(index, value) else {
             return self.set_arg_slowly(node, index, value);
@@ -139,6 +150,9 @@ impl Recording {
         unsafe {
             write_value(value, node.image.kernargs.as_mut_ptr().add(offset));
             node.publish();
+        }
+        if node.args.0[index].overwrite(value) {
+            return Ok(());
         }
         let old = mem::replace(&mut node.args.0[index], OwnedValue::new(value));
         if old.value().is_opaque() != value.is_opaque() {
@@ -211,8 +225,10 @@ impl Recording {
         if node.generation == self.generation && has_room(&node.block) {
             return Ok(node);
         }
-        let readers = self.submissions.usage.pending(Access::Write);
-        if !readers.is_empty() || !has_room(&node.block) {
+        if mem::take(self.has_new_readers.get_mut()) {
+            self.readers = self.submissions.usage.pending(Access::Write);
+        }
+        if !self.readers.is_empty() || !has_room(&node.block) {
             let block = match node.retired.take_spare()? {
                 Some(spare) if has_room(&spare) => spare,
                 too_small => {
@@ -224,7 +240,7 @@ impl Recording {
                     block
                 }
             };
-            node.retired.push(mem::replace(&mut node.block, block), readers);
+            node.retired.push(mem::replace(&mut node.block, block), &self.readers);
         }
         node.generation = self.generation;
         Ok(node)

@@ -1,7 +1,8 @@
 //! The resources of many launches, each listed once, so that a replay stamps each once.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use crate::lifetime::{Access, Resource, Use};
 
@@ -9,7 +10,7 @@ use crate::lifetime::{Access, Resource, Use};
 pub(super) struct UseSet {
     entries: Vec<Entry>,
     /// Positions in `entries`, by the resource's address.
-    positions: BTreeMap<usize, usize>,
+    positions: FxHashMap<usize, usize>,
 }
 
 #[derive(Debug)]

@@ -77,7 +77,7 @@ impl Plan {
     }
 
     /// The offset of the parameter at `index`, if `value` fits it and affects no other bytes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn offset_for(&self, index: usize, value: Value<'_>) -> Option<usize> {
         let parameter = self.parameters.as_ref()?.get(index)?;
         let is_alone = !matches!(fit(parameter, value)?, Value::Local(_));
