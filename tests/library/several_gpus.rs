@@ -122,3 +122,12 @@ fn a_file_goes_to_the_gpu_that_it_fits_whichever_comes_first() {
         [0, 1].into_iter().for_each(|fitting| assert_the_file_chooses(gpu.runtime(), fitting))
     });
 }
+
+#[test]
+fn a_file_that_does_not_fit_the_first_gpu_names_the_one_that_it_fits() {
+    on_virtual("target=gfx1030+gfx90a", |first, _| {
+        // SAFETY: the kernels have no constructors.
+        let module = unsafe { first.load(code(second(first))) };
+        refused(module, ErrorKind::CodeObject, &["gfx1030", "code for GPU 1 (virtual gfx90a)"]);
+    });
+}

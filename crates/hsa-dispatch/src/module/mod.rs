@@ -73,9 +73,7 @@ impl Runtime {
         let first = self.gpu(0)?;
         let load = |bytes: &[u8]| {
             let container = Container::parse(bytes).map_err(unloadable)?;
-            let fits = |gpu: &Gpu| {
-                container.select(&targets_of(*gpu)).next().is_some_and(|object| object.is_ok())
-            };
+            let fits = |gpu: &Gpu| has_code_for(&container, *gpu);
             // With one GPU there is nothing to choose, and so no need to unpack the file twice.
             let chosen = self.gpus().filter(|_| self.gpus().len() > 1).find(fits);
             Module::new(chosen.unwrap_or(first), bytes)
@@ -97,7 +95,17 @@ impl Module {
         };
         let container = Container::parse(file).map_err(unloadable)?;
         let parts: Result<Arc<[Part]>, _> = container.select(&targets_of(gpu)).map(part).collect();
-        let module = Self { gpu, parts: parts.map_err(unloadable)? };
+        let parts = parts.map_err(unloadable).map_err(|cause| {
+            let mut others = gpu
+                .runtime()
+                .gpus()
+                .filter(|other| other.properties().isas != gpu.properties().isas);
+            match others.find(|other| has_code_for(&container, *other)) {
+                Some(other) => cause.with_fix(format_args!("it does have code for {other}")),
+                None => cause,
+            }
+        })?;
+        let module = Self { gpu, parts };
         if let [only] = &*module.parts {
             only.load(gpu)?;
         }
@@ -187,6 +195,10 @@ impl Part {
         }
         loaded
     }
+}
+
+fn has_code_for(container: &Container<'_>, gpu: Gpu) -> bool {
+    container.select(&targets_of(gpu)).next().is_some_and(|object| object.is_ok())
 }
 
 fn targets_of(gpu: Gpu) -> Vec<TargetId> {
