@@ -28,6 +28,11 @@ fn a_stream_copies_between_all_kinds_of_memory_at_odd_offsets() {
 
 #[test]
 fn copies_and_fills_keep_their_place_among_launches() {
+    // Its copies hold up the engines, which every test of the process needs.
+    test_support::isolated(copy_behind_a_blocked_kernel);
+}
+
+fn copy_behind_a_blocked_kernel() {
     let gpu = gpu();
     let ([fold], mut stream, blocker) =
         (kernels(gpu, ["fold"]), gpu.stream().unwrap(), Blocker::new(gpu));
@@ -100,7 +105,7 @@ fn empty_buffers_work_and_wrong_lengths_are_refused() {
 
 #[test]
 fn copies_work_without_copy_engines() {
-    on_virtual("no-sdma", |_, _| copies_and_fills_keep_their_place_among_launches());
+    on_virtual("no-sdma", |_, _| copy_behind_a_blocked_kernel());
 }
 
 #[test]

@@ -159,7 +159,22 @@ impl<'a, T: Pod> From<&'a mut Buffer<T>> for Arg<'a> {
     }
 }
 
-/// Passes a struct or vector by value.
+/// Passes a struct or vector by value. A struct needs [`Pod`], so its padding has to be fields.
+///
+/// ```
+/// use hsa_dispatch::ByValue;
+/// use hsa_dispatch::bytemuck::{Pod, Zeroable};
+///
+/// #[derive(Clone, Copy, Pod, Zeroable)]
+/// #[bytemuck(crate = "hsa_dispatch::bytemuck")] // unless you depend on bytemuck yourself
+/// #[repr(C)]
+/// struct Rotation {
+///     theta: f32,
+///     position: i32,
+/// }
+///
+/// let argument = ByValue(Rotation { theta: 0.5, position: 7 });
+/// ```
 #[derive(Debug, Clone, Copy)]
 pub struct ByValue<T>(pub T);
 

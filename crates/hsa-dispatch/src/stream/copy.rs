@@ -34,6 +34,9 @@ impl Stream {
     }
 
     /// Queues a copy of `values`, which it takes now, to a buffer or slice of the same length.
+    ///
+    /// Each call pins memory for them. In a loop, [`copy`](Self::copy) from a buffer of
+    /// [`Gpu::alloc_host`] instead.
     pub fn upload<'a, T: Pod>(
         &mut self,
         to: impl Into<SliceMut<'a, T>>,

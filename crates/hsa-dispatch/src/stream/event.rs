@@ -1,5 +1,6 @@
 //! Events: points in a stream that the host and other streams can wait for.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ use crate::{Gpu, Scope, Timing, Wait};
 ///
 /// It can be waited for, polled, awaited, or given a callback. It is cheap to clone, and may outlive
 /// its stream.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Event(pub(super) Arc<Mark>);
 
 impl Stream {
@@ -199,5 +200,11 @@ impl Event {
             _ => {}
         }
         cause
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Event({:?} on {})", self.0.signal, self.0.gpu)
     }
 }
