@@ -1,5 +1,6 @@
 //! Which GPUs the runtime finds, and how they behave.
 
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::{env, fmt};
 
@@ -10,6 +11,8 @@ use crate::injection::{Defect, Scheduled};
 
 const MAX_GPUS: usize = 8;
 const DEFAULT_VRAM_MIB: u32 = 16 << 10;
+/// The runtime aborts on a GPU with more than 1 TiB.
+const VRAM_MIB: RangeInclusive<u32> = 16..=1 << 20;
 const OPTIONS: &str = "the options are target=NAME[+NAME...], gpus=N, vram=MIB, large-bar, \
     legacy-doorbell, no-peers, no-sdma, empty-node, lost-wakeups, harsh[=SEED], \
     strict-doorbells, check, strict-fences, inject=FAILURE[@N] and defect=PART";
@@ -117,8 +120,8 @@ impl Config {
                 self.targets = self.targets.iter().copied().cycle().take(count).collect();
             }
             ("vram", Some(size)) => {
-                let size = size.parse().ok().filter(|&size| size >= 16);
-                self.vram_mib = size.ok_or_else(|| bad(option, "expected 16 MiB or more"))?;
+                let size = size.parse().ok().filter(|size| VRAM_MIB.contains(size));
+                self.vram_mib = size.ok_or_else(|| bad(option, "expected 16 to 1048576 MiB"))?;
             }
             ("harsh", None) => self.harsh_seed = Some(0),
             ("harsh", Some(seed)) => {
@@ -228,6 +231,7 @@ mod tests {
             ("chekc", "large-bar"),
             ("check=no", "large-bar"),
             ("gpus=0", "1 to 8"),
+            ("vram=1048577", "to 1048576 MiB"),
             ("harsh=x", "seed"),
             ("inject=fire", "memory-fault"),
             ("defect=fan", "doorbells"),
