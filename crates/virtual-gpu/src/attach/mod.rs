@@ -63,6 +63,9 @@ pub unsafe fn attach(runtime: *mut c_void, config: &Config) -> Result<&'static D
         return Err(Error::runtime(reason));
     }
     RUNTIME.get_or_init(|| runtime);
+    // The hooks and the device's threads outlive a `dlclose` of the library that we are part of.
+    // This fails if we are part of the program itself, which stays anyway.
+    keep_loaded(attach as *const c_void);
     // SAFETY: each hook has the signature of the function that it replaces, and the caller keeps
     // other threads out of the runtime until the device below exists.
     unsafe { slots.redirect() }?;
@@ -88,22 +91,15 @@ impl Runtime {
         if handle.is_null() {
             return Err(Error::runtime("the runtime's handle is null"));
         }
-        let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
-        // SAFETY: the handle is live, and `dladdr` fills `info` with a C string when it succeeds.
-        let (hsa_init, path) = unsafe {
-            let hsa_init = libc::dlsym(handle, c"hsa_init".as_ptr());
-            if hsa_init.is_null() || libc::dladdr(hsa_init, info.as_mut_ptr()) == 0 {
-                return Err(Error::runtime("the library has no `hsa_init`"));
-            }
-            (hsa_init as usize, CStr::from_ptr(info.assume_init().dli_fname).to_owned())
-        };
-        // Unloading the runtime and loading it again would silently undo the attachment.
-        let flags = libc::RTLD_NOW | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-        // SAFETY: the library is loaded, so this runs no code.
-        match unsafe { libc::dlopen(path.as_ptr(), flags) } as usize {
-            0 => Err(Error::runtime("the runtime is not a shared library")),
-            handle => Ok(Self { path, handle, hsa_init }),
+        // SAFETY: the handle is live.
+        let hsa_init = unsafe { libc::dlsym(handle, c"hsa_init".as_ptr()) };
+        if hsa_init.is_null() {
+            return Err(Error::runtime("the library has no `hsa_init`"));
         }
+        // Unloading the runtime and loading it again would silently undo the attachment.
+        let (path, handle) = keep_loaded(hsa_init)
+            .ok_or_else(|| Error::runtime("the runtime is not a shared library"))?;
+        Ok(Self { path, handle, hsa_init: hsa_init as usize })
     }
 
     /// An address in the runtime, and one in its thunk if that is a library of its own.
@@ -111,6 +107,28 @@ impl Runtime {
         // SAFETY: the handle is never closed.
         let thunk = unsafe { libc::dlsym(self.handle as *mut c_void, c"hsaKmtOpenKFD".as_ptr()) };
         [self.hsa_init, thunk as usize]
+    }
+}
+
+/// Makes the library that holds `address` stay for good, and returns its path and a handle.
+fn keep_loaded(address: *const c_void) -> Option<(CString, usize)> {
+    let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: any address may be asked about, and success fills `info` with a C string.
+    let path = unsafe {
+        if libc::dladdr(address, info.as_mut_ptr()) == 0 {
+            return None;
+        }
+        CStr::from_ptr(info.assume_init().dli_fname).to_owned()
+    };
+    let flags = libc::RTLD_NOW | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+    // SAFETY: this loads nothing, so it runs no code.
+    match unsafe { libc::dlopen(path.as_ptr(), flags) } as usize {
+        0 => {
+            // SAFETY: it has no preconditions. The runtime would take our error for one of its own.
+            unsafe { libc::dlerror() };
+            None
+        }
+        handle => Some((path, handle)),
     }
 }
 
