@@ -3,6 +3,7 @@
 #![no_main]
 
 #[path = "../../crates/cli/src/npy/mod.rs"]
+#[allow(unused, reason = "the program uses more of it")]
 mod npy;
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
