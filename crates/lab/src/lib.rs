@@ -1,5 +1,7 @@
 //! The dispatch-latency benchmark behind `hsa-dispatch bench` and `hsa-dispatch compare`.
 //!
+//! Its Rust interface is internal to that program, and may change in any release.
+//!
 //! | Module | Job |
 //! |---|---|
 //! | `catalogue` | which cases a scenario has |
@@ -7,12 +9,14 @@
 //! | `worker` | runs in each of those: warm-up, interleaved rounds, proof that the kernels ran |
 //! | `paths` | the ways to launch: this library's, HIP's and plain C's |
 //! | [`callgrind`] | instruction counts |
+//! | `conditions` | whether the machine was disturbed during a round |
 //! | `results`, `statistics` | the stored format, and the figures in it |
 //! | [`report`], [`compare`] | the table, CSV and HTML page, and the verdict on two runs |
 
 pub mod callgrind;
 mod catalogue;
 pub mod compare;
+mod conditions;
 mod paths;
 pub mod report;
 mod results;

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::conditions::Round;
 use crate::{Scenario, statistics};
 
 pub(crate) const FORMAT: u64 = 1;
@@ -200,6 +201,9 @@ pub struct Row {
     /// Every sample, by process.
     #[serde(default)]
     pub samples_ns: Vec<Vec<f32>>,
+    /// The rounds of each process, which took its samples in order.
+    #[serde(default)]
+    pub(crate) rounds: Vec<Vec<Round>>,
 }
 
 impl Row {
@@ -328,7 +332,8 @@ impl Results {
             ("Linux", host.kernel.clone()),
             ("hsa-dispatch", format!("{version}, {build}")),
             ("kernel", self.method.kernel.clone().unwrap_or("built in".into())),
-            ("method", format!("{processes} processes, {rounds} rounds of {round_ms} ms{pinned}")),
+            ("processes", processes.to_string()),
+            ("rounds", format!("{rounds} of {round_ms} ms{pinned}")),
         ];
         let fixed = fixed.into_iter().map(|(name, value)| (name.to_owned(), value));
         fixed.chain(environment.clone()).collect()

@@ -20,6 +20,8 @@ pub struct Settings {
     pub quick: bool,
     /// How many processes take timings. Confidence intervals need at least two.
     pub processes: u32,
+    /// After the first three, no process starts unless it is likely to end within this time.
+    pub time_limit: Option<Duration>,
     /// How often each process comes back to each path.
     pub rounds: u32,
     /// How long a path is sampled in a round. It gets at least one sample.
@@ -44,6 +46,7 @@ impl Settings {
             paths: Vec::new(),
             quick: false,
             processes: 11,
+            time_limit: None,
             rounds: 6,
             round_time: Duration::from_millis(6),
             count_instructions: false,
@@ -54,10 +57,17 @@ impl Settings {
         }
     }
 
-    /// A run of well under half a minute.
+    /// A run of under half a minute.
     pub fn quick() -> Self {
-        let round_time = Duration::from_millis(2);
-        Self { quick: true, processes: 5, rounds: 3, round_time, ..Self::full() }
+        Self {
+            quick: true,
+            // The machine's state seldom changes within a process, so more of those beat more rounds.
+            processes: 15,
+            time_limit: Some(Duration::from_secs(25)),
+            rounds: 1,
+            round_time: Duration::from_millis(3),
+            ..Self::full()
+        }
     }
 
     /// Says what is wrong with these choices, whatever the machine.

@@ -19,6 +19,11 @@ pub(crate) fn median(values: impl IntoIterator<Item = f32>) -> Option<f32> {
     percentile(&sorted(values), 0.5)
 }
 
+/// Hundredths of a nanosecond are plenty, and print short.
+pub(crate) fn to_hundredths(ns: f32) -> f32 {
+    (ns * 100.0).round() / 100.0
+}
+
 /// The mean without the lowest and the highest fifth.
 pub(crate) fn trimmed_mean(values: &[f64]) -> f64 {
     let mut values = values.to_vec();
@@ -59,6 +64,13 @@ impl Spread {
         let weights = a * a / self.degrees_of_freedom + b * b / other.degrees_of_freedom;
         let degrees_of_freedom = if weights > 0.0 { (a + b).powi(2) / weights } else { 1.0 };
         Self { standard_error: (a + b).sqrt(), degrees_of_freedom }
+    }
+
+    /// With an independent error whose size is known.
+    pub(crate) fn and(self, standard_error: f64) -> Self {
+        /// Enough to make Student's distribution all but the normal one.
+        const CERTAIN: f64 = 100.0;
+        self.of_difference(Self { standard_error, degrees_of_freedom: CERTAIN })
     }
 
     /// The chance that noise alone moves the centre by `distance` or more, either way.

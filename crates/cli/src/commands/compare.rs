@@ -1,11 +1,14 @@
 //! `compare`: what changed between two results of `bench`.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use hsa_dispatch_lab::Results;
 use hsa_dispatch_lab::compare::Comparison;
+
+use crate::console::Stdout;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -40,10 +43,10 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
     let (old, new) = (Results::read(&args.old)?, Results::read(&args.new)?);
     let mut comparison = Comparison::new(&old, &new, args.threshold / 100.0);
     comparison.shows_all = args.all;
-    print!("{comparison}");
+    write!(Stdout, "{comparison}")?;
     ensure!(!(args.fail_on_regression && comparison.has_regression()), "there is a regression");
     ensure!(
-        !comparison.changes.is_empty() || !comparison.broken.is_empty(),
+        !comparison.is_empty(),
         "the runs have no figure in common; run the same scenarios in both"
     );
     Ok(ExitCode::SUCCESS)

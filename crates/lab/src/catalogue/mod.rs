@@ -46,6 +46,18 @@ pub(crate) enum Measure {
     FirstDispatch,
 }
 
+impl Measure {
+    /// How often the paths take turns within a round. Short turns let them share the machine's luck,
+    /// but do not suit samples that need a warm ring or a long schedule.
+    pub(crate) fn slices(self) -> u32 {
+        if matches!(self, Self::Complete(..=1000) | Self::Stage(_) | Self::Queues(_)) {
+            5
+        } else {
+            1
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stage {
     Submit,
@@ -113,7 +125,7 @@ fn groups_of(scenario: Scenario, quick: bool) -> Vec<Group> {
         ordering: Some(LaunchOrdering::new(scope, scope).with_barrier(barrier)),
         ..plain
     };
-    let lengths: [&[u32]; 2] = [&[1, 30, 1000], &[1, 10, 100, 1000, 10_000]];
+    let lengths: [&[u32]; 2] = [&[10, 300], &[1, 10, 100, 1000, 10_000]];
     let singles = &[Launch, Prepared, Hip, CApi, CInline];
 
     match scenario {

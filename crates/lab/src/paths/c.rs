@@ -154,6 +154,10 @@ impl Launcher for CLoop {
         Ok(())
     }
 
+    fn lap(&self) -> u32 {
+        2 * self.queue.size()
+    }
+
     fn settle(&mut self) -> Result<()> {
         super::library::wait_until_read(&self.queue)
     }

@@ -15,6 +15,9 @@ use super::workload::ITEMS;
 use super::{Config, Launcher, Pattern, Program, Trip, Unavailable, Workload};
 use crate::{KernelArgument, Path};
 
+/// As in a stream with default options.
+const KERNARG_RING_BYTES: u32 = 1 << 20;
+
 /// A loaded kernel and its buffers.
 pub(super) struct Operands {
     workload: Workload,
@@ -142,6 +145,7 @@ pub(super) fn launchers(
     let shared = config.shared.then(|| queue.create_shared(gpu)).transpose()?;
     let options =
         StreamOptions::new().queue(queue).wait(config.wait).kernarg_place(config.kernarg_place);
+    let options = options.kernarg_bytes(KERNARG_RING_BYTES as usize);
     let new_stream = || {
         let stream = match &shared {
             Some(shared) => options.create_on(shared.producer()),
@@ -272,6 +276,14 @@ impl Launcher for OneStream {
 
     fn settle(&mut self) -> Result<()> {
         wait_until_read(self.stream.queue())
+    }
+
+    fn lap(&self) -> u32 {
+        let segment = self.operands.kernel.metadata().kernarg_size.max(64);
+        match self.form {
+            Form::Prepared(_) | Form::Graph(_) => self.config.queue_size,
+            _ => self.config.queue_size.max(KERNARG_RING_BYTES / segment),
+        }
     }
 
     fn timed_trip(&mut self) -> Result<Trip> {

@@ -102,6 +102,11 @@ pub(crate) trait Launcher: Send {
         self.finish()
     }
 
+    /// The launches that take all of its rings round, after which none meets a fresh page.
+    fn lap(&self) -> u32 {
+        16_384
+    }
+
     /// Launches one kernel, so that the events of [`Pattern::Events`] have work to wait for.
     fn prime(&mut self) -> Result<()> {
         bail!("this path has no events")

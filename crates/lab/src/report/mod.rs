@@ -10,6 +10,7 @@ pub use csv::write_csv;
 pub use html::write_html;
 pub use table::write_table;
 
+use crate::conditions::{Calm, NOTABLE_PERCENT};
 use crate::{Results, Row};
 
 /// What a reader must know before reading any figure.
@@ -19,11 +20,17 @@ fn caveats(run: &Results) -> Vec<String> {
         hardware. Times that include the device are those of an interpreter.";
     let unoptimised = "This build is not optimised, unlike the baselines. Build with --release.";
     let busy = format!("The machine was busy: load {} on {} cores.", host.load_average, host.cores);
+    let percent = Calm::of(&[run]).map_or(0, |calm| calm.disturbed_percent(run));
+    let disturbed = format!(
+        "In {percent}% of the rounds a core ran slower than at its best, or had been moved. \
+         That lengthens times, and not those of all paths alike."
+    );
     [
         (run.set_up.device.is_virtual, virtual_gpu),
         (!run.method.optimised, unoptimised),
         (run.interrupted, "The run was interrupted, so rows have fewer samples or are missing."),
         (host.load_average > 0.5 * host.cores as f32, &busy),
+        (percent >= NOTABLE_PERCENT, &disturbed),
     ]
     .into_iter()
     .filter(|(applies, _)| *applies)

@@ -16,6 +16,9 @@ use crate::worker::takes_part;
 use crate::{Method, Proof, Results, Row, Scenario, SetUp, Settings, callgrind, statistics};
 use child::Worker;
 
+/// Fewer give no useful interval, so these run whatever the time limit.
+const FEWEST_PROCESSES: u32 = 3;
+
 /// How far a run has come.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
@@ -51,10 +54,7 @@ pub fn run(
     if settings.count_instructions {
         session.count_instructions(settings)?;
     }
-    for process in 0..settings.processes {
-        session.measure(process, None)?;
-        session.first_dispatches(process)?;
-    }
+    let processes = session.take_timings(settings)?;
 
     let interrupted = session.is_interrupted();
     let mut results: Vec<Row> =
@@ -65,7 +65,7 @@ pub fn run(
         optimised: env!("LAB_OPT_LEVEL") != "0",
         started: started.as_secs(),
         seconds: start.elapsed().as_secs_f32(),
-        processes: settings.processes,
+        processes,
         rounds: settings.rounds,
         round_ms: settings.round_time.as_micros() as f32 / 1000.0,
         pinned_core: settings.pin,
@@ -127,6 +127,22 @@ impl Session<'_> {
         self.measure(0, Some(&profile))
     }
 
+    /// Returns how many processes it started.
+    fn take_timings(&mut self, settings: &Settings) -> Result<u32> {
+        let (start, mut planned, mut process) = (Instant::now(), settings.processes, 0);
+        while process < planned && !self.is_interrupted() {
+            self.measure(process, None)?;
+            self.first_dispatches(process, settings.time_limit.is_some())?;
+            process += 1;
+            if let Some(limit) = settings.time_limit {
+                let fitting = limit.div_duration_f32(start.elapsed() / process) as u32;
+                planned = fitting.max(FEWEST_PROCESSES).max(process).min(settings.processes);
+                self.total = self.done + u64::from(planned - process) * self.groups.len() as u64;
+            }
+        }
+        Ok(process)
+    }
+
     /// Takes one process through the groups. After a crash, another goes on from there.
     fn measure(&mut self, process: u32, profile: Option<&std::path::Path>) -> Result<()> {
         let (groups, count_instructions) = (self.groups, profile.is_some());
@@ -172,10 +188,12 @@ impl Session<'_> {
     }
 
     /// Each sample of `first-dispatch` is a process of its own.
-    fn first_dispatches(&mut self, process: u32) -> Result<()> {
+    fn first_dispatches(&mut self, process: u32, is_hurried: bool) -> Result<()> {
         let is_wanted = |group: &Group| group[0].measure == Measure::FirstDispatch;
         let Some(group) = self.groups.iter().position(is_wanted) else { return Ok(()) };
-        let cases = self.groups[group].len();
+        // HIP is slow to start, which would take time from the other scenarios.
+        let is_skipped = is_hurried && self.groups.len() > 1 && !process.is_multiple_of(3);
+        let cases = if is_skipped { 0 } else { self.groups[group].len() };
         for case in (0..cases).map(|turn| (turn + process as usize) % cases) {
             if self.is_interrupted() {
                 return Ok(());
@@ -228,8 +246,10 @@ impl Tally {
         match outcome {
             _ if row.failed => {}
             Outcome::Measured(measured) => {
-                row.samples_ns
-                    .extend(Some(measured.samples_ns).filter(|samples| !samples.is_empty()));
+                if !measured.samples_ns.is_empty() {
+                    row.samples_ns.push(measured.samples_ns);
+                    row.rounds.push(measured.rounds);
+                }
                 row.launches += measured.launches;
                 row.proof =
                     Some(row.proof.map_or(measured.proof, |proof| proof.min(measured.proof)));

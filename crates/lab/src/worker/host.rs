@@ -45,32 +45,61 @@ pub(super) fn process_cpu_time() -> Duration {
     read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
+/// A set of cores for a thread to run on.
+#[derive(Clone, Copy)]
+pub(super) struct Cores(libc::cpu_set_t);
+
+impl Cores {
+    const CAPACITY: usize = 8 * size_of::<libc::cpu_set_t>();
+
+    /// The core that the calling thread is on.
+    pub(super) fn current() -> usize {
+        // SAFETY: it takes no arguments.
+        usize::try_from(unsafe { libc::sched_getcpu() }).unwrap_or(0)
+    }
+
+    /// Those of the calling thread.
+    fn allowed() -> io::Result<Self> {
+        let mut cores = Self::only(Self::CAPACITY);
+        // SAFETY: the size is the set's.
+        let status = unsafe { libc::sched_getaffinity(0, size_of_val(&cores.0), &mut cores.0) };
+        if status == 0 { Ok(cores) } else { Err(io::Error::last_os_error()) }
+    }
+
+    /// It is empty if no set can hold `core`.
+    pub(super) fn only(core: usize) -> Self {
+        // SAFETY: all zeros is the empty set, and `core` is checked to be within it.
+        unsafe {
+            let mut set = mem::zeroed();
+            if core < Self::CAPACITY {
+                libc::CPU_SET(core, &mut set);
+            }
+            Self(set)
+        }
+    }
+
+    /// Confines the calling thread to them.
+    pub(super) fn apply(self) -> io::Result<()> {
+        // SAFETY: the size is the set's.
+        let status = unsafe { libc::sched_setaffinity(0, size_of_val(&self.0), &self.0) };
+        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    }
+}
+
 /// Keeps the calling thread on one core until it drops. Threads started meanwhile inherit that.
-pub(super) struct Pinned(libc::cpu_set_t);
+pub(super) struct Pinned(Cores);
 
 impl Pinned {
     pub(super) fn to(core: usize) -> Result<Self> {
-        let size = size_of::<libc::cpu_set_t>();
-        ensure!(core < 8 * size, "there is no core {core} to pin to");
-        // SAFETY: all zeros is the empty set, `core` is within it, and `size` is its size.
-        unsafe {
-            let (mut before, mut only) = (mem::zeroed(), mem::zeroed());
-            libc::CPU_SET(core, &mut only);
-            if libc::sched_getaffinity(0, size, &mut before) != 0
-                || libc::sched_setaffinity(0, size, &only) != 0
-            {
-                return Err(io::Error::last_os_error())
-                    .context(format!("cannot pin to core {core}"));
-            }
-            Ok(Self(before))
-        }
+        ensure!(core < Cores::CAPACITY, "there is no core {core} to pin to");
+        let pin = |before| Cores::only(core).apply().map(|()| Self(before));
+        Cores::allowed().and_then(pin).with_context(|| format!("cannot pin to core {core}"))
     }
 }
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        // SAFETY: the size is the set's.
-        unsafe { libc::sched_setaffinity(0, size_of_val(&self.0), &self.0) };
+        let _ = self.0.apply();
     }
 }
 

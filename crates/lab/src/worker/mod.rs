@@ -1,18 +1,20 @@
 //! The processes that measure. A run starts them afresh, so that their luck with addresses and
 //! cores shows in the confidence intervals, and so that a crash in one loses little.
 
+mod gauge;
 mod hold;
 pub(crate) mod host;
 pub(crate) mod protocol;
 mod subject;
 
-use std::env;
 use std::time::Duration;
+use std::{env, mem};
 
 use anyhow::{Context as _, Result};
 use hsa_dispatch::Gpu;
 
 use crate::catalogue::{self, Case, Measure};
+use crate::conditions::Round;
 use crate::paths::{Config, Context, Program, Unavailable, Workload};
 use crate::{Settings, callgrind};
 use hold::Holder;
@@ -61,7 +63,8 @@ pub fn serve(gpu: Gpu, settings: &Settings) -> Result<()> {
                 subject.first_launch()?;
                 completed = host::monotonic_ns();
                 let cpu_ns = Some(host::process_cpu_time().as_nanos() as f32);
-                subject.conclude().map(|measured| protocol::Measured { cpu_ns, ..measured })
+                let rounds = vec![Round { samples: 1, conditions: gauge::read() }];
+                subject.conclude().map(|rest| protocol::Measured { cpu_ns, rounds, ..rest })
             });
             Message::Dispatched(completed, outcome(measured)).send();
         }
@@ -127,8 +130,25 @@ impl Worker<'_> {
             for round in 0..settings.rounds {
                 // Each round starts with another path, so that none always follows the same one.
                 let first = self.process as usize + round as usize;
-                for case in (first..first + group.len()).map(|turn| turn % group.len()) {
-                    with_subject(case, &|subject| subject.round(settings.round_time));
+                let order: Vec<_> = (first..first + group.len()).map(|n| n % group.len()).collect();
+                let slices = group[0].measure.slices();
+                let mut before = gauge::read();
+                // Paths that take short turns share their readings of the machine.
+                for cases in order.chunks(if slices == 1 { 1 } else { order.len() }) {
+                    for &case in (0..slices).flat_map(|_| cases) {
+                        with_subject(case, &|subject| {
+                            subject.warm_again()?;
+                            subject.sample_for(settings.round_time / slices)
+                        });
+                    }
+                    let after = gauge::read();
+                    let conditions = mem::replace(&mut before, after).worst_with(after);
+                    for &case in cases {
+                        with_subject(case, &|subject| {
+                            subject.end_round(conditions);
+                            Ok(())
+                        });
+                    }
                 }
                 Message::Alive.send();
             }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+use crate::conditions::Round;
 use crate::{Proof, SetUp};
 
 pub(crate) const TASK_VARIABLE: &str = "HSA_DISPATCH_BENCH_TASK";
@@ -46,6 +47,7 @@ pub(crate) enum Outcome {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Measured {
     pub(crate) samples_ns: Vec<f32>,
+    pub(crate) rounds: Vec<Round>,
     pub(crate) cpu_ns: Option<f32>,
     pub(crate) clock_error_ns: Option<f32>,
     pub(crate) launches: u64,

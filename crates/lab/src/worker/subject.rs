@@ -11,11 +11,12 @@ use super::hold::Holder;
 use super::host::thread_cpu_time;
 use super::protocol::{Measured, Message};
 use crate::catalogue::{Case, Measure, Stage};
+use crate::conditions::{Conditions, Round};
 use crate::paths::{Context, Launcher, Pattern, Program, Unavailable, Workload};
 use crate::{Proof, Scenario, callgrind, statistics};
 
-/// Enough to take every ring round once, so that no sample meets a fresh page.
-const WARM_UP_LAUNCHES: u32 = 16_384;
+/// The time that a host-side round may take to go round its ring before it samples.
+const LONGEST_LAP: Duration = Duration::from_millis(8);
 /// Launches for each thread or queue in one sample, and between two changes of queue.
 const TEAM_LAUNCHES: u32 = 256;
 const TURN_LAUNCHES: u32 = 8;
@@ -33,6 +34,7 @@ pub(super) struct Subject<'a> {
     /// What each launcher was asked for. It is counted here, where no path can get it wrong.
     launches: u64,
     samples: Vec<f32>,
+    rounds: Vec<Round>,
     cpu_samples: Vec<f32>,
     clock_errors: Vec<f32>,
 }
@@ -71,6 +73,7 @@ impl<'a> Subject<'a> {
             broken_holds: 0,
             launches: 0,
             samples: Vec::new(),
+            rounds: Vec::new(),
             cpu_samples: Vec::new(),
             clock_errors: Vec::new(),
         })
@@ -91,8 +94,9 @@ impl<'a> Subject<'a> {
     pub(super) fn warm_up(&mut self, patience: Duration) -> Result<()> {
         self.first_launch()?;
         self.finish()?;
-        let (start, config) = (Instant::now(), self.case.config);
-        let mut done = 0;
+        let (start, config, lap) = (Instant::now(), self.case.config, self.launchers[0].lap());
+        // HIP's pools are of unknown size, and it is slow to go through them.
+        let patience = if self.case.path.is_hip() { patience / 3 } else { patience };
         match self.case.measure {
             Measure::Enqueue(count) if config.age != 0 => {
                 while self.launches < config.age.into() {
@@ -105,25 +109,23 @@ impl<'a> Subject<'a> {
             Measure::Enqueue(count) => {
                 // Creating signals and using a buffer for the first time are never cut short.
                 let least = if self.case.path.is_hip() { 0 } else { config.buffers.max(1024) };
-                while done < least || done < WARM_UP_LAUNCHES && start.elapsed() < patience {
-                    self.batch(count, |launcher| launcher.enqueue(count))?;
-                    done += count;
-                }
+                self.discard_batches(count, least, lap, patience)?;
             }
             Measure::Complete(count) => {
                 // A fresh page would show in the tail of a round trip, and hardly in a long run.
                 let is_trip = self.case.scenario == Scenario::RoundTrip;
-                let wanted = if is_trip { WARM_UP_LAUNCHES } else { config.queue_size };
+                let wanted = if is_trip { lap } else { config.queue_size };
                 let stride = count.max(256 / count * count);
+                let mut done = 0;
                 while done < wanted && start.elapsed() < patience {
                     self.launchers[0].run(stride)?;
                     self.launches += u64::from(stride);
                     done += stride;
                 }
-                self.round(patience / 60)?;
+                self.sample_for(patience / 60)?;
             }
             Measure::AfterIdle(_) | Measure::FirstDispatch => {}
-            _ => self.round(patience / 30)?,
+            _ => self.sample_for(patience / 30)?,
         }
         self.finish()?;
         for samples in [&mut self.samples, &mut self.cpu_samples, &mut self.clock_errors] {
@@ -132,10 +134,39 @@ impl<'a> Subject<'a> {
         Ok(())
     }
 
+    /// Takes the ring round, as other paths have pushed it and the code out of the caches.
+    pub(super) fn warm_again(&mut self) -> Result<()> {
+        let Measure::Enqueue(count) = self.case.measure else { return Ok(()) };
+        self.discard_batches(count, 0, self.case.config.queue_size, LONGEST_LAP)
+    }
+
+    /// Makes a round of the samples since the last one.
+    pub(super) fn end_round(&mut self, conditions: Conditions) {
+        let earlier: usize = self.rounds.iter().map(|round| round.samples).sum();
+        self.rounds.push(Round { samples: self.samples.len() - earlier, conditions });
+    }
+
+    /// Queues `least` operations, and more until it has `wanted` or has run out of `patience`.
+    fn discard_batches(
+        &mut self,
+        count: u32,
+        least: u32,
+        wanted: u32,
+        patience: Duration,
+    ) -> Result<()> {
+        let (start, mut done) = (Instant::now(), 0);
+        while done < least || done < wanted && start.elapsed() < patience {
+            self.batch(count, |launcher| launcher.enqueue(count))?;
+            done += count;
+        }
+        Ok(())
+    }
+
     /// Samples for `time`, at least once.
-    pub(super) fn round(&mut self, time: Duration) -> Result<()> {
+    pub(super) fn sample_for(&mut self, time: Duration) -> Result<()> {
         // A tail needs many samples, and a file should stay small.
         let most = if self.case.scenario == Scenario::RoundTrip { 1000 } else { 100 };
+        let most = most / self.case.measure.slices();
         let (start, cpu_start, before) = (Instant::now(), thread_cpu_time(), self.samples.len());
         let clock = matches!(self.case.measure, Measure::Stage(_))
             .then(|| Clock::new(self.runtime))
@@ -328,12 +359,8 @@ impl<'a> Subject<'a> {
         let crosses_clocks =
             matches!(self.case.measure, Measure::Stage(Stage::DoorbellToStart | Stage::EndToWake));
         Ok(Measured {
-            // Hundredths of a nanosecond are plenty, and print short.
-            samples_ns: self
-                .samples
-                .iter()
-                .map(|sample| (sample * 100.0).round() / 100.0)
-                .collect(),
+            samples_ns: self.samples.into_iter().map(statistics::to_hundredths).collect(),
+            rounds: self.rounds,
             cpu_ns: statistics::median(self.cpu_samples),
             clock_error_ns: statistics::median(self.clock_errors).filter(|_| crosses_clocks),
             launches: self.launches * self.launchers.len() as u64,

@@ -14,6 +14,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use hsa_dispatch_lab::{self as lab, Path, Results, Scenario, Settings, report};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::console::Stdout;
 use crate::device::DeviceOptions;
 use crate::failure::WrongUsage;
 use crate::output::OutputFile;
@@ -66,15 +67,15 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["quick", "scenario", "path", "instructions", "file"])]
     from: Option<PathBuf>,
 
-    /// Processes that take timings; more narrow the confidence intervals [default: 11, quick: 5]
+    /// Processes that take timings; more narrow the confidence intervals [default: 11, quick: up to 15]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=1000))]
     processes: Option<u32>,
 
-    /// Rounds in each process [default: 6, quick: 3]
+    /// Rounds in each process [default: 6, quick: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     rounds: Option<u32>,
 
-    /// Milliseconds for each path in a round [default: 6, quick: 2]
+    /// Milliseconds for each path in a round [default: 6, quick: 3]
     #[arg(long, value_name = "MS", value_parser = clap::value_parser!(u64).range(..=5000))]
     round_ms: Option<u64>,
 
@@ -97,7 +98,9 @@ impl Args {
         settings.paths = self.path.clone();
         settings.count_instructions = self.instructions;
         settings.profile = self.profile.clone();
-        settings.processes = self.processes.unwrap_or(settings.processes);
+        if let Some(processes) = self.processes {
+            (settings.processes, settings.time_limit) = (processes, None);
+        }
         settings.rounds = self.rounds.unwrap_or(settings.rounds);
         settings.round_time = self.round_ms.map_or(settings.round_time, Duration::from_millis);
         settings.pin = self.pin;
@@ -146,7 +149,7 @@ pub(super) fn run(args: &Args, device: &DeviceOptions) -> Result<ExitCode> {
         .collect();
     match has_stream {
         true => report::write_table(&results, &mut io::stderr().lock()),
-        false => report::write_table(&results, &mut io::stdout().lock()),
+        false => report::write_table(&results, &mut Stdout),
     }?;
     saved.into_iter().collect::<Result<()>>()?;
     if args.from.is_none() {

@@ -79,6 +79,71 @@ fn one_paths_slowdown_is_found_in_noise_that_all_paths_share() {
     compare(&old, run([0.7, 0.9, 1.2, 1.3, 2.2], 1.0)).expect_code(0);
 }
 
+/// The machine during one process: the time of a core's fixed work, and what it does to all times.
+type State = (f64, f64);
+const CALM: State = (8.0, 1.0);
+const BUSY_TWIN: State = (14.0, 1.8);
+
+/// Eight rows of one path, with a process for each state. `factor` gets the row's size.
+fn with_readings(cpu: &str, states: &[State], factor: impl Fn(u32) -> f64) -> String {
+    let row = |size: u32| {
+        let time = |(process, state): (usize, &State)| {
+            let scatter = 1.0 + 0.01 * ((process + size as usize) % 5) as f64;
+            100.0 * factor(size) * state.1 * scatter
+        };
+        let mut times: Vec<f64> = states.iter().enumerate().map(time).collect();
+        let samples: Vec<_> = times.iter().map(|time| [time; 3]).collect();
+        let rounds: Vec<_> =
+            states.iter().map(|state| json!([{"samples": 3, "core": state.0}])).collect();
+        let mut row = json!({"scenario": "chain", "path": "graph", "size": size, "executed": true,
+                             "process_p50_ns": times, "samples_ns": samples, "rounds": rounds});
+        times.sort_by(f64::total_cmp);
+        row["p50_ns"] = json!(times[(times.len() - 1) / 2]);
+        row
+    };
+    let rows: Vec<_> = (1..=8).map(row).collect();
+    json!({"format": 1, "host": {"cpu": cpu}, "results": rows}).to_string()
+}
+
+fn mixed(calm: usize, busy: usize) -> Vec<State> {
+    [vec![CALM; calm], vec![BUSY_TWIN; busy]].concat()
+}
+
+#[test]
+fn a_disturbed_or_slower_clocked_machine_is_no_regression() {
+    let old = with_readings("one", &mixed(8, 0), |_| 1.0);
+    for states in [mixed(0, 8), mixed(3, 5), vec![(9.1, 9.1 / 8.0); 8]] {
+        let report = compare(&old, with_readings("one", &states, |_| 1.0)).expect_code(0).stdout;
+        assert_says(&report, &["\n0 slower, 0 faster, 8 within the noise"]);
+    }
+    let report = compare(&old, with_readings("one", &mixed(2, 6), |_| 1.0)).stdout;
+    assert_says(&report, &["disturbed in 0% and then 75% of the rounds"]);
+}
+
+#[test]
+fn calm_rounds_show_a_slowdown_that_the_medians_hide() {
+    let old = with_readings("one", &mixed(3, 5), |_| 1.0);
+    let all = compare(&old, with_readings("one", &mixed(6, 2), |_| 1.2)).expect_code(1).stdout;
+    assert_says(&all, &["Slower:\n  the whole run ", "\n9 slower, 0 faster", "calm rounds: +"]);
+    let one = with_readings("one", &mixed(6, 2), |size| if size == 2 { 1.25 } else { 1.0 });
+    let report = compare(&old, one).expect_code(1).stdout;
+    assert_says(&report, &["Slower:\n  chain graph (2 launches) ", "\n1 slower, 0 faster"]);
+}
+
+#[test]
+fn a_change_beyond_any_disturbance_needs_no_calm_round() {
+    let old = with_readings("one", &mixed(8, 0), |_| 1.0);
+    let new = with_readings("one", &mixed(0, 8), |size| if size == 2 { 3.0 } else { 1.0 });
+    assert_says(&compare(old, new).expect_code(1).stdout, &["\n1 slower, 0 faster"]);
+}
+
+#[test]
+fn another_processor_is_a_change_and_no_disturbance() {
+    let old = with_readings("one", &mixed(8, 0), |_| 1.0);
+    let report = compare(old, with_readings("two", &mixed(0, 8), |_| 1.0)).expect_code(1).stdout;
+    assert_says(&report, &["new: two", "\n9 slower"]);
+}
+
 #[test]
 fn more_instructions_or_a_broken_row_are_regressions() {
     let dearer = edited(|results| {

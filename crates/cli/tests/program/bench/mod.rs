@@ -70,6 +70,10 @@ fn every_scenario_runs_and_proves_it() {
             assert_eq!(row["proof"], "counter", "{row}");
             assert!(row["launches"].as_u64() > Some(0), "{row}");
             assert!(row["p50_ns"].as_f64().unwrap() <= row["p99_ns"].as_f64().unwrap(), "{row}");
+            let rounds = row["rounds"][0].as_array().unwrap();
+            let samples = rounds.iter().map(|round| round["samples"].as_u64().unwrap());
+            assert_eq!(samples.sum::<u64>(), row["samples_ns"][0].as_array().unwrap().len() as u64);
+            assert!(rounds.iter().all(|round| round["core"].as_f64() > Some(0.0)), "{row}");
             seen.insert(row["scenario"].as_str().unwrap());
         } else {
             // It needs a large BAR.
