@@ -5,8 +5,8 @@ use std::sync::mpsc::{self, RecvTimeoutError::Timeout};
 use std::time::Duration;
 use std::{fs, ptr, thread};
 
-use hsa_dispatch::Gpu;
 use hsa_dispatch::raw::sys::HSA_QUEUE_TYPE_SINGLE;
+use hsa_dispatch::{ErrorKind, Gpu};
 
 use crate::support::*;
 
@@ -88,5 +88,25 @@ fn dropping_a_stream_outlasts_a_lost_wake_up() {
         assert!((0..ATTEMPTS).any(strands_a_thread), "no wake-up was lost");
         used_stream().synchronize().unwrap();
         assert_eq!(state.as_slice().unwrap(), [folded(vec![1; launches])]);
+    });
+}
+
+#[test]
+fn a_stranded_thread_does_not_swallow_another_queues_failure() {
+    on_virtual("lost-wakeups", |gpu, _| {
+        let [trap] = kernels(gpu, ["trap"]);
+        let strands_a_thread = |_| {
+            let (stream, before) = (gpu.stream().unwrap(), threads());
+            occupy_handler_thread(gpu);
+            drop(stream);
+            thread::sleep(A_WHILE);
+            threads() > before
+        };
+        assert!((0..ATTEMPTS).any(strands_a_thread), "no wake-up was lost");
+        // A new queue sends the handler thread round, so it is between two waits at the trap.
+        let mut stream = small_stream(gpu, PATIENTLY);
+        thread::sleep(Duration::from_millis(5));
+        launch(&mut stream, &trap, lanes(1), ()).unwrap();
+        refused(stream.synchronize(), ErrorKind::QueueFailed, &["a kernel trapped"]);
     });
 }

@@ -3,11 +3,13 @@
 //! `hsa_queue_destroy` waits, with no timeout, for the runtime's handler thread. All queues share
 //! one event for that. Unless both runtime and driver keep event ages (ROCr 5.2 does not), the
 //! handler thread can consume the wake-up, and the caller sleeps until another queue is destroyed.
+//! Even with them, it can wait for good on a queue whose error callback has only just run.
 
+use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, mpsc};
-use std::thread;
 use std::time::Duration;
+use std::{ptr, thread};
 
 use hsa_sys::Api;
 
@@ -32,6 +34,11 @@ pub(super) unsafe fn destroy(api: &'static Api, ring: Ring, latch: Arc<Latch>) {
     let destroyer = thread::Builder::new().name("hsa-dispatch-destroy".into()).spawn(move || {
         // SAFETY: the queue is this thread's now.
         unsafe { (api.hsa_queue_destroy)(ring.as_raw()) };
+        // The wake-up that ended our sleep may have been the handler thread's, for another queue's
+        // error or its request for scratch memory. This has that thread look at every queue again.
+        extern "C" fn nothing(_: *mut c_void) {}
+        // SAFETY: the function ignores its argument.
+        unsafe { (api.hsa_amd_async_function)(Some(nothing), ptr::null_mut()) };
         drop((ManuallyDrop::into_inner(latch), running));
     });
     // Waiting keeps the destruction from racing with the process's exit.

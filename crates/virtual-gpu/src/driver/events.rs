@@ -15,6 +15,7 @@ const SIGNAL_LIMIT: u32 = 4096;
 const OTHER_LIMIT: u32 = SIGNAL_LIMIT + 64;
 /// With `lost-wakeups`, other threads get this long to take a wake-up first.
 const HEAD_START: Duration = Duration::from_millis(20);
+const SLEEPERS_HEAD_START: Duration = Duration::from_millis(100);
 
 pub(crate) struct Events {
     table: Mutex<Table>,
@@ -137,8 +138,10 @@ impl Events {
     ) -> Result<bool, Errno> {
         let deadline = Instant::now() + Duration::from_millis(timeout_ms.into());
         let sleeper = Arc::new(Condvar::new());
-        if let ([entry], true) = (&*entries, self.loses_wakeups) {
-            self.arrive_late(entry.id, deadline);
+        match &*entries {
+            _ if !self.loses_wakeups => {}
+            [entry] => self.arrive_late(entry.id, deadline),
+            entries => self.let_sleepers_go_first(entries),
         }
         // A later thread may get the same id, but it cannot have missed a set from before its time.
         // SAFETY: `pthread_self` has no preconditions.
@@ -204,6 +207,17 @@ impl Events {
             thread::sleep(Duration::from_millis(1));
         }
         thread::sleep(HEAD_START);
+    }
+
+    /// Delays a thread that waits for several events, so that one which already sleeps on any of
+    /// them takes a wake-up that comes meanwhile.
+    fn let_sleepers_go_first(&self, entries: &[abi::WaitEntry]) {
+        let has_sleeper = |entry: &abi::WaitEntry| {
+            self.table.lock().events.get(&entry.id).is_some_and(|event| !event.sleepers.is_empty())
+        };
+        if entries.iter().any(has_sleeper) {
+            thread::sleep(SLEEPERS_HEAD_START);
+        }
     }
 }
 
