@@ -220,7 +220,9 @@ impl Pack for ArgPointers<'_> {
 
     #[inline]
     unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
-        for (parameter, pointer) in plan.parameters.iter().flatten().zip(self.0) {
+        for (parameter, pointer) in
+            plan.parameters.as_deref().unwrap_or_default().iter().zip(self.0)
+        {
             // SAFETY: the caller of `new` vouched for the source, and the parameter lies within the
             // segment. Naming the usual sizes spares them a call to `memcpy`.
             unsafe {
