@@ -5,7 +5,8 @@
 //! this library attaches from `getenv`. In a process that never starts the runtime, or that
 //! attaches a virtual GPU of its own, it does nothing.
 //!
-//! Each export has the contract of the libc function whose name it bears.
+//! Each export has the contract of the libc function whose name it bears. The library is internal to
+//! the `hsa-dispatch` program.
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::sync::Once;
@@ -35,7 +36,7 @@ fn attach() -> Result<(), Error> {
 ///
 /// `name` is a C string.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn getenv(name: *const c_char) -> *mut c_char {
+unsafe extern "C" fn getenv(name: *const c_char) -> *mut c_char {
     static ATTACH: Once = Once::new();
     // SAFETY: the caller's promise.
     let name = unsafe { CStr::from_ptr(name) };
@@ -69,7 +70,7 @@ pub unsafe extern "C" fn getenv(name: *const c_char) -> *mut c_char {
 ///
 /// `path` is null or a C string.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
+unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
     // SAFETY: the caller's promise.
     unsafe {
         let is_driver = !path.is_null() && CStr::from_ptr(path) == c"/dev/kfd";
@@ -84,7 +85,7 @@ pub unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_uint) -
 ///
 /// Both arguments are C strings.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn popen(command: *const c_char, mode: *const c_char) -> *mut libc::FILE {
+unsafe extern "C" fn popen(command: *const c_char, mode: *const c_char) -> *mut libc::FILE {
     type Popen = unsafe extern "C" fn(*const c_char, *const c_char) -> *mut libc::FILE;
     // SAFETY: the caller's promise, and libc has a `popen` of this type.
     unsafe {
