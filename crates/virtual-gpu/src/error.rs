@@ -27,7 +27,7 @@ pub enum Error {
         /// The options that were asked for.
         wanted: String,
     },
-    /// The library is not an HSA runtime whose calls can be redirected.
+    /// The library is not an HSA runtime whose calls can be redirected, or a limit is in the way.
     #[error("cannot attach the virtual GPU: {reason}")]
     #[non_exhaustive]
     Runtime {

@@ -89,6 +89,14 @@ fn a_gpu_that_this_user_may_not_open_is_not_replaced_by_the_virtual_one() {
 }
 
 #[test]
+fn a_limit_that_stops_the_virtual_gpu_is_named() {
+    let mut command = Command::new("sh");
+    command.args(["-c", "ulimit -f 64 && exec \"$0\" --device virtual info"]);
+    let stderr = run(command.arg(program("info").get_program())).expect_code(1).stderr;
+    assert_says(&stderr, &["ulimit -f"]);
+}
+
+#[test]
 fn a_hidden_gpu_names_the_variable_that_hides_it() {
     let finished = run(program("demo").env("ROCR_VISIBLE_DEVICES", "99")).expect_code(1);
     assert_says(&finished.stderr, &["no GPU", "ROCR_VISIBLE_DEVICES", "unset"]);

@@ -112,7 +112,12 @@ fn group_of(root: &Path, node: &Path) -> Option<String> {
     Some(line.and_then(|line| line.split(':').next()).map_or(id.clone(), str::to_owned))
 }
 
-pub(super) fn explain_failed_start(failure: Error) -> Error {
+pub(super) fn explain_failed_start(failure: Error, is_virtual: bool) -> Error {
+    if is_virtual {
+        return failure.with_fix(
+            "the virtual GPU is attached, so check `ulimit -a`, or run `hsa-dispatch doctor`",
+        );
+    }
     match (Driver::probe().check(), failure.status()) {
         (Err(cause), Some(status)) => cause.with_status(status),
         _ => {

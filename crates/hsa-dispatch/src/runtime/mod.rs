@@ -184,7 +184,8 @@ impl State {
         let attached = device.attach(&library)?;
         let api = library.api();
         // SAFETY: `hsa_init` has no preconditions.
-        unsafe { call!(api, hsa_init()) }.map_err(driver::explain_failed_start)?;
+        unsafe { call!(api, hsa_init()) }
+            .map_err(|cause| driver::explain_failed_start(cause, attached.is_some()))?;
         health::watch_forks();
         fault::watch(api)?;
 

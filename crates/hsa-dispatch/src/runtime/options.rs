@@ -38,7 +38,10 @@ impl Device {
 
 #[cfg(feature = "virtual-gpu")]
 fn attach_virtual(library: &Library, target: Option<&str>) -> Result<String> {
-    let refused = |cause| error!(InvalidInput, "cannot attach the virtual GPU: {cause}");
+    let refused = |cause: virtual_gpu::Error| match cause {
+        virtual_gpu::Error::Runtime { .. } => error!(InvalidInput, "{cause}"),
+        _ => error!(InvalidInput, "cannot attach the virtual GPU: {cause}"),
+    };
     let mut config = virtual_gpu::Config::from_env().map_err(refused)?;
     if let Some(target) = target {
         config = config.with_target(target).map_err(refused)?;

@@ -55,6 +55,9 @@ pub unsafe fn attach(runtime: *mut c_void, config: &Config) -> Result<&'static D
         return Ok(device);
     }
 
+    if !crate::driver::has_room_to_start() {
+        return Err(Error::runtime("its memory is a sparse file, so raise `ulimit -f`"));
+    }
     let hooks: Vec<Hook> = [files::hooks(), drm::hooks(), tool::hooks(), exit::hooks()].concat();
     let slots = imports::find(&runtime.code_addresses(), &hooks)?;
     // SAFETY: the slot holds a function with the signature of `getenv`.

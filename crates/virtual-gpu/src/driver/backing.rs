@@ -89,6 +89,11 @@ impl Backing {
     }
 }
 
+/// Whether the file may hold what the runtime allocates as it starts. It aborts if that fails.
+pub(crate) fn has_room_to_start() -> bool {
+    file_size_limit() >= 256 << 10
+}
+
 fn file_size_limit() -> u64 {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: `limit` is valid for writing.

@@ -12,6 +12,7 @@ use std::slice;
 
 use amdgpu_isa::Target;
 
+pub(crate) use backing::has_room_to_start;
 pub(crate) use events::Events;
 pub(crate) use memory::Memory;
 pub(crate) use page_table::{Allocation, MemoryFault, PageTable, View};
