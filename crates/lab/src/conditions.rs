@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Results, Row, statistics};
 
-/// A core may be this much slower than at its best. Its clock wanders by a tenth, and a busy twin
-/// thread costs it a fifth or more.
-const CORE_TOLERANCE: f32 = 1.15;
+/// A core may be this much more crowded than at its best. Even a twin thread that mostly waits for
+/// memory adds a tenth.
+const CORE_TOLERANCE: f32 = 1.03;
 /// Between cores that share no cache, a line takes three or four times as long.
 const LINK_TOLERANCE: f32 = 2.0;
 
@@ -22,15 +22,17 @@ pub(crate) struct Round {
     pub(crate) conditions: Conditions,
 }
 
-/// The nanoseconds that fixed work took.
+/// What fixed work has shown.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Conditions {
-    /// A hundred additions on the measuring thread's core.
+    /// Nanoseconds for a hundred cycles of the measuring thread's core.
+    pub(crate) clock: f32,
+    /// How crowded that core is: 1 if it has room for four additions in a cycle, 2 if for two.
     pub(crate) core: f32,
     /// The same on the virtual GPU's core, if it had one of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) device_core: Option<f32>,
-    /// A cache line's trip to that core and back.
+    /// Nanoseconds for a cache line's trip to that core and back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) link: Option<f32>,
 }
@@ -39,6 +41,7 @@ impl Conditions {
     pub(crate) fn worst_with(self, other: Self) -> Self {
         let worst = |a: Option<f32>, b| a.zip(b).map(|(a, b)| a.max(b));
         Self {
+            clock: self.clock.max(other.clock),
             core: self.core.max(other.core),
             device_core: worst(self.device_core, other.device_core),
             link: worst(self.link, other.link),
@@ -62,17 +65,17 @@ impl Calm {
         let links = statistics::sorted(all().filter_map(|conditions| conditions.link));
         // Among many cores two are seldom near, and then far is the usual state.
         let link = statistics::percentile(&links, 0.25);
-        Some(Self { core: statistics::percentile(&cores, 0.05)?, link })
+        Some(Self { core: statistics::percentile(&cores, 0.02)?.max(1.0), link })
     }
 
     pub(crate) fn holds_in(self, row: &Row, round: &Round) -> bool {
-        let Conditions { core, device_core, link } = round.conditions;
-        let is_quick = |core: f32| core <= CORE_TOLERANCE * self.core;
+        let Conditions { core, device_core, link, .. } = round.conditions;
+        let is_free = |core: f32| core <= CORE_TOLERANCE * self.core;
         let device_is_calm = self.link.is_none_or(|usual| {
             link.is_some_and(|link| (link / usual).max(usual / link) <= LINK_TOLERANCE)
-                && (row.held || device_core.is_some_and(is_quick))
+                && (row.held || device_core.is_some_and(is_free))
         });
-        is_quick(core) && device_is_calm
+        is_free(core) && device_is_calm
     }
 
     /// The percentage of the run's rounds in which it did not hold.

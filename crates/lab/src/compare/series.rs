@@ -68,7 +68,7 @@ impl Shift {
 #[derive(Debug, Clone, Copy)]
 struct Look {
     time: f64,
-    /// The time of the core's fixed work.
+    /// The length of the core's cycle.
     clock: f64,
 }
 
@@ -117,7 +117,7 @@ impl Series {
                 let mut rest = samples.iter().copied();
                 Look::median(rounds.iter().filter_map(|round| {
                     let time = ln(statistics::median(rest.by_ref().take(round.samples))?) + offset;
-                    let clock = if same_clock { ln(round.conditions.core) } else { 0.0 };
+                    let clock = if same_clock { ln(round.conditions.clock) } else { 0.0 };
                     (calm.holds_in(row, round) && time.is_finite()).then_some(Look { time, clock })
                 }))
             });

@@ -22,7 +22,7 @@ fn caveats(run: &Results) -> Vec<String> {
     let busy = format!("The machine was busy: load {} on {} cores.", host.load_average, host.cores);
     let percent = Calm::of(&[run]).map_or(0, |calm| calm.disturbed_percent(run));
     let disturbed = format!(
-        "In {percent}% of the rounds a core ran slower than at its best, or had been moved. \
+        "In {percent}% of the rounds a core was shared with other work, or had been moved. \
          That lengthens times, and not those of all paths alike."
     );
     [

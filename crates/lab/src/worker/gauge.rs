@@ -18,6 +18,7 @@ use crate::statistics;
 
 /// Each reading is the median of this many, as an interrupt may hit one.
 const TRIES: u32 = 5;
+const LOOPS: u32 = 400;
 const TRIPS: u32 = 16;
 /// A thread that does not answer for this long has no core to itself.
 const PATIENCE: Duration = Duration::from_millis(2);
@@ -27,10 +28,10 @@ type Line = CachePadded<AtomicU32>;
 
 /// The calling thread's core and, if the GPU is virtual, the one that it runs on.
 pub(super) fn read() -> Conditions {
-    let core = core_ns();
+    let (clock, core) = measure_core();
     let other = device_core().filter(|&other| other != Cores::current());
     let (device_core, link) = other.and_then(measure_other).unzip();
-    Conditions { core, device_core, link }
+    Conditions { clock, core, device_core, link }
 }
 
 /// Where the virtual GPU's packet processor last ran.
@@ -51,7 +52,7 @@ fn device_core() -> Option<usize> {
     read(STATUS_FILE.get()?)
 }
 
-/// The speed of another core, and the time for a cache line to get there and back.
+/// How crowded another core is, and the time for a cache line to get there and back.
 fn measure_other(core: usize) -> Option<(f32, f32)> {
     let line = Line::default();
     thread::scope(|scope| {
@@ -71,24 +72,27 @@ fn median_ns(operations: u32, mut work: impl FnMut() -> Option<()>) -> Option<f3
     Some(statistics::to_hundredths(median))
 }
 
-/// The time for a hundred additions that keep a core's ports busy. As assembly, it is the same
-/// work in every build.
-fn core_ns() -> f32 {
-    const HUNDREDS: u32 = 200;
-    let add = || {
+/// Runs `$addition` 25 times in a row, and that [`LOOPS`] times. As assembly, it is the same work
+/// in every build.
+macro_rules! add {
+    ($($addition:literal),+) => {
         // SAFETY: it only changes the registers that it names.
-        unsafe {
+        Some(unsafe {
             asm!(
-                ".p2align 6", "2:", ".rept 25",
-                "add r8, rcx", "add r9, rcx", "add r10, rcx", "add r11, rcx",
-                ".endr", "dec ecx", "jnz 2b",
-                inout("ecx") HUNDREDS => _, out("r8") _, out("r9") _, out("r10") _, out("r11") _,
+                ".p2align 6", "2:", ".rept 25", $($addition,)+ ".endr", "dec ecx", "jnz 2b",
+                inout("ecx") LOOPS => _, out("r8") _, out("r9") _, out("r10") _, out("r11") _,
                 options(nomem, nostack),
-            );
-        }
-        Some(())
+            )
+        })
     };
-    median_ns(HUNDREDS, add).unwrap_or_default()
+}
+
+/// The time for a hundred cycles, and how much longer four chains of additions take than one.
+/// A core that is not shared runs them side by side, whatever its clock.
+fn measure_core() -> (f32, f32) {
+    let one = median_ns(LOOPS / 4, || add!("add r8, rcx")).unwrap_or(1.0);
+    let four = || add!("add r8, rcx", "add r9, rcx", "add r10, rcx", "add r11, rcx");
+    (one, statistics::to_hundredths(median_ns(LOOPS / 4, four).unwrap_or(one) / one))
 }
 
 fn link_ns(line: &Line) -> Option<f32> {
@@ -104,14 +108,14 @@ fn link_ns(line: &Line) -> Option<f32> {
     median_ns(TRIPS, || (0..TRIPS).try_for_each(|_| trip()))
 }
 
-/// Answers every trip, and then times its own core.
+/// Answers every trip, and then measures its own core.
 fn serve(line: &Line) -> Option<f32> {
     for trip in 0..=TRIES * TRIPS {
         wait_for(line, 2 * trip + 1)?;
         // ORDERING: Relaxed, as the line publishes nothing.
         line.store(2 * trip + 2, Ordering::Relaxed);
     }
-    Some(core_ns())
+    Some(measure_core().1)
 }
 
 fn wait_for(line: &Line, value: u32) -> Option<()> {

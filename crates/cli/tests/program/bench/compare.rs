@@ -79,22 +79,25 @@ fn one_paths_slowdown_is_found_in_noise_that_all_paths_share() {
     compare(&old, run([0.7, 0.9, 1.2, 1.3, 2.2], 1.0)).expect_code(0);
 }
 
-/// The machine during one process: the time of a core's fixed work, and what it does to all times.
-type State = (f64, f64);
-const CALM: State = (8.0, 1.0);
-const BUSY_TWIN: State = (14.0, 1.8);
+/// The machine during one process: its clock, how crowded the core is, and what that does to times.
+type State = (f64, f64, f64);
+const CALM: State = (32.0, 1.0, 1.0);
+const BUSY_TWIN: State = (32.0, 1.2, 1.8);
+const SLOW_CLOCK: State = (40.0, 1.0, 1.25);
 
 /// Eight rows of one path, with a process for each state. `factor` gets the row's size.
 fn with_readings(cpu: &str, states: &[State], factor: impl Fn(u32) -> f64) -> String {
     let row = |size: u32| {
         let time = |(process, state): (usize, &State)| {
             let scatter = 1.0 + 0.01 * ((process + size as usize) % 5) as f64;
-            100.0 * factor(size) * state.1 * scatter
+            100.0 * factor(size) * state.2 * scatter
         };
         let mut times: Vec<f64> = states.iter().enumerate().map(time).collect();
         let samples: Vec<_> = times.iter().map(|time| [time; 3]).collect();
-        let rounds: Vec<_> =
-            states.iter().map(|state| json!([{"samples": 3, "core": state.0}])).collect();
+        let rounds: Vec<_> = states
+            .iter()
+            .map(|state| json!([{"samples": 3, "clock": state.0, "core": state.1}]))
+            .collect();
         let mut row = json!({"scenario": "chain", "path": "graph", "size": size, "executed": true,
                              "process_p50_ns": times, "samples_ns": samples, "rounds": rounds});
         times.sort_by(f64::total_cmp);
@@ -112,7 +115,7 @@ fn mixed(calm: usize, busy: usize) -> Vec<State> {
 #[test]
 fn a_disturbed_or_slower_clocked_machine_is_no_regression() {
     let old = with_readings("one", &mixed(8, 0), |_| 1.0);
-    for states in [mixed(0, 8), mixed(3, 5), vec![(9.1, 9.1 / 8.0); 8]] {
+    for states in [mixed(0, 8), mixed(3, 5), vec![SLOW_CLOCK; 8]] {
         let report = compare(&old, with_readings("one", &states, |_| 1.0)).expect_code(0).stdout;
         assert_says(&report, &["\n0 slower, 0 faster, 8 within the noise"]);
     }
