@@ -71,7 +71,7 @@ pub(crate) fn ensure(lists: &[&[Package]]) -> Result<()> {
     if let Err(error) = run(&mut apt_get("update")) {
         eprintln!("warning: {error:#}");
     }
-    run(apt_get("install --yes --no-remove").args(&missing))
+    run(apt_get("install --yes --no-remove --no-install-recommends").args(&missing))
         .with_context(|| format!("as root, run `apt-get install {names}`"))
 }
 
