@@ -135,14 +135,16 @@ fn wait_for(line: &Line, value: u32) -> Option<()> {
 
 #[cfg(test)]
 mod tests {
-    use hsa_dispatch::{Device, RuntimeOptions};
+    use hsa_dispatch::{Device, RuntimeOptions, Wait};
 
     use super::*;
 
     #[test]
     fn it_finds_the_virtual_gpus_thread() {
         let runtime = RuntimeOptions::new().device(Device::Virtual(None)).open().unwrap();
-        let _stream = runtime.gpu(0).unwrap().stream().unwrap();
+        // Once that thread has done something, it has its name.
+        let mut stream = runtime.gpu(0).unwrap().stream().unwrap();
+        stream.record().unwrap().wait(Wait::BLOCK).unwrap();
         let core = device_core().unwrap();
         Cores::only(core).apply().expect("a core that this process may use");
         assert_eq!(Cores::current(), core);

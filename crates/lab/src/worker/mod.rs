@@ -99,29 +99,20 @@ struct Worker<'a> {
 impl Worker<'_> {
     fn measure(&self, index: usize, group: &[Case], without_hip: bool) -> Result<Vec<Outcome>> {
         let settings = self.context.settings;
-        let mut subjects = Vec::new();
-        for case in group {
-            subjects.push(match without_hip && case.path.is_hip() {
-                true => Err(Unavailable("HIP crashed".into()).into()),
-                false => Subject::new(&self.context, case, self.holder.as_ref()),
-            });
-        }
-        let mut with_subject = |case: usize, step: &dyn Fn(&mut Subject<'_>) -> Result<()>| {
-            if let Ok(Err(failure)) = subjects[case].as_mut().map(step) {
-                subjects[case] = Err(failure);
-            }
-        };
+        let subjects = group.iter().map(|case| match without_hip && case.path.is_hip() {
+            true => Err(Unavailable("HIP crashed".into()).into()),
+            false => Subject::new(&self.context, case, self.holder.as_ref()),
+        });
+        let mut subjects = Subjects(subjects.collect());
         // Fresh pages cost time, but no instructions.
         let patience = settings.round_time * if self.count_instructions { 10 } else { 30 };
-        for case in 0..group.len() {
-            with_subject(case, &|subject| subject.warm_up(patience));
-        }
+        (0..group.len()).for_each(|case| subjects.step(case, |one| one.warm_up(patience)));
 
         if self.count_instructions {
             callgrind::instrument(true);
-            (0..group.len()).for_each(|case| {
-                with_subject(case, &|subject| subject.count_instructions(index, case))
-            });
+            for case in 0..group.len() {
+                subjects.step(case, |one| one.count_instructions(index, case));
+            }
             callgrind::instrument(false);
         } else {
             // The runtime's threads exist by now and stay free. Producers would inherit the pin.
@@ -129,33 +120,43 @@ impl Worker<'_> {
             let _pinned = settings.pin.filter(|_| !has_threads).map(Pinned::to).transpose()?;
             for round in 0..settings.rounds {
                 // Each round starts with another path, so that none always follows the same one.
-                let first = self.process as usize + round as usize;
-                let order: Vec<_> = (first..first + group.len()).map(|n| n % group.len()).collect();
-                let slices = group[0].measure.slices();
-                let mut before = gauge::read();
-                // Paths that take short turns share their readings of the machine.
-                for cases in order.chunks(if slices == 1 { 1 } else { order.len() }) {
-                    for &case in (0..slices).flat_map(|_| cases) {
-                        with_subject(case, &|subject| {
-                            subject.warm_again()?;
-                            subject.sample_for(settings.round_time / slices)
-                        });
-                    }
-                    let after = gauge::read();
-                    let conditions = mem::replace(&mut before, after).worst_with(after);
-                    for &case in cases {
-                        with_subject(case, &|subject| {
-                            subject.end_round(conditions);
-                            Ok(())
-                        });
-                    }
-                }
+                let first = (self.process + round) as usize;
+                subjects.round(first, group[0].measure.slices(), settings.round_time);
                 Message::Alive.send();
             }
         }
-        Ok(subjects
-            .into_iter()
-            .map(|subject| outcome(subject.and_then(Subject::conclude)))
-            .collect())
+        let conclude = |subject: Result<Subject<'_>>| outcome(subject.and_then(Subject::conclude));
+        Ok(subjects.0.into_iter().map(conclude).collect())
+    }
+}
+
+/// The cases of a group. One that fails drops out, and the others go on.
+struct Subjects<'a>(Vec<Result<Subject<'a>>>);
+
+impl<'a> Subjects<'a> {
+    fn step(&mut self, case: usize, step: impl FnOnce(&mut Subject<'a>) -> Result<()>) {
+        if let Ok(Err(failure)) = self.0[case].as_mut().map(step) {
+            self.0[case] = Err(failure);
+        }
+    }
+
+    /// Samples each case for `time`, in that many turns, between readings of the machine.
+    fn round(&mut self, first: usize, slices: u32, time: Duration) {
+        let count = self.0.len();
+        let order: Vec<_> = (first..first + count).map(|turn| turn % count).collect();
+        let mut before = gauge::read();
+        // Cases that take short turns share their readings.
+        for cases in order.chunks(if slices == 1 { 1 } else { count }) {
+            for &case in (0..slices).flat_map(|_| cases) {
+                self.step(case, |one| {
+                    one.warm_again().and_then(|()| one.sample_for(time / slices))
+                });
+            }
+            let after = gauge::read();
+            let conditions = mem::replace(&mut before, after).worst_with(after);
+            for &case in cases {
+                self.0[case].iter_mut().for_each(|one| one.end_round(conditions));
+            }
+        }
     }
 }

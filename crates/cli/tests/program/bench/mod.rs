@@ -10,7 +10,7 @@ use std::{fs, thread};
 
 use hsa_dispatch_lab::{Path, Scenario};
 use serde_json::Value;
-use test_support::{corpus, run};
+use test_support::{Compile, corpus, run};
 
 use crate::folder::Folder;
 use crate::{assert_says, program};
@@ -105,6 +105,26 @@ fn a_row_whose_kernels_fail_gets_no_figures() {
     let results = results(&folder);
     let row = row(&results, "enqueue", "prepared");
     assert!(row["executed"] == false && row["p50_ns"].is_null(), "{row}");
+}
+
+#[test]
+fn a_worker_that_dies_fails_its_row_and_the_run_goes_on() {
+    // The worker that begins with the first group dies as it starts.
+    let source = r#"
+        #include <signal.h>
+        #include <stdlib.h>
+        #include <string.h>
+        __attribute__((constructor)) static void die(void) {
+          const char *task = getenv("HSA_DISPATCH_BENCH_TASK");
+          if (task && strstr(task, "\"first\":0,")) raise(SIGKILL);
+        }"#;
+    let folder = Folder::new();
+    let mut command = bench(&folder, "--scenario enqueue,round-trip --path prepared");
+    command.env("LD_PRELOAD", Compile::new("cc", "c", source).flags("-shared -fPIC").build());
+    assert_says(&run(&mut command).expect_code(1).stderr, &["enqueue prepared", "SIGKILL"]);
+    let results = results(&folder);
+    assert_eq!(row(&results, "enqueue", "prepared")["failed"], true);
+    assert_eq!(row(&results, "round-trip", "prepared")["executed"], true);
 }
 
 #[test]
