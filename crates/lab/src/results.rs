@@ -212,6 +212,10 @@ impl Row {
         self.scenario.parse().ok()
     }
 
+    pub(crate) fn is_host_side(&self) -> bool {
+        self.known_scenario().is_some_and(Scenario::is_host_side)
+    }
+
     /// Its variant and size in words, or nothing if the scenario has one case.
     pub fn case(&self) -> String {
         let unit = self.known_scenario().map_or("", Scenario::size_unit);

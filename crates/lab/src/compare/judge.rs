@@ -153,11 +153,16 @@ impl Judge<'_> {
         };
         let mut families =
             Vec::from_iter(family(Tier::WholeRun, "the whole run".into(), &|_| true));
-        let keys: [fn(&Row) -> &str; 2] = [|row| &row.path, |row| &row.scenario];
+        let keys: [fn(&Row) -> Option<String>; 3] = [
+            |row| Some(format!("{}, as a whole", row.scenario)),
+            |row| Some(format!("{}, as a whole", row.path)),
+            // A dearer launch hardly shows in the rows that wait for the device.
+            |row| row.is_host_side().then(|| format!("{}, on the host", row.path)),
+        ];
         for key in keys {
-            for name in BTreeSet::from_iter(self.rows.iter().map(|timed| key(timed.row))) {
-                let title = format!("{name}, as a whole");
-                families.extend(family(Tier::PathOrScenario, title, &|row| key(row) == name));
+            for name in BTreeSet::from_iter(self.rows.iter().filter_map(|timed| key(timed.row))) {
+                let belongs = |row: &Row| key(row).as_ref() == Some(&name);
+                families.extend(family(Tier::PathOrScenario, name.clone(), &belongs));
             }
         }
         families

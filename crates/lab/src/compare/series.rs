@@ -3,9 +3,9 @@
 //! The samples of one process share their luck, so each process counts once. All values here are
 //! logarithms of times.
 
+use crate::Row;
 use crate::conditions::Calm;
 use crate::statistics::{self, Spread, trimmed_mean};
-use crate::{Row, Scenario};
 
 /// How far a shift may be off, however many processes agree on it.
 const DRIFT: f64 = 0.03;
@@ -95,7 +95,7 @@ pub(super) struct Series {
     times: Vec<f64>,
     /// For each process, unless the run has no readings of the machine.
     calm: Option<Vec<Option<Look>>>,
-    is_host_cost: bool,
+    is_host_side: bool,
 }
 
 impl Series {
@@ -124,8 +124,7 @@ impl Series {
             processes.collect()
         });
         let times = medians.into_iter().map(|median| ln(median) + offset).collect();
-        let is_host_cost = row.known_scenario().is_some_and(Scenario::is_host_side);
-        Self { times, calm, is_host_cost }
+        Self { times, calm, is_host_side: row.is_host_side() }
     }
 
     fn calm_share(&self) -> f64 {
@@ -173,7 +172,7 @@ impl Pair {
         });
         // The paths share the device's luck fully, but a disturbed host slows each in its own way.
         let [before, after] = self.0.each_ref().map(Series::calm_share);
-        let unshared = if self.0[0].is_host_cost { (after - before).abs() } else { 0.0 };
+        let unshared = if self.0[0].is_host_side { (after - before).abs() } else { 0.0 };
         Shift::between([old?, new?], Basis::OtherPaths, DRIFT / 3.0 + unshared * DISTURBED_DRIFT)
     }
 

@@ -192,6 +192,15 @@ fn it_reads_a_file_that_an_editor_or_windows_has_saved_again() {
 }
 
 #[test]
+fn a_stored_result_opens_whole() {
+    let folder = Folder::new();
+    fs::write(folder.path("old.json"), FORMAT_1).unwrap();
+    run(&mut program_in(&folder, "bench --from old.json --json new.json")).expect_code(0);
+    let again: Value = serde_json::from_slice(&fs::read(folder.path("new.json")).unwrap()).unwrap();
+    assert_eq!(again, serde_json::from_str::<Value>(FORMAT_1).unwrap());
+}
+
+#[test]
 fn what_is_no_result_is_named_with_the_reason() {
     for (text, reason) in [
         ("", "empty"),
