@@ -212,6 +212,10 @@ impl Row {
         self.scenario.parse().ok()
     }
 
+    pub(crate) fn is_hip(&self) -> bool {
+        self.path.starts_with("hip")
+    }
+
     pub(crate) fn is_host_side(&self) -> bool {
         self.known_scenario().is_some_and(Scenario::is_host_side)
     }

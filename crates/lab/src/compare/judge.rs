@@ -193,12 +193,11 @@ impl Judge<'_> {
 
     /// `None` also if it may be the peers that have moved.
     fn shift_among_peers(&self, timed: &Timed<'_>) -> Option<Shift> {
-        // HIP has threads, and so luck, of its own.
-        let is_hip = |timed: &Timed<'_>| timed.row.path.starts_with("hip");
         let is_peer = |other: &&Timed<'_>| {
             other.row.is_beside(timed.row)
                 && other.row.path != timed.row.path
-                && is_hip(other) == is_hip(timed)
+                // HIP has threads, and so luck, of its own.
+                && other.row.is_hip() == timed.row.is_hip()
                 && other.pair.is_aligned_with(&timed.pair)
         };
         let peers: Vec<_> = self.rows.iter().filter(is_peer).map(|peer| &peer.pair).collect();

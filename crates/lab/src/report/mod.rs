@@ -47,10 +47,8 @@ fn scenarios(run: &Results) -> impl Iterator<Item = &[Row]> {
 /// time that includes the device does not.
 fn has_ratios(run: &Results, row: &Row) -> bool {
     use crate::Scenario::{FirstDispatch, ModuleLoad};
-    let is_host_cost = |scenario: crate::Scenario| {
-        scenario.is_host_side() || matches!(scenario, FirstDispatch | ModuleLoad)
-    };
-    !run.set_up.device.is_virtual || row.known_scenario().is_some_and(is_host_cost)
+    let is_start_up = matches!(row.known_scenario(), Some(FirstDispatch | ModuleLoad));
+    !run.set_up.device.is_virtual || row.is_host_side() || is_start_up
 }
 
 /// How many times `row`'s `figure` goes into that of HIP in the same case. Graphs face HIP's graphs.
@@ -59,7 +57,7 @@ fn hip_ratio(run: &Results, row: &Row, figure: fn(&Row) -> Option<f32>) -> Optio
     let find = |path: &str| run.results.iter().filter(same_case).find(|other| other.path == path);
     let graph = find("hip-graph").filter(|_| row.path == "graph");
     let hip = graph.or_else(|| find("hip")).or_else(|| find("hip-graph"))?;
-    let is_comparable = has_ratios(run, row) && !row.path.starts_with("hip");
+    let is_comparable = has_ratios(run, row) && !row.is_hip();
     Some(figure(hip)? / figure(row)?).filter(|ratio| is_comparable && ratio.is_finite())
 }
 
