@@ -1,4 +1,6 @@
-//! What running code needs from the device around it: memory, a clock and interrupts.
+//! What running code needs from the device around it: memory, clocks and interrupts.
+
+use crate::Fault;
 
 /// A run of GPU addresses that is contiguous in host memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,6 +59,23 @@ pub struct Access {
     pub pc: u64,
 }
 
+/// A compute unit, as a kernel finds it in the hardware-id registers.
+///
+/// Start from the default, which is all zeros, and set the fields. Each is cut to the width that
+/// it has in the target's registers.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Location {
+    /// The die (XCC), on gfx942 and gfx950.
+    pub die: u8,
+    /// The shader engine of the die.
+    pub engine: u8,
+    /// The shader array of the engine.
+    pub array: u8,
+    /// The compute unit of the array. From gfx10, units `2n` and `2n + 1` are workgroup processor `n`.
+    pub compute_unit: u8,
+}
+
 /// The device as one executing thread sees it.
 ///
 /// # Safety
@@ -69,8 +88,20 @@ pub unsafe trait Device {
     /// The mapping that holds `address`, as large as possible. `None` is a memory fault.
     fn translate(&mut self, address: u64) -> Option<Mapping>;
 
-    /// The GPU's clock, for `s_memtime` and `s_memrealtime`.
+    /// The real-time clock, which `wall_clock64` reads. On hardware it runs at 100 MHz.
     fn clock(&mut self) -> u64;
+
+    /// The cycles of the compute units, which `clock64` reads. By default, the real-time clock.
+    fn shader_clock(&mut self) -> u64 {
+        self.clock()
+    }
+
+    /// Where the workgroup with this number runs; x varies fastest. It is asked each time a wave
+    /// reads a hardware-id register, so the answer must not change during a dispatch.
+    fn locate(&mut self, workgroup: u64) -> Location {
+        let _ = workgroup;
+        Location::default()
+    }
 
     /// A wave ran `s_sendmsg MSG_INTERRUPT`. Device libraries put a signal's event id in `m0`.
     fn interrupt(&mut self, m0: u32);
@@ -79,5 +110,12 @@ pub unsafe trait Device {
     /// no particular order, before the `run` that made them returns.
     fn observe(&mut self, access: Access) {
         let _ = access;
+    }
+
+    /// Receives what a dispatch that has [`observe`](crate::Dispatch::observe) set did wrong and
+    /// hardware puts up with, such as a load beyond its LDS. The dispatch goes on. Each instruction
+    /// is reported at most once in a `run`.
+    fn observe_tolerated(&mut self, fault: Fault) {
+        let _ = fault;
     }
 }

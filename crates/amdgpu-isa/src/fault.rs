@@ -4,7 +4,8 @@ use std::fmt;
 
 use crate::AccessKind;
 
-/// An error that ends a dispatch.
+/// An error in a dispatch. It ends the dispatch unless hardware
+/// [tolerates](crate::Device::observe_tolerated) it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{kind} (pc {pc:#x}, workgroup {workgroup:?})")]
 #[non_exhaustive]
@@ -46,7 +47,8 @@ pub enum FaultKind {
         /// The address.
         address: u64,
     },
-    /// An access past the workgroup's LDS.
+    /// An access past the workgroup's LDS. It is tolerated: past what hardware allocates, a load
+    /// gives zero and a store is dropped.
     #[error("LDS access at byte {offset}, but the group segment has {size} bytes")]
     #[non_exhaustive]
     LdsOverrun {

@@ -20,7 +20,7 @@ mod semantics;
 mod target;
 
 pub use decode::{DecodeError, Disassembly, disassemble};
-pub use device::{Access, AccessKind, Device, Mapping};
+pub use device::{Access, AccessKind, Device, Location, Mapping};
 pub use fault::{Fault, FaultKind};
 pub use launch::{CodeCache, Counters, Dispatch, Executor, KernelInfo, Launch, Progress};
 pub use target::{Target, UnknownTarget};

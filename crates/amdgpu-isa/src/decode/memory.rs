@@ -11,12 +11,18 @@ use crate::semantics::atomic::{self, Atomic};
 pub(crate) enum Memory {
     /// Writes back or invalidates a cache. Here memory is coherent, so it only orders accesses.
     Fence(CacheBits),
-    /// Reads the clock into a register pair.
-    Clock(u8),
+    /// Reads a clock into a register pair.
+    Clock(Clock, u8),
     ScalarLoad(ScalarLoad),
     Vector(VectorMemory),
     /// Moves a register between lanes through the LDS crossbar, without touching LDS.
     Shuffle(Shuffle),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Clock {
+    RealTime,
+    Shader,
 }
 
 /// An instruction's cache policy.
@@ -105,8 +111,15 @@ pub(crate) struct Transfer {
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Kind {
-    Load { signed: bool, part: Part },
-    Store { part: Part },
+    /// `kept` has the bits of the register that stay as they are.
+    Load {
+        signed: bool,
+        part: Part,
+        kept: u32,
+    },
+    Store {
+        part: Part,
+    },
     Atomic(Atomic),
 }
 
@@ -163,7 +176,8 @@ fn scalar(target: Target, name: &str, [first, second]: [Word; 2]) -> Decoded<Mem
     let dst = first.field(6, 7) as u8;
     let is_buffer = name.starts_with("buffer_");
     let dwords = match name.trim_start_matches("buffer_") {
-        "memtime" | "memrealtime" => return Ok(Memory::Clock(dst)),
+        "memtime" => return Ok(Memory::Clock(Clock::Shader, dst)),
+        "memrealtime" => return Ok(Memory::Clock(Clock::RealTime, dst)),
         "dcache_inv" | "dcache_inv_vol" | "dcache_wb" | "dcache_wb_vol" | "gl1_inv" => {
             return Ok(Memory::Fence(CacheBits::default()));
         }
@@ -198,7 +212,7 @@ fn scalar(target: Target, name: &str, [first, second]: [Word; 2]) -> Decoded<Mem
 }
 
 /// A load or store from its direction and a type such as `ubyte_d16_hi` or `b64`.
-fn movement(is_load: bool, ty: &str) -> Option<(Kind, u8)> {
+fn movement(target: Target, is_load: bool, ty: &str) -> Option<(Kind, u8)> {
     let (ty, part) = match ty.split_once('_') {
         None => (ty, Part::Whole),
         Some((ty, "d16")) => (ty, Part::Low),
@@ -215,7 +229,12 @@ fn movement(is_load: bool, ty: &str) -> Option<(Kind, u8)> {
         _ => return None,
     };
     let signed = matches!(ty, "sbyte" | "sshort" | "i8" | "i16");
-    Some((if is_load { Kind::Load { signed, part } } else { Kind::Store { part } }, bytes))
+    let kept = match part {
+        Part::Low if !target.has_sram_ecc() => 0xffff_0000,
+        Part::High if !target.has_sram_ecc() => 0xffff,
+        _ => 0,
+    };
+    Some((if is_load { Kind::Load { signed, part, kept } } else { Kind::Store { part } }, bytes))
 }
 
 /// The row that a data field names, among the accumulation registers if the `acc` bit is set.
@@ -224,10 +243,10 @@ fn data_row(word: Word, at: u32, accumulator: bool) -> u16 {
 }
 
 /// The transfer of a flat or buffer instruction.
-fn transfer(name: &str, data: u16, dst: u16, glc: bool) -> Option<Transfer> {
+fn transfer(target: Target, name: &str, data: u16, dst: u16, glc: bool) -> Option<Transfer> {
     let (kind, bytes) = match name.split_once('_')? {
-        ("load", ty) => movement(true, ty)?,
-        ("store", ty) => movement(false, ty)?,
+        ("load", ty) => movement(target, true, ty)?,
+        ("store", ty) => movement(target, false, ty)?,
         ("atomic", name) => {
             atomic::global(name).map(|atomic| (Kind::Atomic(atomic), atomic.bytes))?
         }
@@ -260,7 +279,7 @@ fn shared(target: Target, name: &str, [first, second]: [Word; 2]) -> Decoded<Mem
         _ => (verb, None),
     };
     let (kind, bytes) = match verb {
-        "read" | "write" => movement(verb == "read", ty.trim_start_matches("addtid_")),
+        "read" | "write" => movement(target, verb == "read", ty.trim_start_matches("addtid_")),
         _ => atomic::shared(&format!("{verb}_{ty}").replace("_rtn", ""))
             .map(|atomic| (Kind::Atomic(atomic), atomic.bytes)),
     }
@@ -292,7 +311,7 @@ fn flat(
     let outer = if target.is_rdna() { first.bit(12) } else { target.is_cdna() && first.bit(25) };
     let cache = CacheBits { glc: first.bit(16), slc: first.bit(17), outer };
     let [data, dst] = [8, 24].map(|at| data_row(second, at, target.is_cdna() && second.bit(23)));
-    let transfer = transfer(name, data, dst, cache.glc).ok_or(Problem::Operation)?;
+    let transfer = transfer(target, name, data, dst, cache.glc).ok_or(Problem::Operation)?;
 
     let offset_bits = if target.is_rdna() { 12 } else { 13 };
     let (vector, offset) = (second.field(0, 8) as u16, first.signed(0, offset_bits));
@@ -324,7 +343,7 @@ fn buffer(reader: &mut Reader, name: &str, [first, second]: [Word; 2]) -> Decode
         return Ok(Memory::Fence(cache));
     }
     let data = data_row(second, 8, target.is_cdna() && second.bit(23));
-    let transfer = transfer(name, data, data, cache.glc).ok_or(Problem::Operation)?;
+    let transfer = transfer(target, name, data, data, cache.glc).ok_or(Problem::Operation)?;
     if first.bit(16) {
         return Err(Problem::With("a transfer to LDS"));
     }

@@ -244,7 +244,7 @@ impl Line {
     fn memory(&mut self, memory: &Memory) {
         match *memory {
             Memory::Fence(cache) => self.cache(cache),
-            Memory::Clock(dst) => self.operands.push(self.scalars(dst, 2)),
+            Memory::Clock(_, dst) => self.operands.push(self.scalars(dst, 2)),
             Memory::ScalarLoad(load) => {
                 let base = self.scalars(load.base, if load.is_buffer { 4 } else { 2 });
                 let register = load.register_offset.map(|code| self.scalars(code, 1));

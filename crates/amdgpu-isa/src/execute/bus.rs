@@ -3,7 +3,8 @@
 use std::ptr;
 
 use super::{Fallible, Observer};
-use crate::{Access, AccessKind, Counters, Device, FaultKind, Mapping};
+use crate::decode::memory::Clock;
+use crate::{Access, AccessKind, Counters, Device, Fault, FaultKind, Location, Mapping};
 
 const NO_MAPPING: Mapping = Mapping::read_only(0, 0, ptr::null_mut());
 
@@ -115,19 +116,34 @@ impl<'a> Bus<'a> {
         }
     }
 
-    /// Hands the device the accesses that are still being merged.
-    pub(crate) fn flush(&mut self) {
+    pub(super) fn tolerate(&mut self, fault: Fault) {
         if let Some(observer) = &mut self.observer {
-            observer.flush(self.device);
+            observer.tolerate(fault, self.device);
         }
     }
 
-    pub(super) fn clock(&mut self) -> u64 {
-        self.device.clock()
+    /// Hands the device the accesses that are still being merged, at the end of a `run`.
+    pub(crate) fn finish(&mut self) {
+        if let Some(observer) = &mut self.observer {
+            observer.finish(self.device);
+        }
+    }
+
+    pub(super) fn clock(&mut self, clock: Clock) -> u64 {
+        match clock {
+            Clock::RealTime => self.device.clock(),
+            Clock::Shader => self.device.shader_clock(),
+        }
+    }
+
+    pub(super) fn location(&mut self, workgroup: u64) -> Location {
+        self.device.locate(workgroup)
     }
 
     pub(super) fn interrupt(&mut self, m0: u32) {
-        self.flush();
+        if let Some(observer) = &mut self.observer {
+            observer.flush(self.device);
+        }
         self.device.interrupt(m0);
     }
 }

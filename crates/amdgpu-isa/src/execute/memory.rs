@@ -8,18 +8,16 @@ use std::sync::atomic::{Ordering, fence};
 use super::transfer::{self, Window};
 use super::wave::{Input, Wave};
 use super::{Context, Fallible};
-use crate::decode::memory::{
-    Address, Buffer, Kind, Memory, Part, ScalarLoad, Transfer, VectorMemory,
-};
+use crate::decode::memory::{Address, Buffer, Kind, Memory, ScalarLoad, Transfer, VectorMemory};
 use crate::rows::{Row, RowFile, first_lane, lanes_of, lanes_where};
-use crate::{Access, AccessKind, Dispatch, FaultKind};
+use crate::{Access, AccessKind, Dispatch, Fault, FaultKind, Target};
 
 /// Compilers widen aligned loads to this many bytes, so loads may go that far past a segment's end.
 const LOAD_SLACK: u32 = 16;
 
 /// The length of a workgroup's LDS storage.
-pub(crate) fn lds_words(dispatch: &Dispatch) -> usize {
-    dispatch.group_segment_size.next_multiple_of(LOAD_SLACK) as usize / 8
+pub(crate) fn lds_words(target: Target, dispatch: &Dispatch) -> usize {
+    dispatch.group_segment_size.next_multiple_of(target.traits().lds_granule) as usize / 8
 }
 
 /// The length of a wave's scratch storage.
@@ -52,8 +50,8 @@ pub(super) fn execute(
             Request { transfer, pc, coherent, wave, context }.execute(instruction)
         }
         Memory::ScalarLoad(load) => scalar_load(load, pc, wave, context),
-        Memory::Clock(dst) => {
-            wave.scalars.set_pair(*dst, context.bus.clock());
+        Memory::Clock(clock, dst) => {
+            wave.scalars.set_pair(*dst, context.bus.clock(*clock));
             Ok(())
         }
         Memory::Fence(_) | Memory::Shuffle(_) => {
@@ -194,11 +192,17 @@ impl Request<'_, '_, '_> {
     fn overrun(&self, offsets: &Row, lanes: u64, size: u32) -> Option<u32> {
         let size =
             if self.kind() == AccessKind::Read { size.next_multiple_of(LOAD_SLACK) } else { size };
-        let outside = match size.checked_sub(self.transfer.bytes.into()) {
+        let outside = self.outside(offsets, lanes, size);
+        (outside != 0).then(|| offsets[first_lane(outside)])
+    }
+
+    /// Those of `lanes` whose access does not end within `size` bytes.
+    #[inline(always)]
+    fn outside(&self, offsets: &Row, lanes: u64, size: u32) -> u64 {
+        match size.checked_sub(self.transfer.bytes.into()) {
             Some(last) => lanes & lanes_where(|lane| offsets[lane] > last),
             None => lanes,
-        };
-        (outside != 0).then(|| offsets[first_lane(outside)])
+        }
     }
 
     /// One LDS access for each of `offsets`, each with the next registers.
@@ -217,12 +221,33 @@ impl Request<'_, '_, '_> {
     fn lds(&mut self, offsets: &Row, lanes: u64) -> Fallible<()> {
         let size = self.context.dispatch.group_segment_size;
         if let Some(offset) = self.overrun(offsets, lanes, size) {
-            return Err(Box::new(FaultKind::LdsOverrun { offset, size }));
+            return self.beyond_lds(offsets, lanes, FaultKind::LdsOverrun { offset, size });
         }
-        let base = self.context.lds[..lds_words(self.context.dispatch)].as_mut_ptr().cast();
-        let window = Window { base, offsets, lanes, address: self.context.dispatch.lds_aperture };
-        // SAFETY: `overrun` kept every lane within `lds_words`, which the slice above has.
+        let window = self.lds_window(offsets, lanes);
+        // SAFETY: `overrun` kept every lane within the group segment rounded up to 16 bytes, and
+        // the LDS is rounded up to a multiple of that.
         unsafe { transfer::apply(&self.transfer, window, &mut self.wave.rows, false) }
+    }
+
+    #[inline(always)]
+    fn lds_window<'r>(&mut self, offsets: &'r Row, lanes: u64) -> Window<'r> {
+        let base = self.context.lds.as_mut_ptr().cast();
+        Window { base, offsets, lanes, address: self.context.dispatch.lds_aperture }
+    }
+
+    /// Hardware checks only the end of what it allocated, and raises no fault. AMD's matrix
+    /// kernels rely on the zeros that they read there.
+    #[cold]
+    fn beyond_lds(&mut self, offsets: &Row, lanes: u64, kind: FaultKind) -> Fallible<()> {
+        self.context.bus.tolerate(Fault { kind, pc: self.pc, workgroup: self.context.workgroup.1 });
+        let outside = self.outside(offsets, lanes, size_of_val(self.context.lds) as u32);
+        if outside != lanes {
+            let window = self.lds_window(offsets, lanes & !outside);
+            // SAFETY: these lanes lie within the LDS.
+            unsafe { transfer::lane_by_lane(&self.transfer, window, &mut self.wave.rows)? };
+        }
+        self.read_zeros(outside);
+        Ok(())
     }
 
     /// [`Self::lds`] for the paths that are not worth a copy of it.
@@ -407,12 +432,11 @@ impl Request<'_, '_, '_> {
         Ok(())
     }
 
-    /// What lanes outside a buffer get.
+    /// What lanes outside a buffer or the LDS get.
     fn read_zeros(&mut self, lanes: u64) {
         let Some(dst) = self.transfer.dst.filter(|_| lanes != 0) else { return };
         let kept = match self.transfer.kind {
-            Kind::Load { part: Part::Low, .. } => 0xffff_0000,
-            Kind::Load { part: Part::High, .. } => 0xffff,
+            Kind::Load { kept, .. } => kept,
             _ => 0,
         };
         for row in dst..dst + self.transfer.dwords() {

@@ -31,8 +31,10 @@ pub(crate) type Fallible<T> = Result<T, Box<FaultKind>>;
 pub(crate) struct Context<'a, 'device> {
     pub(crate) target: Target,
     pub(crate) dispatch: &'a Dispatch,
+    /// The workgroup's number and its id.
+    pub(crate) workgroup: (u64, [u32; 3]),
     pub(crate) bus: &'a mut Bus<'device>,
-    /// At least [`lds_words`] long.
+    /// What hardware allocates: [`lds_words`].
     pub(crate) lds: &'a mut [u64],
     pub(crate) results: &'a mut [Results; 2],
     pub(crate) wave_size: u32,

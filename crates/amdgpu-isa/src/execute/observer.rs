@@ -4,17 +4,19 @@
 //! range, which is handed over when an access neither touches nor overlaps it.
 
 use crate::rows::lanes_of;
-use crate::{Access, Device};
+use crate::{Access, Device, Fault};
 
 pub(crate) struct Observer {
     /// Indexed by a hash of the instruction's address.
     open: [Option<Access>; 64],
     used: u64,
+    /// The instructions whose tolerated faults have been reported in this `run`.
+    tolerated: Vec<u64>,
 }
 
 impl Observer {
     pub(crate) fn new() -> Self {
-        Self { open: [None; 64], used: 0 }
+        Self { open: [None; 64], used: 0, tolerated: Vec::new() }
     }
 
     #[inline(never)]
@@ -35,6 +37,19 @@ impl Observer {
         }
         self.open[slot] = Some(access);
         self.used |= 1 << slot;
+    }
+
+    pub(super) fn tolerate(&mut self, fault: Fault, device: &mut dyn Device) {
+        if let Err(at) = self.tolerated.binary_search(&fault.pc) {
+            self.tolerated.insert(at, fault.pc);
+            device.observe_tolerated(fault);
+        }
+    }
+
+    /// Ends a `run`.
+    pub(super) fn finish(&mut self, device: &mut dyn Device) {
+        self.tolerated.clear();
+        self.flush(device);
     }
 
     pub(super) fn flush(&mut self, device: &mut dyn Device) {

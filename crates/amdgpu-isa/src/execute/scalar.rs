@@ -3,10 +3,12 @@
 use super::program::{Branch, Op};
 use super::wave::{Input, Mode, Output, Scalars, Wave};
 use super::{Context, Fallible, Stop};
+use crate::FaultKind;
+use crate::decode::memory::Clock;
 use crate::decode::scalar::{Action, Condition, Control, Scalar};
 use crate::decode::{Operand, Place, register};
 use crate::semantics::{Operation, Role};
-use crate::{FaultKind, Target};
+use crate::target::HardwareRegister;
 
 /// The runtime's trap handler returns from `llvm.debugtrap` when no debugger is attached.
 const DEBUG_TRAP: u8 = 3;
@@ -185,11 +187,11 @@ impl System {
             }
             Self::SetRegister(field, input) => {
                 let value = (wave.scalars.read(input) as u32) << field.shift & field.mask();
-                match (field.register, context.target) {
-                    (Field::MODE, _) => wave.mode.0 = wave.mode.0 & !field.mask() | value,
-                    // TRAPSTS, where no exception is ever recorded, and FLAT_SCR, which is not
-                    // needed to find a wave's scratch.
-                    (3, _) | (20 | 21, Target::Gfx1030) => {}
+                match context.target.traits().hardware_register(field.register) {
+                    Some(HardwareRegister::Mode) => {
+                        wave.mode.0 = wave.mode.0 & !field.mask() | value
+                    }
+                    Some(HardwareRegister::Idle) => {}
                     _ => return Err(field.unsupported("s_setreg_b32")),
                 }
             }
@@ -222,16 +224,31 @@ impl System {
 
 fn read_register(field: Field, wave: &Wave, context: &mut Context) -> Fallible<u32> {
     let (dispatch, exec) = (context.dispatch, wave.exec());
-    Ok(match (field.register, context.target) {
-        (Field::MODE, _) => wave.mode.0,
-        // STATUS: SCC, EXECZ and VALID.
-        (2, _) => wave.scalars.get(register::SCC) | u32::from(exec == 0) << 9 | 1 << 16,
-        // TRAPSTS, HW_ID and its successors, and XCC_ID: every wave is in the first slot.
-        (3 | 4, _) | (23 | 24, Target::Gfx1030) | (20, Target::Gfx942) => 0,
-        // SH_MEM_BASES.
-        (15, _) => (dispatch.lds_aperture >> 48 << 16 | dispatch.scratch_aperture >> 48) as u32,
-        // SHADER_CYCLES.
-        (29, Target::Gfx1030) => context.bus.clock() as u32 & 0xf_ffff,
-        _ => return Err(field.unsupported("s_getreg_b32")),
+    let register = context.target.traits().hardware_register(field.register);
+    let bits = |value: u8, width: u32, at: u32| (u32::from(value) & ((1 << width) - 1)) << at;
+    Ok(match register.ok_or_else(|| field.unsupported("s_getreg_b32"))? {
+        HardwareRegister::Mode => wave.mode.0,
+        // SCC, EXECZ and VALID.
+        HardwareRegister::Status => {
+            wave.scalars.get(register::SCC) | u32::from(exec == 0) << 9 | 1 << 16
+        }
+        HardwareRegister::Idle => 0,
+        HardwareRegister::ComputeUnit => {
+            let at = context.bus.location(context.workgroup.0);
+            bits(at.compute_unit, 4, 8) | bits(at.array, 1, 12) | bits(at.engine, 3, 13)
+        }
+        // The low bit of the SIMD's number tells the processor's two compute units apart.
+        HardwareRegister::WorkgroupProcessor => {
+            let at = context.bus.location(context.workgroup.0);
+            let unit = bits(at.compute_unit, 1, 8) | bits(at.compute_unit / 2, 4, 10);
+            unit | bits(at.array, 1, 16) | bits(at.engine, 3, 18)
+        }
+        HardwareRegister::Die => bits(context.bus.location(context.workgroup.0).die, 4, 0),
+        HardwareRegister::Apertures => {
+            (dispatch.lds_aperture >> 48 << 16 | dispatch.scratch_aperture >> 48) as u32
+        }
+        HardwareRegister::Cycles { shift, bits } => {
+            (context.bus.clock(Clock::Shader) >> shift & ((1 << bits) - 1)) as u32
+        }
     })
 }

@@ -134,8 +134,8 @@ pub(super) unsafe fn lane_by_lane(
     unsafe {
         match (transfer.kind, transfer.bytes) {
             (Kind::Atomic(atomic), _) => return update(atomic, transfer.data, dst, window, rows),
-            (Kind::Load { signed, part }, bytes @ (1 | 2)) => {
-                load_narrow(window, &mut rows[dst], bytes, signed, part);
+            (Kind::Load { signed, part, kept }, bytes @ (1 | 2)) => {
+                load_narrow(window, &mut rows[dst], bytes, signed, part, kept);
             }
             (Kind::Load { .. }, 4) => load::<1>(window, rows.range(dst)),
             (Kind::Load { .. }, 8) => load::<2>(window, rows.range(dst)),
@@ -204,7 +204,14 @@ unsafe fn store<const N: usize>(window: Window, rows: &[Row; N]) {
 /// # Safety
 ///
 /// `bytes`, 1 or 2, in each lane are readable.
-unsafe fn load_narrow(window: Window, row: &mut Row, bytes: u8, signed: bool, part: Part) {
+unsafe fn load_narrow(
+    window: Window,
+    row: &mut Row,
+    bytes: u8,
+    signed: bool,
+    part: Part,
+    kept: u32,
+) {
     for lane in lanes_of(window.lanes) {
         let host = window.host(lane);
         // SAFETY: the caller's condition.
@@ -216,11 +223,12 @@ unsafe fn load_narrow(window: Window, row: &mut Row, bytes: u8, signed: bool, pa
                 (_, true) => host.cast::<i16>().read_unaligned() as u32,
             }
         };
-        row[lane] = match part {
-            Part::Whole => value,
-            Part::Low => row[lane] & 0xffff_0000 | value & 0xffff,
-            Part::High => row[lane] & 0xffff | value << 16,
-        };
+        row[lane] = row[lane] & kept
+            | match part {
+                Part::Whole => value,
+                Part::Low => value & 0xffff,
+                Part::High => value << 16,
+            };
     }
 }
 

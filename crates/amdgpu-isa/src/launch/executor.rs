@@ -103,7 +103,7 @@ impl Executor {
         let mut slice =
             Slice { launch, workspace: &mut self.workspace, group: &mut self.group, claimed: 0..0 };
         let outcome = slice.run(&mut bus, budget.clamp(1, 1 << 62) as i64);
-        bus.flush();
+        bus.finish();
 
         let mut schedule = launch.schedule();
         schedule.counters += bus.counters;

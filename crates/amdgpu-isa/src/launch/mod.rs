@@ -16,11 +16,10 @@ pub use dispatch::{Counters, Dispatch, Progress};
 pub use executor::{CodeCache, Executor};
 use schedule::Schedule;
 
-use crate::execute::Bus;
+use crate::execute::{self, Bus};
 use crate::{Device, Fault, FaultKind, Target};
 
 const MAX_GROUP_ITEMS: u64 = 1024;
-const MAX_GROUP_SEGMENT: u32 = 64 << 10;
 /// Hardware counts a wave's scratch in 13 bits of 1 KiB.
 const MAX_WAVE_SCRATCH: u32 = 8 << 20;
 
@@ -32,6 +31,7 @@ pub struct Launch {
     /// Workgroups in each dimension.
     groups: [u32; 3],
     workgroups: u64,
+    lds_words: usize,
     /// ORDERING: Relaxed. It publishes nothing, and is checked again under the schedule's lock.
     cancelled: AtomicBool,
     schedule: Mutex<Schedule>,
@@ -49,12 +49,22 @@ impl Launch {
         let descriptor =
             Descriptor::read(target, dispatch.kernel_object, bus).map_err(|kind| fault(*kind))?;
         let wave_size = descriptor.info.wave_size;
-        let (groups, workgroups) = count_groups(dispatch, wave_size)
+        let (groups, workgroups) = count_groups(target, dispatch, wave_size)
             .map_err(|reason| fault(FaultKind::InvalidDispatch { reason }))?;
         let items: u32 = dispatch.group.into_iter().map(u32::from).product();
         let schedule = Mutex::new(Schedule::new(workgroups, items.div_ceil(wave_size)));
         let (dispatch, cancelled) = (*dispatch, AtomicBool::new(false));
-        Ok(Self { target, dispatch, descriptor, groups, workgroups, cancelled, schedule })
+        let lds_words = execute::lds_words(target, &dispatch);
+        Ok(Self {
+            target,
+            dispatch,
+            descriptor,
+            groups,
+            workgroups,
+            lds_words,
+            cancelled,
+            schedule,
+        })
     }
 
     /// What the kernel's descriptor says.
@@ -107,13 +117,17 @@ impl fmt::Debug for Launch {
 }
 
 /// The workgroups in each dimension and in all, or why the dispatch cannot run.
-fn count_groups(dispatch: &Dispatch, wave_size: u32) -> Result<([u32; 3], u64), String> {
+fn count_groups(
+    target: Target,
+    dispatch: &Dispatch,
+    wave_size: u32,
+) -> Result<([u32; 3], u64), String> {
     let &Dispatch { grid, group, group_segment_size, private_segment_size, .. } = dispatch;
     if !(1..=MAX_GROUP_ITEMS).contains(&group.into_iter().map(u64::from).product()) {
         return Err(format!("a workgroup has 1 to {MAX_GROUP_ITEMS} work-items, not {group:?}"));
     }
-    if group_segment_size > MAX_GROUP_SEGMENT {
-        return Err(format!("{group_segment_size} bytes of LDS exceed {MAX_GROUP_SEGMENT}"));
+    if group_segment_size > target.lds_size() {
+        return Err(format!("{group_segment_size} bytes of LDS exceed {}", target.lds_size()));
     }
     let max_private = MAX_WAVE_SCRATCH / wave_size;
     if private_segment_size > max_private {

@@ -56,8 +56,8 @@ impl Workgroup {
         (self.number, self.id, self.started_items, self.registers) = (number, id, 0, None);
         self.ready.clear();
         self.at_barrier.clear();
-        if self.lds.len() < execute::lds_words(dispatch) {
-            self.lds.resize(execute::lds_words(dispatch), GARBAGE);
+        if self.lds.len() < launch.lds_words {
+            self.lds.resize(launch.lds_words, GARBAGE);
         }
     }
 
@@ -80,8 +80,9 @@ impl Workgroup {
             let mut context = Context {
                 target: launch.target,
                 dispatch: &launch.dispatch,
+                workgroup: (self.number, self.id),
                 bus,
-                lds: &mut self.lds,
+                lds: &mut self.lds[..launch.lds_words],
                 results: &mut workspace.results,
                 wave_size,
                 fuel: *fuel,

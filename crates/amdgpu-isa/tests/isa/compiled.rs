@@ -8,7 +8,7 @@ use crate::gpu::Gpu;
 
 /// A device for each target and way of compiling.
 fn each_build(test: impl Fn(&mut Gpu)) {
-    let builds = Target::ALL.iter().flat_map(|&target| [(target, "-O0"), (target, "-O2")]);
+    let builds = Target::ALL[..5].iter().flat_map(|&target| [(target, "-O0"), (target, "-O2")]);
     let special = [
         (Target::Gfx1030, "-O2 -mwavefrontsize64"),
         (Target::Gfx1030, "-O1 -Xclang -target-feature -Xclang +enable-flat-scratch"),

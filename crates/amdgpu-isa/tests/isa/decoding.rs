@@ -97,7 +97,7 @@ const LITERAL: u32 = 0xffff_ffff;
 fn opcode_table() -> String {
     let mut rows: BTreeMap<(usize, String), [Option<u32>; 5]> = BTreeMap::new();
     let order: Vec<_> = encodings(Target::Gfx906).iter().map(|encoding| encoding.name).collect();
-    for (column, &target) in Target::ALL.iter().enumerate() {
+    for (column, &target) in Target::ALL[..5].iter().enumerate() {
         // VOP3 also has a long form of each shorter instruction, which the decoder derives.
         let long_forms =
             if target == Target::Gfx1030 { [0..0x140, 0x180..0x200] } else { [0..0x1c0, 0..0] };
@@ -121,7 +121,7 @@ fn opcode_table() -> String {
             }
         }
     }
-    let names: Vec<_> = Target::ALL.iter().map(|target| target.name()).collect();
+    let names: Vec<_> = Target::ALL[..5].iter().map(|target| target.name()).collect();
     let mut table = format!("# encoding mnemonic {}\n", names.join(" "));
     for ((rank, mnemonic), opcodes) in rows {
         let opcodes = opcodes.map(|opcode| opcode.map_or("-".into(), |opcode| opcode.to_string()));
@@ -236,7 +236,8 @@ fn all_of_rocrand_decodes_as_llvm_objdump_does() {
     let library = std::fs::read(path).unwrap();
     let (mut targets, mut total) = (BTreeSet::new(), 0);
     for (id, code_object) in bundled(&library) {
-        let Some(&target) = Target::ALL.iter().find(|target| id.contains(target.name())) else {
+        let Some(&target) = Target::ALL[..5].iter().find(|target| id.contains(target.name()))
+        else {
             continue;
         };
         let mut instructions = objdump(target, code_object);
@@ -326,7 +327,7 @@ fn is_documented(reason: &str) -> bool {
 #[test]
 fn random_instructions_decode_as_in_llvm_or_are_documented_as_missing() {
     let tries = if crate::is_long() { 20 } else { 3 };
-    for &target in Target::ALL {
+    for &target in &Target::ALL[..5] {
         let comparison = compare(target, &random_instructions(target, 1, tries));
         comparison.expect_no_differences(target);
         let reasons: BTreeSet<_> =

@@ -27,8 +27,6 @@ fn each_fault_names_its_cause_and_its_instruction() {
         ("global_load_dwordx4 v[4:7], v0, s[0:1]", "read of unmapped address 0x10f8"),
         ("s_load_dwordx16 s[4:19], s[0:1], 200", "read of unmapped address 0x10f8"),
         ("global_atomic_add v0, v0, s[0:1] offset:2", "atomic on misaligned address 0x1002"),
-        ("ds_write_b32 v0, v0", "LDS access at byte 252, but the group segment has 252 bytes"),
-        ("ds_read_b32 v1, v0 offset:4", "LDS access at byte 256, but the group segment has 252 bytes"),
         ("scratch_store_dword v0, v0, off", "scratch access at byte 16, but the private segment has 16 bytes"),
         ("s_trap 2", "trap 2"),
         ("v_mfma_f32_4x4x1f32 a[0:3], v0, v0, a[0:3]", &format!("{illegal}: v_mfma_f32_4x4x1f32 [0xd3c28000]")),
@@ -100,7 +98,7 @@ fn impossible_dispatches_are_refused() {
         gpu.run_on(&mut Executor::new(&CodeCache::new(Target::Gfx803)), &dispatch).unwrap_err();
     assert!(fault.to_string().contains("the launch is for gfx90a, the executor for gfx803"));
     assert!(
-        "gfx1100".parse::<Target>().unwrap_err().to_string().ends_with("gfx90a, gfx942, gfx1030")
+        "gfx700".parse::<Target>().unwrap_err().to_string().contains("gfx90a, gfx942, gfx1030")
     );
 }
 

@@ -1,7 +1,11 @@
 //! The processors whose machine code this crate knows.
 
+mod traits;
+
 use std::fmt;
 use std::str::FromStr;
+
+pub(crate) use traits::HardwareRegister;
 
 /// An AMD GPU processor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -17,31 +21,57 @@ pub enum Target {
     Gfx942,
     /// RDNA 2 (Navi 21), in wave32 and wave64.
     Gfx1030,
+    /// CDNA 4 (MI350).
+    Gfx950,
+    /// RDNA 3 (Navi 31), in wave32 and wave64.
+    Gfx1100,
+    /// RDNA 3.5 (Strix Halo), in wave32 and wave64.
+    Gfx1151,
+    /// RDNA 4 (Navi 48), in wave32 and wave64.
+    Gfx1201,
 }
 
 impl Target {
     /// Every target.
-    pub const ALL: &[Self] =
-        &[Self::Gfx803, Self::Gfx906, Self::Gfx90a, Self::Gfx942, Self::Gfx1030];
+    pub const ALL: &[Self] = &[
+        Self::Gfx803,
+        Self::Gfx906,
+        Self::Gfx90a,
+        Self::Gfx942,
+        Self::Gfx1030,
+        Self::Gfx950,
+        Self::Gfx1100,
+        Self::Gfx1151,
+        Self::Gfx1201,
+    ];
 
     /// The name that compilers use, such as `gfx90a`.
     pub const fn name(self) -> &'static str {
-        match self {
-            Self::Gfx803 => "gfx803",
-            Self::Gfx906 => "gfx906",
-            Self::Gfx90a => "gfx90a",
-            Self::Gfx942 => "gfx942",
-            Self::Gfx1030 => "gfx1030",
-        }
+        self.traits().name
+    }
+
+    /// The most LDS that a workgroup can have, in bytes.
+    pub const fn lds_size(self) -> u32 {
+        self.traits().lds_size
+    }
+
+    /// Whether waves can have 32 lanes as well as 64.
+    pub const fn has_wave32(self) -> bool {
+        self.traits().wave32
+    }
+
+    /// Whether code runs as it does with the feature `sramecc` on, which a device must then report.
+    pub const fn has_sram_ecc(self) -> bool {
+        self.traits().sram_ecc
     }
 
     pub(crate) const fn is_rdna(self) -> bool {
-        matches!(self, Self::Gfx1030)
+        self.has_wave32()
     }
 
     /// Accumulation registers, packed work-item ids and kernarg preload come with this.
     pub(crate) const fn is_cdna(self) -> bool {
-        matches!(self, Self::Gfx90a | Self::Gfx942)
+        matches!(self, Self::Gfx90a | Self::Gfx942 | Self::Gfx950)
     }
 }
 

@@ -1,0 +1,121 @@
+//! What sets each processor apart, as data. Each entry lists what differs from an older one.
+
+use super::Target;
+
+/// What a hardware register of `s_getreg` and `s_setreg` holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum HardwareRegister {
+    Mode,
+    Status,
+    /// It reads as zero and drops writes, because what it controls or records is not modelled.
+    Idle,
+    /// `HW_ID`: the wave's compute unit, array and engine.
+    ComputeUnit,
+    /// `HW_ID1`: the same where two compute units form a workgroup processor.
+    WorkgroupProcessor,
+    /// `XCC_ID`.
+    Die,
+    /// `SH_MEM_BASES`.
+    Apertures,
+    /// So many bits of the shader clock, from `shift` on.
+    Cycles {
+        shift: u8,
+        bits: u8,
+    },
+}
+
+use HardwareRegister::*;
+
+pub(crate) struct Traits {
+    pub(crate) name: &'static str,
+    /// The most LDS that a workgroup can have, in bytes.
+    pub(crate) lds_size: u32,
+    /// LDS is allocated in multiples of so many bytes.
+    pub(crate) lds_granule: u32,
+    pub(crate) wave32: bool,
+    /// Registers have error correction, so a load writes all of one even if it asks for a half.
+    pub(crate) sram_ecc: bool,
+    /// By their numbers. Those that every target has are left out.
+    hardware_registers: &'static [(u16, HardwareRegister)],
+}
+
+const GFX803: Traits = Traits {
+    name: "gfx803",
+    lds_size: 64 << 10,
+    lds_granule: 512,
+    wave32: false,
+    sram_ecc: false,
+    hardware_registers: &[(4, ComputeUnit)],
+};
+
+const GFX906: Traits = Traits { name: "gfx906", ..GFX803 };
+
+const GFX90A: Traits = Traits { name: "gfx90a", sram_ecc: true, ..GFX906 };
+
+const GFX942: Traits =
+    Traits { name: "gfx942", hardware_registers: &[(4, ComputeUnit), (20, Die)], ..GFX90A };
+
+const GFX950: Traits = Traits { name: "gfx950", lds_size: 160 << 10, lds_granule: 1280, ..GFX942 };
+
+const GFX1030: Traits = Traits {
+    name: "gfx1030",
+    wave32: true,
+    // 20 and 21 are FLAT_SCR, which is not needed to find a wave's scratch.
+    hardware_registers: &[
+        (4, Idle),
+        (20, Idle),
+        (21, Idle),
+        (23, WorkgroupProcessor),
+        (24, Idle),
+        (29, Cycles { shift: 0, bits: 20 }),
+    ],
+    ..GFX906
+};
+
+const GFX1100: Traits = Traits { name: "gfx1100", ..GFX1030 };
+
+const GFX1151: Traits = Traits { name: "gfx1151", ..GFX1100 };
+
+const GFX1201: Traits = Traits {
+    name: "gfx1201",
+    // 17 to 19 record and enable exceptions, and 26 chooses who looks out for hazards.
+    hardware_registers: &[
+        (4, Idle),
+        (17, Idle),
+        (18, Idle),
+        (19, Idle),
+        (20, Idle),
+        (21, Idle),
+        (23, WorkgroupProcessor),
+        (24, Idle),
+        (26, Idle),
+        (29, Cycles { shift: 0, bits: 32 }),
+        (30, Cycles { shift: 32, bits: 28 }),
+    ],
+    ..GFX1151
+};
+
+impl Target {
+    pub(crate) const fn traits(self) -> &'static Traits {
+        match self {
+            Self::Gfx803 => &GFX803,
+            Self::Gfx906 => &GFX906,
+            Self::Gfx90a => &GFX90A,
+            Self::Gfx942 => &GFX942,
+            Self::Gfx950 => &GFX950,
+            Self::Gfx1030 => &GFX1030,
+            Self::Gfx1100 => &GFX1100,
+            Self::Gfx1151 => &GFX1151,
+            Self::Gfx1201 => &GFX1201,
+        }
+    }
+}
+
+impl Traits {
+    pub(crate) fn hardware_register(&self, number: u16) -> Option<HardwareRegister> {
+        // 3 is TRAPSTS, where no exception is ever recorded.
+        let common = [(1, Mode), (2, Status), (3, Idle), (15, Apertures)];
+        let mut all = common.iter().chain(self.hardware_registers);
+        all.find(|&&(known, _)| known == number).map(|&(_, register)| register)
+    }
+}
