@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::str::FromStr;
+use std::time::Duration;
 use std::{env, fmt};
 
 use amdgpu_isa::Target;
@@ -13,9 +14,10 @@ const MAX_GPUS: usize = 8;
 const DEFAULT_VRAM_MIB: u32 = 16 << 10;
 /// The runtime aborts on a GPU with more than 1 TiB.
 const VRAM_MIB: RangeInclusive<u32> = 16..=1 << 20;
+const DEFAULT_LATENESS: Duration = Duration::from_millis(100);
 const OPTIONS: &str = "the options are target=NAME[+NAME...], gpus=N, vram=MIB, large-bar, \
-    legacy-doorbell, no-peers, no-sdma, empty-node, lost-wakeups, harsh[=SEED], \
-    strict-doorbells, check, strict-fences, inject=FAILURE[@N] and defect=PART";
+    legacy-doorbell, no-peers, no-sdma, empty-node, lost-wakeups, late-handler[=MS], harsh[=SEED], \
+    torn-slots, strict-doorbells, check, strict-fences, inject=FAILURE[@N] and defect=PART";
 
 /// The options of a virtual GPU. The default is one gfx90a with a small BAR.
 ///
@@ -36,6 +38,8 @@ pub struct Config {
     pub(crate) no_sdma: bool,
     pub(crate) empty_node: bool,
     pub(crate) lost_wakeups: bool,
+    pub(crate) late_handler: Option<Duration>,
+    pub(crate) torn_slots: bool,
     pub(crate) harsh_seed: Option<u64>,
     pub(crate) strict_doorbells: bool,
     pub(crate) check: bool,
@@ -55,6 +59,8 @@ impl Default for Config {
             no_sdma: false,
             empty_node: false,
             lost_wakeups: false,
+            late_handler: None,
+            torn_slots: false,
             harsh_seed: None,
             strict_doorbells: false,
             check: false,
@@ -123,6 +129,11 @@ impl Config {
                 let size = size.parse().ok().filter(|size| VRAM_MIB.contains(size));
                 self.vram_mib = size.ok_or_else(|| bad(option, "expected 16 to 1048576 MiB"))?;
             }
+            ("late-handler", None) => self.late_handler = Some(DEFAULT_LATENESS),
+            ("late-handler", Some(time)) => {
+                let time: u16 = time.parse().map_err(|_| bad(option, "expected 0 to 65535 ms"))?;
+                self.late_handler = Some(Duration::from_millis(time.into()));
+            }
             ("harsh", None) => self.harsh_seed = Some(0),
             ("harsh", Some(seed)) => {
                 let seed = seed.parse().map_err(|_| bad(option, "the seed is a whole number"))?;
@@ -144,7 +155,7 @@ impl Config {
         Ok(self)
     }
 
-    fn switches(&mut self) -> [(&'static str, &mut bool); 9] {
+    fn switches(&mut self) -> [(&'static str, &mut bool); 10] {
         [
             ("large-bar", &mut self.large_bar),
             ("legacy-doorbell", &mut self.legacy_doorbell),
@@ -152,6 +163,7 @@ impl Config {
             ("no-sdma", &mut self.no_sdma),
             ("empty-node", &mut self.empty_node),
             ("lost-wakeups", &mut self.lost_wakeups),
+            ("torn-slots", &mut self.torn_slots),
             ("strict-doorbells", &mut self.strict_doorbells),
             ("check", &mut self.check),
             ("strict-fences", &mut self.strict_fences),
@@ -178,6 +190,9 @@ impl fmt::Display for Config {
         write!(f, "target={}", names.join("+"))?;
         if self.vram_mib != DEFAULT_VRAM_MIB {
             write!(f, ",vram={}", self.vram_mib)?;
+        }
+        if let Some(time) = self.late_handler {
+            write!(f, ",late-handler={}", time.as_millis())?;
         }
         if let Some(seed) = self.harsh_seed {
             write!(f, ",harsh={seed}")?;
@@ -219,8 +234,10 @@ mod tests {
 
     #[test]
     fn printed_options_read_back_the_same() {
-        let config =
-            parse("gpus=3,vram=64,harsh=9,check,large-bar,no-sdma,inject=trap@4,defect=timestamps");
+        let config = parse(
+            "gpus=3,vram=64,harsh=9,check,large-bar,no-sdma,inject=trap@4,defect=timestamps,\
+             late-handler=7,torn-slots",
+        );
         assert_eq!(parse(&config.to_string()), config);
     }
 

@@ -40,6 +40,8 @@ pub struct Counters {
     pub global_loads: u64,
     /// Vector stores and atomics to global memory, counted once for each lane.
     pub global_stores: u64,
+    /// With `torn-slots`, the packets that the write index advertised before they were written.
+    pub torn_packets: u64,
 }
 
 /// An AQL queue as the driver knows it.
@@ -56,6 +58,14 @@ pub struct QueueInfo {
     pub priority: u32,
     /// One bit for each compute unit that it may use.
     pub cu_mask: u32,
+    /// Its write index as the device last read it: at a doorbell, or with `torn-slots` at any time.
+    pub write_index: u64,
+    /// Whether an error or a memory fault has stopped it.
+    pub stopped: bool,
+    /// Whether `late-handler` is keeping the runtime's handler from suspending it just now.
+    pub being_suspended: bool,
+    /// Whether the runtime has suspended it, as its handler does after an error.
+    pub suspended: bool,
 }
 
 /// Stalls the device until it drops.
@@ -96,6 +106,8 @@ impl Device {
     }
 
     /// Reads every doorbell now, even while held, and shows the checker the packets behind them.
+    ///
+    /// With `torn-slots` it also reads every write index.
     pub fn observe(&'static self) {
         self.chip.engine().observe(self);
     }

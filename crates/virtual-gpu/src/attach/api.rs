@@ -1,5 +1,6 @@
 //! Watches the runtime's API table for what a driver cannot see: a queue's type, small buffers,
-//! signals, executables and the names of kernels. No call that submits work is wrapped.
+//! signals, executables and the names of kernels. Calls that submit work are left
+//! alone, except that `torn-slots` looks at the rings after each call that moves a write index.
 
 use std::ffi::c_void;
 use std::mem;
@@ -90,7 +91,7 @@ fn tell_engine(tell: impl FnOnce(&mut Engine)) {
 
 /// Wraps one of the two functions that create a queue. They have the same signature.
 macro_rules! queue_creator {
-    ($name:ident, $single:expr) => {
+    ($name:ident, $single:expr, $multi:expr) => {
         unsafe extern "C" fn $name(
             agent: Handle,
             size: u32,
@@ -107,18 +108,33 @@ macro_rules! queue_creator {
             // The runtime may create a queue of its own first, but never afterwards.
             let (id, role) = match (status, kind, take_last_created_queue()) {
                 (SUCCESS, QUEUE_TYPE_SINGLE, Some(id)) => (id, $single),
-                (SUCCESS, QUEUE_TYPE_MULTI, Some(id)) => (id, Role::MultiProducer),
+                (SUCCESS, QUEUE_TYPE_MULTI, Some(id)) => (id, $multi),
                 _ => return status,
             };
-            tell_engine(|engine| engine.adopt(id, role));
+            tell_engine(|engine| engine.adopt(&device().config, id, role));
             status
         }
     };
 }
 
-queue_creator!(queue_create, Role::SingleProducer);
-// The program never rings the real queue behind an intercepted one.
-queue_creator!(intercept_create, Role::MultiProducer);
+queue_creator!(queue_create, Role::SingleProducer, Role::MultiProducer);
+queue_creator!(intercept_create, Role::Intercepted, Role::Intercepted);
+
+/// The core table has this many entries in a row that store, swap or add to a write index.
+const INDEX_MOVERS: usize = 10;
+/// Relaxed: as for the other originals.
+static MOVE_INDEX: [AtomicUsize; INDEX_MOVERS] = [const { AtomicUsize::new(0) }; INDEX_MOVERS];
+
+/// Stands for each of them. They take up to three words and return at most one, and the supported
+/// calling conventions ignore the rest.
+unsafe extern "C" fn move_index<const ENTRY: usize>(queue: usize, a: u64, b: u64) -> u64 {
+    type Function = unsafe extern "C" fn(usize, u64, u64) -> u64;
+    // SAFETY: the address came from this entry of the table, and the arguments are the caller's.
+    let result =
+        unsafe { mem::transmute::<usize, Function>(MOVE_INDEX[ENTRY].load(Relaxed))(queue, a, b) };
+    tell_engine(|engine| engine.observe(device()));
+    result
+}
 
 /// The runtime calls this at the end of each `hsa_init` that starts it.
 pub(super) unsafe extern "C" fn on_load(tables: &Tables) -> bool {
@@ -157,6 +173,14 @@ pub(super) unsafe extern "C" fn on_load(tables: &Tables) -> bool {
         (1, 400) => keep(amd, 296, &intercept_create::ORIGINAL, intercept_create as *const ()),
         (3, _) => keep(amd, 312, &intercept_create::ORIGINAL, intercept_create as *const ()),
         _ => {}
+    }
+    if device().config.torn_slots {
+        macro_rules! wrap_movers {
+            ($($entry:literal)*) => {
+                $(keep(core, 136 + 8 * $entry, &MOVE_INDEX[$entry], move_index::<$entry> as _);)*
+            };
+        }
+        wrap_movers!(0 1 2 3 4 5 6 7 8 9);
     }
     if device().config.check || device().config.is_harsh() {
         wrap! {

@@ -31,6 +31,10 @@ pub enum FindingKind {
     Race,
     /// Ordered accesses without the release or acquire fence that their memory needs.
     MissingFence,
+    /// With `torn-slots`, a packet that the write index advertised before it was written.
+    TornPacket,
+    /// With `late-handler`, a queue destroyed while the runtime was about to suspend it.
+    QueueReleased,
 }
 
 impl fmt::Display for FindingKind {
@@ -48,6 +52,8 @@ impl fmt::Display for FindingKind {
             Self::OutOfBounds => "access outside a buffer",
             Self::Race => "race",
             Self::MissingFence => "missing fence",
+            Self::TornPacket => "torn packet",
+            Self::QueueReleased => "queue released under its handler",
         })
     }
 }

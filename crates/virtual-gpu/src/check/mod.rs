@@ -170,6 +170,13 @@ impl Checker {
         }
     }
 
+    pub(crate) fn torn(&self, at: &Scene, id: u32, index: u64, write_index: u64) {
+        if let Some(queue) = self.queues.get(&id) {
+            let detail = format!("the write index was {write_index} before the packet was written");
+            at.report(&queue.origin(index), FindingKind::TornPacket, None, detail);
+        }
+    }
+
     pub(crate) fn publish(&mut self, at: &Scene, id: u32, index: u64, packet: RawPacket) {
         let published = self.tick();
         let Some(queue) = self.queues.get_mut(&id) else { return };

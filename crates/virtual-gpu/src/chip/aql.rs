@@ -1,5 +1,6 @@
 //! One AQL queue: launches its packets in order, and runs the dispatches that have launched.
 
+use std::hint;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,10 @@ const MAX_WORKGROUP_ITEMS: u64 = 1024;
 /// The most arguments that the packet log copies.
 const MAX_LOGGED_KERNARGS: u32 = 1 << 20;
 
+/// With `torn-slots`, one packet in this many is followed by a watch of the write index.
+const WATCH_EVERY: u64 = 8;
+const WATCH: Duration = Duration::from_micros(10);
+
 // What a queue asks of the runtime through its inactive signal.
 const NEED_SCRATCH_WAVE64: u64 = 0x001;
 const NEED_SCRATCH_WAVE32: u64 = 0x401;
@@ -40,6 +45,8 @@ pub(super) struct AqlQueue {
     id: u32,
     /// The doorbell has announced every packet below this index.
     limit: u64,
+    /// The write index when it was last read.
+    pub(super) write_index: u64,
     /// The checker has seen every packet below this index.
     shown: u64,
     head: Option<Head>,
@@ -84,7 +91,8 @@ impl Drop for Running {
 impl AqlQueue {
     pub(super) fn new(id: u32, ring: Ring) -> Self {
         let (role, scratch) = (Role::Runtime, Scratch::Settled);
-        Self { ring, role, id, limit: 0, shown: 0, head: None, running: Vec::new(), scratch }
+        let running = Vec::new();
+        Self { ring, role, id, limit: 0, write_index: 0, shown: 0, head: None, running, scratch }
     }
 
     /// The index and the kernel object of the packet that would launch next.
@@ -119,17 +127,20 @@ impl AqlQueue {
         let literal = match self.role {
             Role::Runtime => false,
             Role::SingleProducer => config.check || config.is_harsh() || config.strict_doorbells,
-            Role::MultiProducer => config.strict_doorbells,
+            Role::MultiProducer | Role::Intercepted => config.strict_doorbells,
         };
         let previous_limit = self.limit;
-        if let Some(value) = rung {
-            turn.parts.recorders.doorbell(self.ring.address, value);
+        if rung.is_some() || self.ring.tears() {
+            self.read_write_index(turn)?;
             // With several producers any value means only "look at the ring".
             let end = match literal {
-                true => value.saturating_add(1),
-                false => self.ring.descriptor(turn.memory)?.write_index(),
+                true => rung.map_or(0, |value| value.saturating_add(1)),
+                false => self.write_index,
             };
             self.limit = self.limit.max(end);
+        }
+        if let Some(value) = rung {
+            turn.parts.recorders.doorbell(self.ring.address, value);
         }
         if !config.check {
             return Ok(());
@@ -153,6 +164,34 @@ impl AqlQueue {
                 ring_end,
             };
             turn.parts.check(turn.device, turn.table, |c, at| c.doorbell(at, id, doorbell));
+        }
+        Ok(())
+    }
+
+    fn read_write_index(&mut self, turn: &mut Turn) -> Result<(), MemoryFault> {
+        let (id, seen) = (self.id, self.ring.descriptor(turn.memory)?.write_index());
+        if std::mem::replace(&mut self.write_index, seen) == seen {
+            return Ok(());
+        }
+        for torn in self.ring.tear_unwritten(turn.memory, seen)? {
+            let count = &mut turn.parts.counters.torn_packets;
+            *count = count.saturating_add(torn.end - torn.start);
+            turn.parts.check(turn.device, turn.table, |c, at| c.torn(at, id, torn.start, seen));
+        }
+        Ok(())
+    }
+
+    /// Hands the oldest slot back. A busy producer is waiting for it if the ring was full, so that
+    /// is the moment to catch one that moves the write index first.
+    fn release_slot(&mut self, turn: &mut Turn) -> Result<(), MemoryFault> {
+        let was_full = self.write_index == self.ring.read_index + self.ring.slots;
+        self.ring.release_slot(turn.memory)?;
+        if self.ring.tears() && was_full && self.ring.read_index.is_multiple_of(WATCH_EVERY) {
+            let (descriptor, start) = (self.ring.descriptor(turn.memory)?, Instant::now());
+            while descriptor.write_index() == self.write_index && start.elapsed() < WATCH {
+                hint::spin_loop();
+            }
+            self.read_write_index(turn)?;
         }
         Ok(())
     }
@@ -219,7 +258,7 @@ impl AqlQueue {
             }
         }
         let index = self.consume(turn, packet, 0)?;
-        self.ring.release_slot(turn.memory)?;
+        self.release_slot(turn)?;
         let signal = packet.completion_signal();
         Ok(Step::Finished(Finished { index, signal, start, footprints: Vec::new() }))
     }
@@ -312,7 +351,7 @@ impl AqlQueue {
         let index = self.consume(turn, packet, job.launch.kernel().kernarg_size)?;
         // Hardware may free the slot before any wave has read its arguments, so we always do.
         if self.role != Role::Runtime {
-            self.ring.release_slot(turn.memory)?;
+            self.release_slot(turn)?;
         }
         let (signal, kernel_object) = (packet.completion_signal(), fields.kernel_object);
         let running =

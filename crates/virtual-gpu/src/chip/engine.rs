@@ -14,7 +14,7 @@ use super::ring::{Doorbell, Ring};
 use super::sdma::CopyQueue;
 use crate::check::{Checker, Scene, readable};
 use crate::driver::{Errno, PageTable, abi, topology};
-use crate::{Config, Device, QueueInfo};
+use crate::{Config, Device, Finding, FindingKind, QueueInfo};
 
 const QUEUE_SDMA: u32 = 1;
 const QUEUE_AQL: u32 = 2;
@@ -36,6 +36,8 @@ struct Queue {
     gpu: usize,
     settings: Settings,
     stopped: bool,
+    /// With `late-handler`, the runtime's handler is on its way to suspend it.
+    being_suspended: bool,
     kind: Kind,
 }
 
@@ -101,7 +103,7 @@ impl Engine {
         }
         let (priority, cu_mask) = (request.priority, topology::ALL_COMPUTE_UNITS);
         let settings = Settings { suspended: request.percentage == 0, priority, cu_mask };
-        self.queues.push(Queue { id, gpu, settings, stopped: false, kind });
+        self.queues.push(Queue { id, gpu, settings, stopped: false, being_suspended: false, kind });
         self.configure_queue(id, |_| {})
     }
 
@@ -127,11 +129,37 @@ impl Engine {
         Ok(())
     }
 
+    /// If queue `id` has failed, marks it and returns its address and the packet at its head.
+    pub(super) fn begin_suspension(&mut self, id: u32) -> Option<(u64, u64)> {
+        let queue = self.queues.iter_mut().find(|queue| queue.id == id && queue.stopped)?;
+        let Kind::Aql(aql) = &queue.kind else { return None };
+        queue.being_suspended = true;
+        Some((aql.ring.address, aql.head().0))
+    }
+
+    /// Reports it if the id no longer names the queue that was marked.
+    pub(super) fn end_suspension(&mut self, device: &Device, id: u32, (queue, packet): (u64, u64)) {
+        let victim = match self.queues.iter_mut().find(|queue| queue.id == id) {
+            Some(same) if same.being_suspended => return same.being_suspended = false,
+            Some(successor) => format!("queue {:#x}, which has its id", successor.kind.address()),
+            None => "a queue that no longer exists".into(),
+        };
+        let detail = format!(
+            "it was destroyed while the runtime was handling its error, so the runtime suspends \
+             {victim}"
+        );
+        let kind = FindingKind::QueueReleased;
+        device.report(Finding { kind, detail, kernel: None, queue, packet, address: None });
+    }
+
     /// Notes that the program asked for this queue, and not the runtime for itself.
-    pub(crate) fn adopt(&mut self, id: u32, role: Role) {
+    pub(crate) fn adopt(&mut self, config: &Config, id: u32, role: Role) {
         let Ok(position) = self.position(id) else { return };
         if let Kind::Aql(queue) = &mut self.queues[position].kind {
             queue.role = role;
+            if config.torn_slots && role != Role::Intercepted {
+                queue.ring.start_tearing();
+            }
             if let Some(checker) = &mut self.parts.checker {
                 checker.adopt(id);
             }
@@ -143,7 +171,17 @@ impl Engine {
             let Kind::Aql(aql) = &queue.kind else { return None };
             let Settings { priority, cu_mask, .. } = queue.settings;
             let (address, internal) = (aql.ring.address, aql.role == Role::Runtime);
-            Some(QueueInfo { address, gpu: queue.gpu, internal, priority, cu_mask })
+            Some(QueueInfo {
+                address,
+                gpu: queue.gpu,
+                internal,
+                priority,
+                cu_mask,
+                write_index: aql.write_index,
+                stopped: queue.stopped,
+                being_suspended: queue.being_suspended,
+                suspended: queue.settings.suspended,
+            })
         };
         self.queues.iter().filter_map(describe).collect()
     }

@@ -14,13 +14,14 @@ mod queue;
 mod ring;
 mod sdma;
 mod signal;
+mod tearing;
 mod workers;
 
 use std::cell::Cell;
-use std::hint;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{MutexGuard, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
+use std::{hint, thread};
 
 use amdgpu_isa::CodeCache;
 
@@ -126,6 +127,16 @@ impl Chip {
         self.engine().configure_queue(id, change)?;
         self.wake();
         Ok(())
+    }
+
+    /// Keeps the thread that is about to suspend a failed queue waiting, as if it had been preempted.
+    ///
+    /// That thread is the runtime's handler. It has read the queue's id already, and the id is free
+    /// for another queue as soon as this one is destroyed.
+    pub(crate) fn delay_suspension(&self, device: &Device, id: u32, delay: Duration) {
+        let Some(failed) = self.engine().begin_suspension(id) else { return };
+        thread::sleep(delay);
+        self.engine().end_suspension(device, id, failed);
     }
 
     /// Drops what is remembered about freed memory.

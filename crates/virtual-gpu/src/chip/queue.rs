@@ -17,6 +17,8 @@ pub(crate) enum Role {
     Runtime,
     SingleProducer,
     MultiProducer,
+    /// The runtime, which passes on what the program writes into a ring that we never see.
+    Intercepted,
 }
 
 /// What the driver can change about a queue.

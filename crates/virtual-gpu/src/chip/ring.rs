@@ -3,10 +3,12 @@
 //! Ordering: a slot's first word hands it to us, and the read index hands it back.
 
 use std::array;
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::packet::{PacketKind, RawPacket};
+use super::tearing::Tearing;
 use crate::driver::{MemoryFault, View, abi};
 
 // The words of an `amd_queue_t`.
@@ -67,6 +69,7 @@ pub(super) struct Ring {
     pub(super) read_index: u64,
     base: u64,
     doorbell: Doorbell,
+    tearing: Option<Tearing>,
 }
 
 /// The live fields of an `amd_queue_t`.
@@ -82,7 +85,41 @@ impl Ring {
         // The size in the request is doubled on gfx8. Relaxed: this thread wrote the field.
         let slots = u64::from(memory.words::<25>(address).ok()?[SIZE].load(Relaxed) as u32);
         let fits = slots.is_power_of_two() && slots * 64 <= request.ring_bytes.into();
-        fits.then_some(Self { address, slots, read_index: 0, base: request.ring, doorbell })
+        let base = request.ring;
+        fits.then_some(Self { address, slots, read_index: 0, base, doorbell, tearing: None })
+    }
+
+    pub(super) fn start_tearing(&mut self) {
+        self.tearing = Some(Tearing::default());
+    }
+
+    pub(super) fn tears(&self) -> bool {
+        self.tearing.is_some()
+    }
+
+    /// Tears the packets that `write_index` newly advertises and that are not written yet, and
+    /// returns them. The index has been read before their headers, so a finished packet is safe.
+    pub(super) fn tear_unwritten(
+        &mut self,
+        memory: View,
+        write_index: u64,
+    ) -> Result<Vec<Range<u64>>, MemoryFault> {
+        let Some(tearing) = &mut self.tearing else { return Ok(Vec::new()) };
+        let advertised = tearing.newly_advertised(write_index);
+        // Past this the slots still hold earlier packets.
+        let room_end = (self.read_index + self.slots).clamp(advertised.start, advertised.end);
+        let mut torn = Vec::from_iter(Some(room_end..advertised.end).filter(|r| !r.is_empty()));
+        // The newest is the likeliest to be unfinished, and will not stay so for long.
+        for index in (advertised.start..room_end).rev() {
+            if self.written(memory, index)?.is_none() {
+                torn.push(index..index + 1);
+            }
+        }
+        torn.reverse();
+        if let Some(tearing) = &mut self.tearing {
+            torn.iter().for_each(|packets| tearing.tear(packets.clone()));
+        }
+        Ok(torn)
     }
 
     pub(super) fn take_doorbell(&mut self) -> Option<u64> {
@@ -94,15 +131,26 @@ impl Ring {
     }
 
     fn slot<'t>(&self, memory: View<'t>, index: u64) -> Result<&'t [AtomicU64; 8], MemoryFault> {
-        memory.words(self.base + (index & (self.slots - 1)) * 64)
+        memory.words(self.base + 64 * self.slot_number(index) as u64)
     }
 
-    /// A copy of packet `index`, if its header is valid.
+    fn slot_number(&self, index: u64) -> usize {
+        (index & (self.slots - 1)) as usize
+    }
+
+    /// Packet `index` as the device fetches it, if its header is valid.
     pub(super) fn packet(
         &self,
         memory: View,
         index: u64,
     ) -> Result<Option<RawPacket>, MemoryFault> {
+        let written = self.written(memory, index)?;
+        let Some(tearing) = &self.tearing else { return Ok(written) };
+        Ok(written.map(|written| tearing.fetched(index, self.slot_number(index), written)))
+    }
+
+    /// A copy of what the slot of packet `index` holds, if its header is valid.
+    fn written(&self, memory: View, index: u64) -> Result<Option<RawPacket>, MemoryFault> {
         let slot = self.slot(memory, index)?;
         // Acquire pairs with the producer's store of the header, and covers the other words.
         let first = slot[0].load(Acquire);
@@ -113,7 +161,14 @@ impl Ring {
 
     /// Hands the oldest slot back to the producers.
     pub(super) fn release_slot(&mut self, memory: View) -> Result<(), MemoryFault> {
-        let first = &self.slot(memory, self.read_index)?[0];
+        let (slot, number) =
+            (self.slot(memory, self.read_index)?, self.slot_number(self.read_index));
+        if let Some(tearing) = &mut self.tearing {
+            // Relaxed: the fetch of this packet acquired its words.
+            let contents = RawPacket(array::from_fn(|i| slot[i].load(Relaxed)));
+            tearing.release(self.read_index, number, contents);
+        }
+        let first = &slot[0];
         first.store(first.load(Relaxed) & !0xffff | INVALID_HEADER, Relaxed);
         self.read_index += 1;
         // Release pairs with a producer's acquire, so that our header store precedes its own.

@@ -125,6 +125,9 @@ pub(crate) unsafe fn ioctl(
         DESTROY_QUEUE => chip.destroy_queue(memory, *arguments!(u32))?,
         UPDATE_QUEUE => {
             let request = arguments!(abi::UpdateQueue);
+            if let Some(delay) = config.late_handler.filter(|_| request.percentage == 0) {
+                chip.delay_suspension(device, request.queue_id, delay);
+            }
             chip.configure_queue(request.queue_id, |settings| {
                 settings.suspended = request.percentage == 0;
                 settings.priority = request.priority;

@@ -156,9 +156,9 @@ fn a_forked_child_does_not_wait_for_its_parents_busy_device() {
 }
 
 /// Runs the calling test again, as `child`, and returns its standard error after it exited with 1.
-fn fails_as_child(child: impl FnOnce(&Hsa)) -> Option<String> {
+pub(crate) fn fails_as_child(options: &str, child: impl FnOnce(&Hsa)) -> Option<String> {
     if env::var_os("FAILING_CHILD").is_some() {
-        child(&Hsa::start("check"));
+        child(&Hsa::start(options));
         return None;
     }
     let mut command = Command::new(env::current_exe().unwrap());
@@ -169,7 +169,7 @@ fn fails_as_child(child: impl FnOnce(&Hsa)) -> Option<String> {
 #[test]
 fn findings_that_nobody_took_fail_the_process() {
     let overrun = |hsa: &Hsa| hsa.queue().run(hsa.dispatch("fill", 64, hsa.host(60), NONE, 1));
-    if let Some(report) = fails_as_child(overrun) {
+    if let Some(report) = fails_as_child("check", overrun) {
         assert!(report.contains("writes at offset 240 of the 240-byte buffer"), "{report}");
     }
 }
@@ -177,7 +177,7 @@ fn findings_that_nobody_took_fail_the_process() {
 #[test]
 fn an_unhandled_fault_names_its_kernel_before_the_runtime_aborts() {
     let fault = |hsa: &Hsa| hsa.queue().run(hsa.dispatch("fill", 64, NONE, NONE, 1));
-    if let Some(report) = fails_as_child(fault) {
+    if let Some(report) = fails_as_child("check", fault) {
         assert!(report.contains("unmapped address 0x0") && report.contains("`fill`"), "{report}");
     }
 }

@@ -6,6 +6,8 @@ mod constructors;
 mod failures;
 mod harsh;
 mod hsa;
+mod late_handler;
 mod memory;
 mod packets;
 mod queue;
+mod torn_slots;

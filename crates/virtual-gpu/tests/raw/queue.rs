@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::{mem, ptr};
 
 use hsa_sys::*;
-use virtual_gpu::Scope;
+use virtual_gpu::{QueueInfo, Scope};
 
 use crate::hsa::{Buffer, Hsa, Kernel, Signal, call, eventually, get, ok};
 
@@ -38,6 +38,11 @@ impl Hsa {
         let halves =
             [to, from].map(|buffer| [buffer.address() as u32, (buffer.address() >> 32) as u32]);
         self.host(80).write(halves.into_iter().flatten().chain([n]))
+    }
+
+    /// What the driver knows of `queue`.
+    pub(crate) fn info(&self, queue: &Queue) -> QueueInfo {
+        self.device.queues().into_iter().find(|info| info.address == queue.raw as u64).unwrap()
     }
 
     pub(crate) fn queue(&self) -> Queue {
