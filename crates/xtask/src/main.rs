@@ -1,5 +1,6 @@
 //! The project's chores: `cargo xtask TASK`.
 
+mod parallel;
 mod setup;
 mod shell;
 mod tasks;

@@ -13,12 +13,14 @@ fn no_kernel_spills_registers_or_needs_scratch_on_any_target() {
             let which = format!("{} on {target}", kernel.name);
             assert_eq!([kernel.sgpr_spill_count, kernel.vgpr_spill_count], [Some(0); 2], "{which}");
             assert!(kernel.private_segment_size == 0 && !kernel.uses_dynamic_stack, "{which}");
-            let is_rdna = target.len() == "gfx1030".len();
+            let is_rdna = target.starts_with("gfx1");
             assert_eq!(kernel.wavefront_size, if is_rdna { 32 } else { 64 }, "{which}");
         }
         targets.push(target);
     }
-    for wanted in ["gfx803", "gfx900", "gfx908", "gfx942", "gfx1010", "gfx1100", "gfx1201"] {
+    for wanted in
+        ["gfx803", "gfx900", "gfx908", "gfx942", "gfx950", "gfx1010", "gfx1153", "gfx1201"]
+    {
         assert!(targets.iter().any(|target| target == wanted), "{wanted} is not in {targets:?}");
     }
 }

@@ -31,6 +31,19 @@ pub(crate) const FOR_KERNELS: &[Package] = &[
     ("clang-19", Program("clang-19")),
     ("clang-tools-19", Program("clang-offload-bundler-19")),
     ("lld-19", Program("ld.lld-19")),
+    ("clang-22", Program("clang-22")),
+    ("clang-tools-22", Program("clang-offload-bundler-22")),
+    ("lld-22", Program("ld.lld-22")),
+];
+
+/// The tools that fit ROCm 7 to this system, and the libraries that it takes from it.
+pub(crate) const FOR_ROCM_7: &[Package] = &[
+    ("g++", Program("g++")),
+    ("libdrm-amdgpu1", Installed),
+    ("libelf1", Installed),
+    ("libllvm22", Installed),
+    ("libnuma1", Installed),
+    ("patchelf", Program("patchelf")),
 ];
 
 pub(crate) const FOR_BINDINGS: &[Package] = &[("libclang-19-dev", Installed)];
@@ -44,6 +57,7 @@ pub(crate) const FOR_TESTS: &[Package] = &[
     ("libhsa-runtime-dev", RocmFile("include/hsa/hsa.h")),
     ("librocrand-dev", RocmFile("include/rocrand/rocrand.h")),
     ("llvm-19", Program("llvm-objdump-19")),
+    ("llvm-22", Program("llvm-objdump-22")),
     ("pkg-config", Program("pkg-config")),
     ("python3", Program("python3")),
     ("rocm-device-libs", RocmFile("amdgcn/bitcode/ockl.bc")),
@@ -53,7 +67,7 @@ pub(crate) const FOR_TESTS: &[Package] = &[
 
 const ON_OTHER_SYSTEMS: &str = "\
 The runtime is rocm-runtime on Fedora, hsa-rocr on Arch, and rocr-runtime on conda-forge.
-The tests also need HIP (rocm-hip-devel, hip-runtime-amd), rocRAND, and LLVM 19 as clang-19.";
+The tests also need HIP (rocm-hip-devel, hip-runtime-amd), rocRAND, and LLVM as clang-19 and clang-22.";
 
 /// Installs those packages of `lists` that are missing.
 pub(crate) fn ensure(lists: &[&[Package]]) -> Result<()> {
