@@ -3,6 +3,7 @@
 pub(crate) mod packages;
 pub(crate) mod python;
 pub(crate) mod rocm;
+pub(crate) mod rocm7;
 
 use anyhow::{Context, Result};
 

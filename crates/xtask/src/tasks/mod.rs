@@ -6,6 +6,7 @@ mod dist;
 mod header;
 mod kernels;
 mod package;
+mod runtime;
 mod sabotage;
 mod test;
 
@@ -23,6 +24,7 @@ pub(crate) struct Task {
 pub(crate) const TASKS: &[Task] = &[
     demo::TASK,
     test::TASK,
+    runtime::TASK,
     dist::TASK,
     package::TASK,
     bindings::TASK,
