@@ -69,7 +69,7 @@ pub(super) struct Ring {
     pub(super) read_index: u64,
     base: u64,
     doorbell: Doorbell,
-    tearing: Option<Tearing>,
+    tearing: Option<Box<Tearing>>,
 }
 
 /// The live fields of an `amd_queue_t`.
@@ -90,7 +90,7 @@ impl Ring {
     }
 
     pub(super) fn start_tearing(&mut self) {
-        self.tearing = Some(Tearing::default());
+        self.tearing = Some(Box::default());
     }
 
     pub(super) fn tears(&self) -> bool {
