@@ -103,7 +103,7 @@ fn a_busy_producer_that_moves_the_index_first_is_caught() {
         let (queue, old) = lapped(hsa);
         let (packet, start) = (hsa.dispatch("count", 1, old, Buffer::NONE, 0), Instant::now());
         let mut index = Queue::SLOTS;
-        while index % 1024 != 0 || hsa.device.counters().torn_packets == 0 {
+        while !index.is_multiple_of(1024) || hsa.device.counters().torn_packets == 0 {
             assert!(start.elapsed() < Duration::from_secs(60), "{index} packets got through");
             wait_for_slot(&queue, index);
             advertise(&queue, index + 1);
