@@ -19,6 +19,12 @@ pub(crate) struct Minifloat {
     pub(crate) fraction: u32,
     pub(crate) bias: i32,
     specials: Specials,
+    // What `specials` comes to, as numbers that vector loops can compare with. The first three are
+    // magnitudes, and the last has a sign. One that the format lacks is beyond all its bits.
+    largest: u32,
+    infinity: u32,
+    least_nan: u32,
+    odd_nan: u32,
 }
 
 impl Minifloat {
@@ -39,7 +45,16 @@ impl Minifloat {
     pub(crate) const FP4: Self = Self::new(2, 1, 1, Specials::None);
 
     const fn new(exponent: u32, fraction: u32, bias: i32, specials: Specials) -> Self {
-        Self { exponent, fraction, bias, specials }
+        const NEVER: u32 = i32::MAX as u32;
+        let sign = 1 << (exponent + fraction);
+        let top = sign - (1 << fraction);
+        let (largest, infinity, least_nan, odd_nan) = match specials {
+            Specials::Ieee => (top - 1, top, top + 1, NEVER),
+            Specials::NanAtTop => (sign - 2, NEVER, sign - 1, NEVER),
+            Specials::NanAtNegativeZero => (sign - 1, NEVER, NEVER, sign),
+            Specials::None => (sign - 1, NEVER, NEVER, NEVER),
+        };
+        Self { exponent, fraction, bias, specials, largest, infinity, least_nan, odd_nan }
     }
 
     #[inline(always)]
@@ -55,24 +70,18 @@ impl Minifloat {
     /// The bits of the largest finite number.
     #[inline(always)]
     pub(crate) const fn largest(self) -> u32 {
-        match self.specials {
-            Specials::Ieee => self.sign() - (1 << self.fraction) - 1,
-            Specials::NanAtTop => self.sign() - 2,
-            Specials::NanAtNegativeZero | Specials::None => self.sign() - 1,
-        }
+        self.largest
     }
 
     #[inline(always)]
     pub(super) fn is_infinite(self, bits: u32) -> bool {
-        (self.specials == Specials::Ieee) & (bits & (self.sign() - 1) == self.largest() + 1)
+        bits & (self.sign() - 1) == self.infinity
     }
 
     #[inline(always)]
     pub(super) fn is_nan(self, bits: u32) -> bool {
-        let highest = self.largest() + u32::from(self.specials == Specials::Ieee);
-        let is_negative_zero = bits & (2 * self.sign() - 1) == self.sign();
-        (bits & (self.sign() - 1) > highest)
-            | (self.specials == Specials::NanAtNegativeZero) & is_negative_zero
+        (bits & (self.sign() - 1) >= self.least_nan)
+            | (bits & (2 * self.sign() - 1) == self.odd_nan)
     }
 
     /// A finite magnitude as `significand * 2^(exponent - self.fraction)`.

@@ -45,28 +45,22 @@ impl Place {
 
     #[inline(always)]
     fn read(self, rows: &RowFile, is_narrow: bool) -> Strip {
-        let lanes = |row: u16| {
-            let (mut strip, lanes) = ([0; WIDTH], &rows[row].0[self.lane.into()..]);
-            if is_narrow {
-                strip[..4].copy_from_slice(&lanes[..4]);
-            } else {
-                strip.copy_from_slice(&lanes[..WIDTH]);
-            }
-            strip
-        };
-        let mut strip = lanes(self.row);
-        for value in &mut strip {
-            *value >>= self.shift;
-        }
         // Only a 6-bit element can go on in the next register.
-        if u32::from(self.shift) > self.mask.leading_zeros() {
-            let next = lanes(self.row + 1);
-            for lane in 0..WIDTH {
-                strip[lane] |= next[lane] << (32 - self.shift);
-            }
+        if is_narrow || u32::from(self.shift) > self.mask.leading_zeros() {
+            return self.read_by_lane(rows, if is_narrow { 4 } else { WIDTH });
         }
-        for value in &mut strip {
-            *value = *value & self.mask ^ self.flip;
+        let (mut strip, lanes) = ([0; WIDTH], &rows[self.row].0[self.lane.into()..][..WIDTH]);
+        for lane in 0..WIDTH {
+            strip[lane] = lanes[lane] >> self.shift & self.mask ^ self.flip;
+        }
+        strip
+    }
+
+    #[cold]
+    fn read_by_lane(self, rows: &RowFile, lanes: usize) -> Strip {
+        let (mut strip, pair) = ([0; WIDTH], rows.pair(self.row));
+        for (bits, lane) in strip[..lanes].iter_mut().zip(usize::from(self.lane)..) {
+            *bits = (pair.get(lane) >> self.shift) as u32 & self.mask ^ self.flip;
         }
         strip
     }
@@ -137,9 +131,9 @@ impl Plan {
     /// Everything is read before anything is written, because D may overlap the sources.
     #[inline(always)]
     pub(super) fn run(&self, rows: &mut RowFile, flushes_f32: bool) {
-        let mut strips = Vec::with_capacity(self.sources.len());
-        for place in &self.sources {
-            strips.push(place.read(rows, self.is_narrow));
+        let mut strips = vec![[0; WIDTH]; self.sources.len()];
+        for (strip, place) in strips.iter_mut().zip(&self.sources) {
+            *strip = place.read(rows, self.is_narrow);
         }
         let (rest, sums) = strips.split_at_mut(self.sources.len() - self.results.len());
         let (factors, scales) = rest.split_at_mut(2 * self.factor_strips);

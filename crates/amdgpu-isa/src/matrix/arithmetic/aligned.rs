@@ -18,6 +18,7 @@ const USUAL_NAN: u32 = 0xffc0_0000;
 const FACTOR_NAN: u32 = 0xffc0_0a3d;
 
 /// A strip of factors, field by field.
+#[derive(Clone)]
 struct Factors {
     significands: [i32; WIDTH],
     exponents: [i32; WIDTH],
@@ -25,11 +26,12 @@ struct Factors {
 }
 
 impl Factors {
+    const EMPTY: Self = Self { significands: [0; WIDTH], exponents: [0; WIDTH], signs: [0; WIDTH] };
+
     /// A scale is a biased exponent, or 255 for NaN.
     #[inline(always)]
     fn new(strip: &Strip, scales: &Strip, format: Minifloat, flushes: bool) -> Self {
-        let mut factors =
-            Self { significands: [0; WIDTH], exponents: [0; WIDTH], signs: [0; WIDTH] };
+        let mut factors = Self::EMPTY;
         let least = if flushes { 1 << format.fraction } else { 1 };
         for lane in 0..WIDTH {
             let (bits, scale) = (strip[lane], scales[lane] as i32);
@@ -94,16 +96,18 @@ impl Aligned {
     #[inline(always)]
     fn run<const N: usize, S: Step>(self, operands: Operands) {
         let Operands { factors: strips, scales, depth, dots, sums } = operands;
-        let (mut factors, mut highest) = (Vec::with_capacity(strips.len()), [0; WIDTH]);
+        let mut factors = vec![Factors::EMPTY; strips.len()];
         for (half, format) in self.formats.into_iter().enumerate() {
             let flushes = self.unit == Unit::Rdna3 && format == Minifloat::BF16;
             for index in half * strips.len() / 2..(half + 1) * strips.len() / 2 {
                 let scales = scales.get(index).unwrap_or(&[127; WIDTH]);
-                let unpacked = Factors::new(&strips[index], scales, format, flushes);
-                for (highest, exponent) in highest.iter_mut().zip(unpacked.exponents) {
-                    *highest = exponent.max(*highest);
-                }
-                factors.push(unpacked);
+                factors[index] = Factors::new(&strips[index], scales, format, flushes);
+            }
+        }
+        let mut highest = [0; WIDTH];
+        for Factors { exponents, .. } in &factors {
+            for lane in 0..WIDTH {
+                highest[lane] = highest[lane].max(exponents[lane]);
             }
         }
         // With all exponents below 64, no product is infinite or NaN, or reaches 2^128.
