@@ -64,7 +64,6 @@ fn wrong_arguments_are_refused_before_anything_is_queued() {
         &["argument 1", "is a buffer"],
     );
     refused(launch(&mut stream, &set, lanes(1), Packed(&[0; 11])), kind, &["12 bytes", "has 11"]);
-    refused(launch(&mut stream, &set, lanes(1), Packed(&[0; 24])), kind, &["has 24"]);
     // SAFETY: null pointers are not read.
     refused(
         launch(&mut stream, &set, lanes(1), unsafe { ArgPointers::new(&[std::ptr::null(); 2]) }),

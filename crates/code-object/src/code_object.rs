@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use crate::elf::{Elf, Export, Identity, Image, apply_descriptor, with_symbol_table};
-use crate::error::{Error, Result, ensure};
+use crate::error::{Result, ensure};
 use crate::metadata::Metadata;
 use crate::{Kernel, KernelKind, TargetId};
 
@@ -24,6 +24,9 @@ pub struct CodeObject {
     pub printf_formats: Vec<String>,
     /// Symbols that it uses and does not define. It loads only where something else defines them.
     pub undefined_symbols: Vec<String>,
+    /// Whether its hostcalls use the phase protocol of newer device libraries, and not the stack
+    /// protocol. Only a local symbol tells, so this is false once the file is stripped.
+    pub has_phase_hostcalls: bool,
 }
 
 /// A global variable in device memory.
@@ -58,6 +61,7 @@ impl CodeObject {
             variables: variables.collect(),
             printf_formats: metadata.printf_formats,
             undefined_symbols: image.undefined.iter().map(|&name| name.into()).collect(),
+            has_phase_hostcalls: image.has_local_variable("last_signal_time")?,
         })
     }
 }
@@ -81,18 +85,14 @@ fn kernels(declared: Vec<Kernel>, image: &Image<'_>, version: u8) -> Result<Vec<
     let undeclared = descriptors().map(|export| without_metadata(export.name));
     let mut kernels = Vec::with_capacity(unclaimed.len());
     for mut kernel in declared.into_iter().chain(undeclared) {
-        if kernel.symbol.is_empty() {
-            kernel.symbol = format!("{}{}", kernel.name, if version == 2 { "" } else { ".kd" });
+        let by_name = || format!("{}{}", kernel.name, if version == 2 { "" } else { ".kd" });
+        if !unclaimed.contains_key(kernel.symbol.as_str()) {
+            kernel.symbol = by_name();
         }
-        let Some(descriptor) = unclaimed.get_mut(kernel.symbol.as_str()) else {
-            let Kernel { name, symbol, .. } = kernel;
-            let fault = format!("it lists the kernel `{name}`, but `{symbol}` is not exported");
-            return Err(Error::Metadata(fault));
-        };
-        // Two notes may both list a template's kernel, of which the linker kept one.
-        if let Some(export) = descriptor.take() {
+        // The linker may have dropped a listed kernel, or kept one of two that both notes list.
+        if let Some(export) = unclaimed.get_mut(kernel.symbol.as_str()).and_then(Option::take) {
             apply_descriptor(&mut kernel, export, image)?;
-            kernel.check()?;
+            kernel.settle()?;
             kernels.push(kernel);
         }
     }

@@ -106,6 +106,14 @@ pub enum Content {
     Bundle,
     /// Nothing that this crate recognises.
     Unknown,
+    /// AMD GPU code that was compiled for no runtime in particular.
+    NotForHsa,
+    /// GPU machine code that was linked as a program, and not as a shared object.
+    NotShared,
+    /// HSAIL in its binary form, BRIG.
+    Hsail,
+    /// One of ROCm's `.kpack` archives.
+    Kpack,
 }
 
 impl Content {
@@ -120,6 +128,8 @@ impl Content {
             | [0xfd, b'7', b'z', b'X', ..]
             | [0x28, 0xb5, 0x2f, 0xfd, ..]
             | [b'P', b'K', 3, 4, ..] => Self::Packed,
+            _ if bytes.starts_with(b"HSA BRIG") => Self::Hsail,
+            [b'K', b'P', b'A', b'K', ..] => Self::Kpack,
             _ if is_container(bytes) => Self::Bundle,
             _ if starts_as_text(bytes) => Self::Text,
             _ => Self::Unknown,
@@ -170,6 +180,21 @@ impl fmt::Display for Content {
             Self::Graphics => {
                 "this is AMD GPU code for a graphics driver, not for the HSA runtime; compile \
                  with --target=amdgcn-amd-amdhsa"
+            }
+            Self::NotForHsa => {
+                "this AMD GPU code was not compiled for the HSA runtime; compile with \
+                 --target=amdgcn-amd-amdhsa"
+            }
+            Self::NotShared => {
+                "this GPU code is linked as a program, not as a shared object; link it with \
+                 `ld.lld -shared`"
+            }
+            Self::Hsail => {
+                "this is HSAIL (BRIG), not machine code; compile its source with a current compiler"
+            }
+            Self::Kpack => {
+                "this is a .kpack archive of ROCm, which cannot be read yet; extract a code object \
+                 with ROCm's kpack tools"
             }
             Self::Packed => "this file is packed with gzip, xz, zstd or zip; unpack it first",
             Self::Bundle => {

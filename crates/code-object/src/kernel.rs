@@ -28,7 +28,7 @@ pub struct Kernel {
     pub symbol: String,
     /// When it runs.
     pub kind: KernelKind,
-    /// Its explicit and hidden arguments, or `None` without metadata.
+    /// Its explicit and hidden arguments, or `None` if no metadata lists them.
     ///
     /// Each lies inside `kernarg_size`, and each known hidden one has the size that the ABI gives.
     pub args: Option<Vec<Arg>>,
@@ -93,33 +93,34 @@ impl Kernel {
         args.any(|arg| matches!(&arg.kind, ArgKind::Hidden(kind) if kind == hidden))
     }
 
-    /// Establishes what the fields' documentation promises.
-    pub(crate) fn check(&self) -> Result<()> {
-        let invalid = |fault| Err(Error::Metadata(format!("in kernel `{}`, {fault}", self.name)));
-        let segment = self.kernarg_size;
-        within_limit("a kernarg segment's size", segment.into(), limits::KERNARG_SIZE.into())?;
-        let pointees = self.args.iter().flatten().filter_map(|arg| arg.pointee_align);
-        for align in pointees.chain([self.kernarg_align]) {
-            if !align.is_power_of_two() || align > limits::KERNARG_SIZE {
-                return invalid(format!("{align} is not a usable alignment"));
+    /// Establishes what the fields' documentation promises. What the metadata understates is raised.
+    pub(crate) fn settle(&mut self) -> Result<()> {
+        let alignment = |stated: u32| {
+            let align = u64::from(stated).next_power_of_two();
+            within_limit("an alignment", align, limits::KERNARG_SIZE.into()).map(|()| align as u32)
+        };
+        self.kernarg_align = alignment(self.kernarg_align)?;
+        let mut segment = u64::from(self.kernarg_size);
+        for Arg { kind, offset, size, pointee_align, .. } in self.args.iter_mut().flatten() {
+            *pointee_align =
+                pointee_align.filter(|&align| align != 0).map(alignment).transpose()?;
+            segment = segment.max(u64::from(*offset) + u64::from(*size));
+            // The rest of a larger slot stays zero, which is the same little-endian number.
+            let fixed = kind.fixed_size().unwrap_or(*size);
+            if *size < fixed {
+                let fault =
+                    format!("in kernel `{}`, {kind} has {size} bytes, not {fixed}", self.name);
+                return Err(Error::Metadata(fault));
             }
+            *size = fixed;
         }
-        if !matches!(self.wavefront_size, 32 | 64) {
-            return invalid(format!("a wave has {} lanes", self.wavefront_size));
-        }
-        if let Some(size) = self.required_group_size.filter(|size| size.contains(&0)) {
-            return invalid(format!("the required group size is {size:?}"));
-        }
-        for (index, Arg { kind, offset, size, .. }) in self.args.iter().flatten().enumerate() {
-            if offset.checked_add(*size).is_none_or(|end| end > segment) {
-                return invalid(format!(
-                    "argument {index} has {size} bytes at offset {offset}, \
-                     outside the kernarg segment of {segment} bytes"
-                ));
-            }
-            if let Some(fixed) = kind.fixed_size().filter(|fixed| fixed != size) {
-                return invalid(format!("{kind} has {size} bytes, not {fixed}"));
-            }
+        within_limit("a kernarg segment's size", segment, limits::KERNARG_SIZE.into())?;
+        self.kernarg_size = segment as u32;
+        // Assembly often states the size of the segment, and not what is in it.
+        self.args.take_if(|args| args.is_empty() && segment != 0);
+        if let Some(required) = self.required_group_size {
+            let items = required.into_iter().fold(1, u32::saturating_mul);
+            self.max_group_size = self.max_group_size.map(|most| most.max(items));
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ mod target;
 
 pub use arg::{Arg, ArgKind, Hidden};
 pub use code_object::{CodeObject, Variable, for_loader};
-pub use container::{Container, Object};
+pub use container::{Container, Object, read_unmapped};
 pub use error::{Content, Error};
 pub use grid_sync::functions_with_grid_sync;
 pub use kernel::{Kernel, KernelKind};

@@ -20,3 +20,6 @@ pub(crate) const LOADED_SIZE: u64 = 1 << 40;
 
 /// The longest demangled name, in bytes. A name that would be longer stays mangled.
 pub(crate) const DEMANGLED_SIZE: usize = 1 << 16;
+
+/// The most bytes that are read from a pipe or a device.
+pub(crate) const UNMAPPED_SIZE: u64 = 4 << 30;

@@ -44,10 +44,12 @@ pub(crate) fn main() -> Result<(), Box<dyn Error>> {
     // SAFETY: the code has no constructors or destructors.
     let kernel = unsafe { gpu.load_bytes(&code) }?.kernel("job")?;
 
-    let units = gpu.properties().compute_units;
+    // A mask may not split a pair of units, or leave a die without any.
+    let (units, granule) = (gpu.properties().compute_units, gpu.properties().compute_unit_granule);
+    let half = units / 2 / granule * granule;
     let mut partitions = [
-        Partition::new(gpu, 0..units / 2, Priority::High)?,
-        Partition::new(gpu, units / 2..units, Priority::Normal)?,
+        Partition::new(gpu, 0..half, Priority::High)?,
+        Partition::new(gpu, half..units, Priority::Normal)?,
     ];
 
     let mut results: Vec<Buffer<u32>> = vec![gpu.upload(&[1; WIDTH])?];

@@ -1,6 +1,7 @@
 //! Explicit and hidden arguments.
 
-use hsa_dispatch::{Arg, ErrorKind, Grid, Local, StreamOptions};
+use hsa_dispatch::bytemuck::cast_slice;
+use hsa_dispatch::{Arg, ErrorKind, Grid, Local, Packed, StreamOptions};
 use test_support::Compile;
 
 use super::{assert_says, kernel, load, on_gfx90a, one, run};
@@ -161,5 +162,27 @@ fn a_kernel_without_arguments_launches_with_an_empty_or_an_all_hidden_segment() 
             assert_eq!(noargs.metadata().kernarg_size, size);
             run(&noargs, one(), ()).unwrap();
         }
+    });
+}
+
+#[test]
+fn one_packed_struct_serves_kernels_that_declare_only_its_start() {
+    on_gfx90a(|| {
+        let source = "kernel void both(global uint *o, uint a, uint b) { *o = a - b; }";
+        let both = load(Compile::opencl(source, "gfx90a").build()).kernel("both").unwrap();
+        let hidden = load(Compile::opencl(PROBES, "gfx90a").build()).kernel("hidden").unwrap();
+        let output = gpu().zeroed::<u32>(64).unwrap();
+        let mut packed = [u64::MAX; 40];
+        packed[..2].copy_from_slice(&[output.address(), 8 << 32 | 50]);
+        for words in [2, 4, 40] {
+            run(&both, one(), Packed(cast_slice(&packed[..words]))).unwrap();
+            assert_eq!(output.to_vec().unwrap()[0], 42);
+        }
+        assert_says(&run(&both, one(), Packed(&[0; 15])).unwrap_err(), "take 16 bytes");
+
+        // The rest of the struct lies where the hidden arguments go, and must not become them.
+        run(&hidden, one(), Packed::of(&packed)).unwrap();
+        let counts_sizes_and_offset = [1, 1, 1, 0x1_0001, 1, 0, 0, 0, 0, 0, 0, 0];
+        assert_eq!(output.to_vec().unwrap()[..12], counts_sizes_and_offset);
     });
 }

@@ -3,7 +3,7 @@
 use hsa_dispatch::{ErrorKind, Grid, Local};
 use test_support::Compile;
 
-use super::{assert_says, kernel, load, on_gfx90a, one, run};
+use super::{assemble, assert_says, kernel, load, on_gfx90a, on_virtual, one, run};
 use crate::support::gpu;
 
 const PROBE: &str = r#"
@@ -117,5 +117,68 @@ fn a_recursive_kernel_gets_the_stack_that_is_asked_for() {
         run(&deep, one().stack(16 << 10), (&mut output, 100)).unwrap();
         assert_eq!(output.to_vec().unwrap(), [100]);
         assert_says(&run(&deep, one().stack(1 << 30), (&mut output, 1)).unwrap_err(), "of scratch");
+    });
+}
+
+/// Checks the largest group of a kernel without metadata that has these descriptor fields.
+fn assert_largest_group(target: &str, fields: &str, largest: u32) {
+    let source = format!(
+        ".text
+        .p2align 8
+        hungry: s_endpgm
+        .globl hungry
+        .protected hungry
+        .rodata
+        .p2align 6
+        .amdhsa_kernel hungry
+          .amdhsa_next_free_sgpr 8
+          .amdhsa_{}
+        .end_amdhsa_kernel",
+        fields.replace(", ", "\n.amdhsa_")
+    );
+    let hungry = load(assemble(&source, target)).kernel("hungry").unwrap();
+    run(&hungry, Grid::groups(2).group_size(largest), ()).unwrap();
+    // A group shrinks to the grid, and only the work-items that run need registers.
+    run(&hungry, Grid::items(largest).group_size(1024), ()).unwrap();
+    if largest < 1024 {
+        let refusal = run(&hungry, Grid::groups(2).group_size(largest + 1), ()).unwrap_err();
+        assert_eq!(refusal.kind(), ErrorKind::Grid, "{refusal}");
+        assert_says(&refusal, "vector registers");
+        assert_says(&refusal, &format!("at most {largest}"));
+    }
+}
+
+#[test]
+fn a_group_must_fit_in_the_registers_of_a_compute_unit() {
+    on_gfx90a(|| {
+        // Four SIMDs, each with 512 registers for each of 64 lanes.
+        for (registers, largest) in [(128, 1024), (129, 768), (256, 512), (257, 256)] {
+            let fields = format!("next_free_vgpr {registers}, accum_offset 4");
+            assert_largest_group("gfx90a", &fields, largest);
+        }
+    });
+}
+
+#[test]
+fn older_chips_have_half_the_registers() {
+    on_virtual("target=gfx906", || {
+        for (registers, largest) in [(64, 1024), (65, 768), (256, 256)] {
+            assert_largest_group("gfx906", &format!("next_free_vgpr {registers}"), largest);
+        }
+    });
+}
+
+#[test]
+fn from_gfx10_on_the_registers_depend_on_the_wave_size_and_the_mode() {
+    on_virtual("target=gfx1030", || {
+        // Each SIMD has 1024 registers for each of 32 lanes, in blocks of 16.
+        for (fields, largest) in [
+            ("next_free_vgpr 128, wavefront_size32 1", 1024),
+            ("next_free_vgpr 136, wavefront_size32 1", 896),
+            ("next_free_vgpr 256, wavefront_size32 0", 512),
+            ("next_free_vgpr 128, wavefront_size32 1, workgroup_processor_mode 0", 512),
+        ] {
+            assert_largest_group("gfx1030", fields, largest);
+        }
     });
 }

@@ -1,14 +1,17 @@
 //! From a file to a kernel.
 
+use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::process::Command;
-use std::{env, fs};
+use std::sync::mpsc;
+use std::{env, fs, thread};
 
 use hsa_dispatch::raw::{Executable, Loader};
 use hsa_dispatch::{ErrorKind, Grid, Kernel};
-use test_support::{Compile, corpus, isolated_with};
+use test_support::{Compile, corpus};
 
-use super::{alone_on_gfx90a, assert_says, kernel, load, on_gfx90a, one, run};
-use crate::support::gpu;
+use super::{alone_on_gfx90a, assert_says, kernel, load, on_gfx90a, on_virtual, one, run};
+use crate::support::{PATIENCE, gpu};
 
 fn stored_by(kernel: &Kernel) -> i32 {
     let mut output = kernel.gpu().zeroed::<i32>(1).unwrap();
@@ -20,11 +23,6 @@ fn assert_fills(fill: &Kernel) {
     let mut output = fill.gpu().zeroed::<f32>(128).unwrap();
     run(fill, Grid::items(128).group_size(64), (&mut output, 1.5_f32)).unwrap();
     assert_eq!(output.to_vec().unwrap(), [1.5; 128]);
-}
-
-/// Runs `body` on virtual GPUs with these options.
-fn on_virtual(options: &str, body: impl FnOnce()) {
-    isolated_with(&[("HSA_DISPATCH_DEVICE", "virtual"), ("HSA_DISPATCH_VIRTUAL", options)], body);
 }
 
 #[test]
@@ -150,6 +148,45 @@ fn constructors_and_variables_work_however_the_file_is_stripped() {
             assert_eq!(stored_by(&get), 77, "{option}");
         }
     });
+}
+
+const MANAGED: &str = r#"
+    __attribute__((managed)) int score = 7;
+    namespace game { __attribute__((managed)) long bonus[3]; }
+    extern "C" __attribute__((global)) void play(int *o) { *o = score += 5 + game::bonus[2]++; }"#;
+
+#[test]
+fn managed_variables_start_from_their_initialisers_and_are_shared_with_the_host() {
+    on_gfx90a(|| {
+        let module = load(Compile::bare_hip(MANAGED, "gfx90a").build());
+        let (play, score) = (module.kernel("play").unwrap(), module.variable("score").unwrap());
+        assert_eq!([stored_by(&play), stored_by(&play)], [12, 18]);
+        assert_eq!(score.get::<i32>().unwrap(), 18);
+        score.set(100).unwrap();
+        assert_eq!(stored_by(&play), 107);
+        assert_eq!(module.variable("game::bonus").unwrap().get::<[i64; 3]>().unwrap(), [0, 0, 3]);
+    });
+}
+
+#[test]
+fn a_raw_executable_gives_the_value_of_a_managed_variable_and_not_its_pointer() {
+    on_gfx90a(|| {
+        let file = Compile::bare_hip(MANAGED, "gfx90a").build();
+        let executable = Executable::from_file(gpu(), file, Loader::Deserialize).unwrap();
+        assert_eq!(executable.variable("score").unwrap().size, 4);
+    });
+}
+
+#[test]
+fn a_file_without_end_is_refused_by_its_first_bytes() {
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    // The pipe stays open, so whoever reads to its end waits for ever.
+    writer.write_all(&[0; 8192]).unwrap();
+    let (gpu, path) = (gpu(), format!("/proc/self/fd/{}", reader.as_raw_fd()));
+    let (sender, refusal) = mpsc::channel();
+    // SAFETY: it is no code.
+    thread::spawn(move || sender.send(unsafe { gpu.load(path) }.unwrap_err()));
+    assert_says(&refusal.recv_timeout(PATIENCE).unwrap(), "not a code object");
 }
 
 #[test]

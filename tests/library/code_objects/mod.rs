@@ -4,11 +4,14 @@
 mod arguments;
 mod geometry;
 mod loading;
+mod machines;
+mod oddities;
+mod phases;
 mod printf;
 mod unserved;
 
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hsa_dispatch::{Args, Error, Grid, Kernel, Module, Result};
 use test_support::{Compile, Finished, corpus, isolated_with};
@@ -24,6 +27,11 @@ fn on_gfx90a(body: impl FnOnce()) {
 fn alone_on_gfx90a(body: impl FnOnce()) -> Option<Finished> {
     let fits = gpu().properties().name == "gfx90a";
     isolated_with(if fits { &[] } else { &[("HSA_DISPATCH_DEVICE", "virtual:gfx90a")] }, body)
+}
+
+/// Runs `body` on virtual GPUs with these options.
+fn on_virtual(options: &str, body: impl FnOnce()) {
+    isolated_with(&[("HSA_DISPATCH_DEVICE", "virtual"), ("HSA_DISPATCH_VIRTUAL", options)], body);
 }
 
 fn load(path: impl AsRef<Path>) -> Module {
@@ -57,6 +65,11 @@ fn hip_v5(source: &str) -> Compile {
     Compile::new("clang-19", "hip", source)
         .flags("--cuda-device-only --offload-arch=gfx90a --rocm-path=/usr -O2")
         .flags(&device_libraries())
+}
+
+fn assemble(source: &str, target: &str) -> PathBuf {
+    let flags = format!("--target=amdgcn-amd-amdhsa -mcpu={target} -mcode-object-version=4");
+    Compile::new("clang-19", "s", source).flags(&flags).build()
 }
 
 fn device_libraries() -> String {

@@ -19,6 +19,9 @@ pub(super) const SOURCE: &str = r#"
                       v / 8.0f, 1e10, "pad", "cut off", 4, v, text);
     }
     KERNEL crowd(int tag) { printf("%d: work-item %d says hello\n", tag, blockIdx.x * blockDim.x + threadIdx.x); }
+    KERNEL bare(const char *text, int length) {
+      __ockl_fprintf_append_string_n(__ockl_fprintf_stderr_begin(), text, length, 1);
+    }
     KERNEL check(int v) { assert(v == 1); }
     KERNEL heap(void **o, size_t bytes) { *o = bytes ? malloc(bytes) : nullptr; }
     KERNEL whole_grid() { cooperative_groups::this_grid().sync(); }"#;
@@ -70,6 +73,22 @@ fn every_conversion_prints_as_in_c_and_the_kernel_gets_the_length() {
             run(&module.kernel("formats").unwrap(), one(), (&mut count, 26, &text)).unwrap();
             assert_eq!(printed.try_recv(), Ok((OutputChannel::Stdout, expected.clone())));
             assert_eq!(count.to_vec().unwrap(), [expected.len() as i32]);
+        }
+    });
+}
+
+/// Triton's `device_assert` sends the condition's source text like this.
+#[test]
+fn text_without_a_final_zero_arrives_whole_at_any_length() {
+    alone_on_gfx90a(|| {
+        let printed = capture();
+        let text = "assertion failed: n % 2 == 0 and size %d is 100% of what it should be, or 7%";
+        let on_gpu = gpu().upload(text.as_bytes()).unwrap();
+        for bare in modules().map(|module| module.kernel("bare").unwrap()) {
+            for length in [1, 7, 8, 9, 16, 21, 56, 64, text.len()] {
+                run(&bare, one(), (&on_gpu, length as i32)).unwrap();
+                assert_eq!(printed.try_recv(), Ok((OutputChannel::Stderr, text[..length].into())));
+            }
         }
     });
 }

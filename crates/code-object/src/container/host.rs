@@ -7,6 +7,7 @@ use object::{archive, elf};
 use super::{bundle, region};
 use crate::elf::{Elf, Identity};
 use crate::error::{Content, Error, Result};
+use crate::metadata;
 
 /// The regions of GPU code in `file`: at least one.
 pub(super) fn regions(file: &[u8]) -> Result<Vec<&[u8]>> {
@@ -40,11 +41,26 @@ fn in_sections(file: Elf<'_>) -> Result<Vec<&[u8]>> {
                 [] => otherwise = Content::DeviceCodeRemoved,
                 contents => regions.push(contents),
             }
+        } else if name.starts_with(b".rocm_kpack_ref\0") {
+            // What is left of `.hip_fatbin` is empty or zeros.
+            return Err(moved_to_kpack(file.contents(section)?));
         } else if name.starts_with(b".nv_fatbin\0") {
             otherwise = Content::Cuda;
         }
     }
     if regions.is_empty() { Err(Error::NotLoadable(otherwise)) } else { Ok(regions) }
+}
+
+fn moved_to_kpack(reference: &[u8]) -> Error {
+    let paths = metadata::kpack_paths(reference).unwrap_or_default();
+    let place = match paths.first() {
+        Some(path) => format!("the .kpack archive {}", path.escape_debug()),
+        None => "a .kpack archive".into(),
+    };
+    Error::Unsupported(format!(
+        "this library's GPU code has been moved to {place}, which cannot be read yet; extract a \
+         code object from there with ROCm's kpack tools"
+    ))
 }
 
 fn in_archive(file: &[u8]) -> Result<Vec<&[u8]>> {

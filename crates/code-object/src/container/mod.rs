@@ -11,12 +11,13 @@ mod region;
 mod select;
 
 use std::fmt;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::TargetId;
 use crate::elf::{Elf, Identity, with_symbol_table};
 use crate::error::{Content, Error, Result};
+use crate::{TargetId, limits};
 use region::Bundles;
 pub(crate) use region::is_container;
 
@@ -27,6 +28,23 @@ pub(crate) use region::is_container;
 #[derive(Clone)]
 pub struct Container<'a> {
     regions: Vec<&'a [u8]>,
+}
+
+/// Reads a file for [`Container::parse`] that may have no end, such as a pipe or a device.
+///
+/// It stops after the first 4 KiB if those already show that the file holds no GPU code, and fails
+/// beyond 4 GiB.
+pub fn read_unmapped(mut source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.by_ref().take(4096).read_to_end(&mut bytes)?;
+    let is_elf = bytes.starts_with(&object::elf::ELFMAG);
+    if is_elf || is_container(&bytes) || bytes.starts_with(&object::archive::MAGIC) {
+        source.take(limits::UNMAPPED_SIZE).read_to_end(&mut bytes)?;
+    }
+    if bytes.len() as u64 > limits::UNMAPPED_SIZE {
+        return Err(io::Error::other("it goes on beyond 4 GiB"));
+    }
+    Ok(bytes)
 }
 
 /// The entries of one bundle that are meant for AMD GPUs.

@@ -41,10 +41,11 @@ pub(crate) fn apply_descriptor(
     kernel.private_segment_size = kernel.private_segment_size.max(found.private_segment_size);
     kernel.kernarg_size = kernel.kernarg_size.max(found.kernarg_size);
     kernel.uses_dynamic_stack |= found.uses_dynamic_stack;
-    if kernel.kernarg_align == 0 {
+    // Older compilers wrote the logarithms of these two.
+    if !kernel.kernarg_align.is_power_of_two() {
         kernel.kernarg_align = found.kernarg_align;
     }
-    if kernel.wavefront_size == 0 {
+    if !matches!(kernel.wavefront_size, 32 | 64) {
         kernel.wavefront_size = found.wavefront_size;
     }
     Ok(())
@@ -68,7 +69,7 @@ fn read_v2(cursor: &mut Cursor<'_>) -> Result<Descriptor> {
         private_segment_size: cursor.at(60).u32()?,
         group_segment_size: cursor.at(64).u32()?,
         kernarg_size: u32::try_from(cursor.at(72).u64()?).unwrap_or(u32::MAX),
-        kernarg_align: 1_u32.checked_shl(cursor.at(100).u8()?.into()).unwrap_or(0),
+        kernarg_align: 1_u32.checked_shl(cursor.at(100).u8()?.into()).unwrap_or(KERNARG_ALIGN),
         wavefront_size: if cursor.at(103).u8()? == 5 { 32 } else { 64 },
     })
 }

@@ -10,6 +10,8 @@ use crate::error::{Content, Error, Result, ensure};
 use crate::metadata::Metadata;
 
 const OS_ABI_HSA: u8 = 64;
+const OS_ABI_PAL: u8 = 65;
+const OS_ABI_MESA: u8 = 66;
 const VERSION_NOTE: u32 = 1;
 const HSAIL_NOTE: u32 = 2;
 const ISA_NOTE: u32 = 3;
@@ -31,19 +33,23 @@ impl Identity {
             elf::EM_NONE if header.e_ident.os_abi == OS_ABI_HSA => return Err(too_old()),
             _ => return refuse(Content::HostOnly),
         }
-        if header.e_ident.os_abi != OS_ABI_HSA {
-            return refuse(Content::Graphics);
-        }
-        let kind = header.e_type.get(LE);
-        if kind == elf::ET_REL {
-            return refuse(Content::Unlinked);
-        }
-        ensure!(
-            kind == elf::ET_DYN,
-            "its ELF type is {kind}, and a code object is a shared object"
-        );
-        let flags = header.e_flags.get(LE);
         let version = header.e_ident.abi_version.saturating_add(2);
+        // The header alone does not tell v1 from an unlinked file, or an early v2 from other code.
+        let noted = if version == 2 { noted_version(file) } else { None };
+        match (header.e_ident.os_abi, header.e_type.get(LE), noted) {
+            (OS_ABI_PAL | OS_ABI_MESA, ..) => return refuse(Content::Graphics),
+            (.., Some(0 | 1)) => return Err(too_old()),
+            (os_abi, _, None) if os_abi != OS_ABI_HSA => return refuse(Content::NotForHsa),
+            (_, elf::ET_REL, _) => return refuse(Content::Unlinked),
+            (_, elf::ET_EXEC, _) => return refuse(Content::NotShared),
+            (_, kind, _) => {
+                ensure!(
+                    kind == elf::ET_DYN,
+                    "its ELF type is {kind}, and a code object is a shared object"
+                );
+            }
+        }
+        let flags = header.e_flags.get(LE);
         if version == 2 {
             return Ok(Self { version, target: target_in_notes(file, flags)? });
         }
@@ -52,17 +58,19 @@ impl Identity {
     }
 }
 
+fn noted_version(file: Elf<'_>) -> Option<u32> {
+    let notes = file.notes().ok()?;
+    let note = notes.iter().find(|note| note.owner == b"AMD" && note.kind == VERSION_NOTE)?;
+    Cursor::new(note.body, "the version note", 0).u32().ok()
+}
+
 fn target_in_notes(file: Elf<'_>, flags: u32) -> Result<TargetId> {
     let notes = file.notes()?;
     let all = |kind| notes.iter().filter(move |note| note.owner == b"AMD" && note.kind == kind);
-    let (Some(version), Some(isa)) = (all(VERSION_NOTE).next(), all(ISA_NOTE).next()) else {
+    let (Some(major), Some(isa)) = (noted_version(file), all(ISA_NOTE).next()) else {
         return Err(Error::Corrupt("a v2 code object lacks its version or ISA note".into()));
     };
-    match Cursor::new(version.body, "the version note", 0).u32()? {
-        2 => {}
-        0 | 1 => return Err(too_old()),
-        major => return Err(Error::Corrupt(format!("a v2 header has a v{major} note"))),
-    }
+    ensure!(major == 2, "a v2 header has a v{major} note");
     // The runtime follows the lengths of the two names without a check.
     for note in all(ISA_NOTE) {
         let mut cursor = Cursor::new(note.body, "the ISA note", 0);

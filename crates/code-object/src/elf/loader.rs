@@ -115,14 +115,27 @@ impl<'a> Image<'a> {
         segment.is_some_and(|index| self.segments.0[index].p_flags.get(LE) & elf::PF_X != 0)
     }
 
+    /// Whether some source file had a `static` variable of this name. Linking may add `.NUMBER`.
+    pub(crate) fn has_local_variable(&self, name: &str) -> Result<bool> {
+        let table = self.static_symbols()?;
+        let is_it = |symbol: &Symbol| {
+            let text = table.names.get(symbol.st_name.get(LE) as usize..).unwrap_or_default();
+            (symbol.st_type(), symbol.st_bind()) == (elf::STT_OBJECT, elf::STB_LOCAL)
+                && matches!(text.strip_prefix(name.as_bytes()), Some([0 | b'.', ..]))
+        };
+        Ok(table.symbols.iter().any(is_it))
+    }
+
+    fn static_symbols(&self) -> Result<SymbolTable<'a>> {
+        match self.sections.iter().find(|section| section.sh_type.get(LE) == elf::SHT_SYMTAB) {
+            Some(section) => self.symbol_table(section),
+            None => Ok(SymbolTable { symbols: &[], names: &[] }),
+        }
+    }
+
     /// The names of the functions whose machine code passes `test`.
     pub(crate) fn functions_where(&mut self, test: impl Fn(&[u8]) -> bool) -> Result<Vec<&'a str>> {
-        let mut tables = self.sections.iter();
-        let Some(section) = tables.find(|section| section.sh_type.get(LE) == elf::SHT_SYMTAB)
-        else {
-            return Ok(Vec::new());
-        };
-        let table = self.symbol_table(section)?;
+        let table = self.static_symbols()?;
         // Aliases share their code, so the bytes that are read have a bound.
         let (mut names, mut budget) = (Vec::new(), self.file.data.len().saturating_mul(8));
         for symbol in table.symbols {

@@ -35,11 +35,22 @@ impl Metadata {
                     schema::document(&mut Reader::new(tokens), &mut metadata)?;
                 }
                 (b"AMD", YAML_NOTE) => {
-                    schema::document(&mut Reader::new(yaml::Yaml::new(note.body)?), &mut metadata)?;
+                    let text = yaml::text_of(note.body);
+                    schema::document(&mut Reader::new(yaml::Yaml::new(&text)), &mut metadata)?;
                 }
                 _ => {}
             }
         }
         Ok(metadata)
     }
+}
+
+/// The archives that a library's `.rocm_kpack_ref` section names, relative to the library.
+pub(crate) fn kpack_paths(section: &[u8]) -> Result<Vec<String>> {
+    let mut paths = Vec::new();
+    Reader::new(message_pack::MessagePack::new(section)).map(|reader, key| match key {
+        "kpack_search_paths" => reader.list(Reader::string).map(|listed| paths = listed),
+        _ => reader.skip(),
+    })?;
+    Ok(paths.into_iter().flatten().collect())
 }

@@ -54,7 +54,7 @@ impl<'a, T: Tokens<'a>> Reader<'a, T> {
         Ok(token)
     }
 
-    pub(super) fn expected(&self, what: &str) -> Error {
+    fn expected(&self, what: &str) -> Error {
         Error::Metadata(format!("expected {what} at `{}`", self.key.escape_debug()))
     }
 
@@ -71,6 +71,7 @@ impl<'a, T: Tokens<'a>> Reader<'a, T> {
                     self.key.clone_from(&key);
                     entry(self, &key)?;
                 }
+                Token::Number(_) | Token::Other => self.skip()?,
                 _ => return Err(self.expected("another key")),
             }
         }
@@ -91,34 +92,62 @@ impl<'a, T: Tokens<'a>> Reader<'a, T> {
         }
     }
 
-    pub(super) fn text(&mut self) -> Result<Cow<'a, str>> {
+    /// Like [`Self::list`], where a scalar such as YAML's null stands for no items.
+    pub(super) fn list_or_nothing<V>(
+        &mut self,
+        item: impl FnMut(&mut Self) -> Result<V>,
+    ) -> Result<Vec<V>> {
         match self.next()? {
-            Token::Text(text) => Ok(text),
-            // The assembler guesses a scalar's type from its look, so `.name: n` becomes false.
-            Token::Number(number) => Ok(number.to_string().into()),
-            _ => Err(self.expected("a string")),
+            Token::Text(_) | Token::Other => Ok(Vec::new()),
+            first => {
+                self.peeked = Some(first);
+                self.list(item)
+            }
         }
     }
 
-    pub(super) fn string(&mut self) -> Result<String> {
-        self.text().map(Cow::into_owned)
+    /// The next value, with a list or map skipped and given as [`Token::Other`].
+    fn scalar(&mut self) -> Result<Token<'a>> {
+        match self.next()? {
+            first @ (Token::Map | Token::List | Token::End) => {
+                self.peeked = Some(first);
+                self.skip().map(|()| Token::Other)
+            }
+            scalar => Ok(scalar),
+        }
     }
 
-    pub(super) fn number(&mut self) -> Result<u32> {
-        let number = match self.next()? {
+    /// `None` for a value of another type.
+    pub(super) fn text(&mut self) -> Result<Option<Cow<'a, str>>> {
+        Ok(match self.scalar()? {
+            Token::Text(text) => Some(text),
+            // The assembler guesses a scalar's type from its look, so `.name: n` becomes false.
+            Token::Number(number) => Some(number.to_string().into()),
+            _ => None,
+        })
+    }
+
+    pub(super) fn string(&mut self) -> Result<Option<String>> {
+        Ok(self.text()?.map(Cow::into_owned))
+    }
+
+    /// `None` for a value of another type, or beyond 32 bits.
+    pub(super) fn number(&mut self) -> Result<Option<u32>> {
+        Ok(match self.scalar()? {
             Token::Number(number) => u32::try_from(number).ok(),
-            Token::Text(text) => match &*text {
-                "false" => Some(0),
-                "true" => Some(1),
-                digits => digits.parse().ok(),
+            Token::Text(text) => match (&*text, text.strip_prefix("0x")) {
+                ("false" | "False", _) => Some(0),
+                ("true" | "True", _) => Some(1),
+                (_, Some(digits)) => u32::from_str_radix(digits, 16).ok(),
+                (digits, None) => digits.parse().ok(),
             },
             _ => None,
-        };
-        number.ok_or_else(|| self.expected("a 32-bit number"))
+        })
     }
 
-    pub(super) fn flag(&mut self) -> Result<bool> {
-        Ok(self.number()? != 0)
+    /// A number that no other part of the file can stand in for.
+    pub(super) fn required_number(&mut self) -> Result<u32> {
+        self.number()?.ok_or_else(|| self.expected("a 32-bit number"))
     }
 
     pub(super) fn skip(&mut self) -> Result<()> {

@@ -1,4 +1,7 @@
 //! What the metadata's keys mean. Dotted names are from v3 on, and capitalised ones are v2's.
+//!
+//! The runtime reads no metadata, so files in real use have all kinds of slips in it. A value of
+//! the wrong type counts as absent, unless a launch would then put an argument in the wrong place.
 
 use super::Metadata;
 use super::reader::{Reader, Tokens};
@@ -11,23 +14,26 @@ pub(super) fn document<'a, T: Tokens<'a>>(
 ) -> Result<()> {
     reader.map(|reader, key| {
         match key {
-            "amdhsa.kernels" | "Kernels" => metadata.kernels.extend(reader.list(kernel)?),
-            "amdhsa.printf" | "Printf" => metadata.printf_formats.extend(reader.list(format)?),
-            "amdhsa.target" => metadata.target = Some(reader.string()?),
+            "amdhsa.kernels" | "Kernels" => {
+                metadata.kernels.extend(reader.list_or_nothing(kernel)?)
+            }
+            "amdhsa.printf" | "Printf" => {
+                let records = reader.list_or_nothing(Reader::string)?.into_iter().flatten();
+                metadata.printf_formats.extend(records.filter(|record| record.contains(':')));
+            }
+            "amdhsa.target" => metadata.target = reader.string()?,
             _ => reader.skip()?,
         }
         Ok(())
     })
 }
 
-fn format<'a, T: Tokens<'a>>(reader: &mut Reader<'a, T>) -> Result<String> {
-    let format = reader.string()?;
-    if format.contains(':') { Ok(format) } else { Err(reader.expected("a printf record")) }
-}
-
 fn kernel<'a, T: Tokens<'a>>(reader: &mut Reader<'a, T>) -> Result<Kernel> {
     let mut kernel = Kernel { args: Some(Vec::new()), ..Kernel::default() };
     reader.map(|reader, key| kernel_field(reader, key, &mut kernel))?;
+    if kernel.name.is_empty() {
+        kernel.name = kernel.symbol.trim_end_matches(".kd").into();
+    }
     if kernel.name.is_empty() {
         return Err(Error::Metadata("a kernel has no name".into()));
     }
@@ -39,50 +45,48 @@ fn kernel_field<'a, T: Tokens<'a>>(
     key: &str,
     kernel: &mut Kernel,
 ) -> Result<()> {
+    let mut or_zero = || reader.number().map(Option::unwrap_or_default);
     match key {
-        ".name" | "Name" => kernel.name = reader.string()?,
+        ".name" | "Name" => kernel.name = reader.string()?.unwrap_or_default(),
         // v2's `SymbolName` names no symbol, so it is left out.
-        ".symbol" => kernel.symbol = reader.string()?,
+        ".symbol" => kernel.symbol = reader.string()?.unwrap_or_default(),
         ".kind" => {
-            kernel.kind = match &*reader.text()? {
-                "init" => KernelKind::Init,
-                "fini" => KernelKind::Fini,
+            kernel.kind = match reader.text()?.as_deref() {
+                Some("init") => KernelKind::Init,
+                Some("fini") => KernelKind::Fini,
                 _ => KernelKind::Normal,
             }
         }
         ".args" | "Args" => {
             let mut end = 0;
-            kernel.args = Some(reader.list(|reader| argument(reader, &mut end))?);
+            kernel.args = Some(reader.list_or_nothing(|reader| argument(reader, &mut end))?);
         }
         "Attrs" | "CodeProps" => reader.map(|reader, key| kernel_field(reader, key, kernel))?,
-        ".kernarg_segment_size" | "KernargSegmentSize" => kernel.kernarg_size = reader.number()?,
-        ".kernarg_segment_align" | "KernargSegmentAlign" => {
-            kernel.kernarg_align = reader.number()?
-        }
+        ".kernarg_segment_size" | "KernargSegmentSize" => kernel.kernarg_size = or_zero()?,
+        ".kernarg_segment_align" | "KernargSegmentAlign" => kernel.kernarg_align = or_zero()?,
         ".group_segment_fixed_size" | "GroupSegmentFixedSize" => {
-            kernel.group_segment_size = reader.number()?;
+            kernel.group_segment_size = or_zero()?;
         }
         ".private_segment_fixed_size" | "PrivateSegmentFixedSize" => {
-            kernel.private_segment_size = reader.number()?;
+            kernel.private_segment_size = or_zero()?;
         }
-        ".uses_dynamic_stack" | "IsDynamicCallStack" => {
-            kernel.uses_dynamic_stack = reader.flag()?
-        }
+        ".uses_dynamic_stack" | "IsDynamicCallStack" => kernel.uses_dynamic_stack = or_zero()? != 0,
         ".max_flat_workgroup_size" | "MaxFlatWorkGroupSize" => {
-            kernel.max_group_size = Some(reader.number()?).filter(|&size| size != 0);
+            kernel.max_group_size = reader.number()?.filter(|&size| size != 0);
         }
         ".reqd_workgroup_size" | "ReqdWorkGroupSize" => {
-            let size = <[u32; 3]>::try_from(reader.list(Reader::number)?);
-            let size = size.map_err(|_| reader.expected("three numbers"))?;
-            kernel.required_group_size = (size != [0; 3]).then_some(size);
+            let sizes = reader.list_or_nothing(Reader::required_number)?;
+            let size = |axis| sizes.get(axis).map_or(1, |&size: &u32| size.max(1));
+            let is_stated = sizes.iter().any(|&size| size != 0);
+            kernel.required_group_size = is_stated.then(|| std::array::from_fn(size));
         }
-        ".uniform_work_group_size" => kernel.uniform_groups = reader.flag()?,
-        ".wavefront_size" | "WavefrontSize" => kernel.wavefront_size = reader.number()?,
-        ".sgpr_count" | "NumSGPRs" => kernel.sgpr_count = Some(reader.number()?),
-        ".vgpr_count" | "NumVGPRs" => kernel.vgpr_count = Some(reader.number()?),
-        ".agpr_count" => kernel.agpr_count = Some(reader.number()?),
-        ".sgpr_spill_count" | "NumSpilledSGPRs" => kernel.sgpr_spill_count = Some(reader.number()?),
-        ".vgpr_spill_count" | "NumSpilledVGPRs" => kernel.vgpr_spill_count = Some(reader.number()?),
+        ".uniform_work_group_size" => kernel.uniform_groups = or_zero()? != 0,
+        ".wavefront_size" | "WavefrontSize" => kernel.wavefront_size = or_zero()?,
+        ".sgpr_count" | "NumSGPRs" => kernel.sgpr_count = reader.number()?,
+        ".vgpr_count" | "NumVGPRs" => kernel.vgpr_count = reader.number()?,
+        ".agpr_count" => kernel.agpr_count = reader.number()?,
+        ".sgpr_spill_count" | "NumSpilledSGPRs" => kernel.sgpr_spill_count = reader.number()?,
+        ".vgpr_spill_count" | "NumSpilledVGPRs" => kernel.vgpr_spill_count = reader.number()?,
         _ => reader.skip()?,
     }
     Ok(())
@@ -91,20 +95,23 @@ fn kernel_field<'a, T: Tokens<'a>>(
 /// `end` is where the previous argument ends: v2 gives alignments in place of offsets.
 fn argument<'a, T: Tokens<'a>>(reader: &mut Reader<'a, T>, end: &mut u32) -> Result<Arg> {
     let (mut name, mut type_name, mut kind) = (None, None, None);
-    let (mut offset, mut size, mut pointee_align) = (None, None, None);
+    let (mut offset, mut align, mut size, mut pointee_align) = (None, None, None, None);
     reader.map(|reader, key| {
         match key {
-            ".name" | "Name" => name = Some(reader.string()?),
-            ".type_name" | "TypeName" => type_name = Some(reader.string()?),
-            ".value_kind" | "ValueKind" => kind = Some(ArgKind::from_metadata(&reader.text()?)),
-            ".offset" => offset = Some(reader.number()?),
-            "Align" => offset = end.checked_next_multiple_of(reader.number()?),
-            ".size" | "Size" => size = Some(reader.number()?),
-            ".pointee_align" | "PointeeAlign" => pointee_align = Some(reader.number()?),
+            ".name" | "Name" => name = reader.string()?,
+            ".type_name" | "TypeName" => type_name = reader.string()?,
+            ".value_kind" | "ValueKind" => {
+                kind = reader.text()?.map(|text| ArgKind::from_metadata(&text));
+            }
+            ".offset" => offset = Some(reader.required_number()?),
+            "Align" => align = Some(reader.required_number()?),
+            ".size" | "Size" => size = Some(reader.required_number()?),
+            ".pointee_align" | "PointeeAlign" => pointee_align = reader.number()?,
             _ => reader.skip()?,
         }
         Ok(())
     })?;
+    let offset = offset.or_else(|| end.checked_next_multiple_of(align?.max(1)));
     let (Some(kind), Some(offset), Some(size)) = (kind, offset, size) else {
         return Err(Error::Metadata("an argument lacks its kind, offset or size".into()));
     };

@@ -1,5 +1,7 @@
 //! YAML as tokens.
 
+use std::borrow::Cow;
+
 use saphyr_parser::{Event, Parser, StrInput};
 
 use super::reader::{Token, Tokens};
@@ -7,11 +9,14 @@ use crate::error::{Error, Result};
 
 pub(super) struct Yaml<'a>(Parser<'a, StrInput<'a>>);
 
+/// The text of a note. Names and `printf` formats in it may be in any encoding.
+pub(super) fn text_of(note: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(note.split(|&byte| byte == 0).next().unwrap_or(note))
+}
+
 impl<'a> Yaml<'a> {
-    pub(super) fn new(note: &'a [u8]) -> Result<Self> {
-        let text = note.split(|&byte| byte == 0).next().unwrap_or(note);
-        let text = str::from_utf8(text).map_err(|_| invalid("it is not UTF-8"))?;
-        Ok(Self(Parser::new_from_str(text)))
+    pub(super) fn new(text: &'a str) -> Self {
+        Self(Parser::new_from_str(text))
     }
 }
 

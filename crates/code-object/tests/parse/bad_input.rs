@@ -3,6 +3,7 @@
 use std::fs;
 
 use code_object::Error;
+use test_support::Compile;
 
 use crate::build::{Patch, bundle, compressed};
 use crate::{assert_refused, parse_all, read};
@@ -25,6 +26,7 @@ fn the_wrong_kind_of_file_is_named_with_what_to_do() {
     assert_refused(&bundle(&[("host-x86_64-unknown-linux", b"x")]), "no code for an AMD GPU");
     assert_refused(&bundle(&[("hip-spirv64-amd-amdhsa", b"\x03\x02\x23\x07")]), "SPIR-V");
     assert_refused(b"!<arch>\n", "no code for an AMD GPU");
+    assert_refused(b"HSA BRIG\x01\0", "HSAIL");
     assert_refused(b"!<thin>\n", "thin archive");
     assert_refused(&zeros(1), "unpack it first");
     assert_refused(b"\0\x01\x02", "not a code object");
@@ -36,6 +38,12 @@ fn an_elf_file_for_something_else_is_named() {
     assert_refused(&Patch::of("asm.co").set(7, &[65]).0, "graphics driver");
     assert_refused(&Patch::of("asm.co").set(4, &[1]).0, "32-bit");
     assert_refused(&Patch::of("asm.co").set(18, &[0, 0]).0, "older than v2");
+    assert_refused(&Patch::of("asm.co").set(7, &[0]).0, "not compiled for the HSA runtime");
+    assert_refused(&Patch::of("asm.co").set(16, &[2]).0, "linked as a program");
+    // Version 1 has the ELF type of an unlinked file.
+    let old = Patch::of("cl15-v2-gfx906.co").set(16, &[1]);
+    let version = old.after(b"\x01\0\0\0AMD\0");
+    assert_refused(&old.set(version, &[1]).0, "older than v2");
     let host = Patch::of("host22-default.o");
     let (header, _) = host.section(".hip_fatbin");
     assert_refused(&host.set(header + 4, &[8]).0, "GPU code has been taken out");
@@ -106,24 +114,45 @@ fn metadata_may_nest_only_so_deep() {
     );
 }
 
+/// `asm.co` with `value` just after the first `key`.
+fn asm_with(key: &[u8], value: &[u8]) -> Vec<u8> {
+    let file = Patch::of("asm.co");
+    let offset = file.after(key);
+    file.set(offset, value).0
+}
+
 #[test]
-fn metadata_that_a_launcher_could_not_trust_is_refused() {
-    for (key, value, words) in [
-        (&b".offset"[..], &[100][..], "outside the kernarg segment of 8 bytes"),
-        (b".kernarg_segment_align", &[3], "3 is not a usable alignment"),
-        (b".wavefront_size", &[5], "a wave has 5 lanes"),
-        (b".sgpr_count", &[0xff], "expected a 32-bit number at `.sgpr_count`"),
-        (b".symbol\xaa", b"x", "`xtore42.kd` is not exported"),
-        (b".value_kin", b"g", "lacks its kind"),
-        (b"amdhsa.kernels", &[0xc1], "not MessagePack"),
-    ] {
-        let file = Patch::of("asm.co");
-        let offset = file.after(key);
-        assert_refused(&file.set(offset, value).0, words);
-    }
+fn metadata_that_leaves_the_arguments_in_doubt_is_refused() {
+    assert_refused(&asm_with(b".offset", &[0xff]), "expected a 32-bit number at `.offset`");
+    assert_refused(&asm_with(b".value_kin", b"g"), "lacks its kind");
+    assert_refused(&asm_with(b"amdhsa.kernels", &[0xc1]), "not MessagePack");
     let file = Patch::of("cl19-v5-gfx90a.co");
     let size = file.after(b"\xa5.size\x02") - 1;
-    assert_refused(&file.set(size, &[8]).0, "hidden_group_size_x has 8 bytes, not 2");
+    assert_refused(&file.set(size, &[1]).0, "hidden_group_size_x has 1 bytes, not 2");
+}
+
+#[test]
+fn other_slips_in_the_metadata_are_put_right() {
+    let first = |file: &[u8]| parse_all(file).unwrap().remove(0).kernels.remove(0);
+    assert_eq!(first(&asm_with(b".offset", &[100])).kernarg_size, 108);
+    assert_eq!(first(&asm_with(b".kernarg_segment_align", &[3])).kernarg_align, 16);
+    assert_eq!(first(&asm_with(b".wavefront_size", &[5])).wavefront_size, 64);
+    assert_eq!(first(&asm_with(b".sgpr_count", &[0xff])).sgpr_count, None);
+    assert_eq!(first(&asm_with(b".symbol\xaa", b"x")), first(&read("asm.co")));
+    let file = Patch::of("cl19-v5-gfx90a.co");
+    let size = file.after(b"\xa5.size\x02") - 1;
+    assert_eq!(first(&file.set(size, &[8]).0), first(&read("cl19-v5-gfx90a.co")));
+}
+
+#[test]
+fn a_library_whose_code_has_moved_to_a_kpack_archive_names_it() {
+    let source = r#"
+        __attribute__((used, section(".hip_fatbin"))) static const char gone[4096] = {0};
+        __attribute__((used, section(".rocm_kpack_ref"))) static const char reference[] =
+            "\x82\xab" "kernel_name" "\xa1" "x" "\xb2" "kpack_search_paths" "\x91\xad" "../blas.kpack";"#;
+    let library = Compile::new("cc", "c", source).flags("-shared").build();
+    assert_refused(&fs::read(library).unwrap(), "moved to the .kpack archive ../blas.kpack");
+    assert_refused(b"KPAK\x01\0\0\0", "this is a .kpack archive");
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn refused(offset: usize, bytes: &[u8], words: &str) {
 
 #[test]
 fn the_header_is_checked() {
-    refused(16, &[2], "ELF type is 2");
+    refused(16, &[4], "ELF type is 4");
     refused(20, &[0], "ELF version");
     refused(32, FAR, "the program header table");
     refused(40, FAR, "the section header table");

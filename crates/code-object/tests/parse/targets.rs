@@ -129,3 +129,18 @@ fn an_unknown_processor_takes_its_name_from_the_metadata() {
     let file = Patch::of("nometa.co").set(48, &[0xee]).0;
     assert_eq!(parse_all(&file).unwrap()[0].target.to_string(), "unknown-0xee");
 }
+
+#[test]
+fn the_newest_processors_are_known_by_number_without_metadata() {
+    // From LLVM's `EF_AMDGPU_MACH` values.
+    for (number, name) in [
+        (0x50, "gfx1310"),
+        (0x57, "gfx1154"),
+        (0x5c, "gfx1172"),
+        (0x5d, "gfx1170"),
+        (0x5e, "gfx1171"),
+    ] {
+        let file = Patch::of("nometa.co").set(48, &[number, 0]).0;
+        assert_eq!(parse_all(&file).unwrap()[0].target.processor(), name);
+    }
+}

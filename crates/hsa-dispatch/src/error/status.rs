@@ -12,12 +12,19 @@ macro_rules! names {
     ($code:expr; $($name:ident)*) => {
         match $code {
             $(hsa_sys::$name => Some(stringify!($name)),)*
+            // These are newer than the headers that the bindings come from.
+            47 => Some("HSA_STATUS_ERROR_NOT_SUPPORTED"),
+            48 => Some("HSA_STATUS_ERROR_XNACK_DISABLED"),
+            Status::INVALID_DISPATCH_PARAMETERS => Some("HSA_STATUS_ERROR_INVALID_DISPATCH_PARAMETERS"),
+            50 => Some("HSA_STATUS_ERROR_RESOURCE_NOT_READY"),
             _ => None,
         }
     };
 }
 
 impl Status {
+    pub(crate) const INVALID_DISPATCH_PARAMETERS: u32 = 49;
+
     /// The code's name in the HSA headers.
     pub fn name(self) -> Option<&'static str> {
         names!(self.0;

@@ -1,7 +1,7 @@
 //! Reading a file that holds code objects.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use memmap2::Mmap;
@@ -10,11 +10,8 @@ use crate::error::{Error, Result, error};
 
 /// Runs `read` on a copy of the file's bytes.
 pub(super) fn with_file<R>(path: &Path, read: impl FnOnce(&[u8]) -> Result<R>) -> Result<R> {
-    // A device may never end.
-    const LONGEST: u64 = 1 << 31;
-    let mut bytes = Vec::new();
-    let copied = File::open(path).and_then(|file| file.take(LONGEST).read_to_end(&mut bytes));
-    copied.map_err(|cause| unreadable(path, cause))?;
+    let copied = File::open(path).and_then(code_object::read_unmapped);
+    let bytes = copied.map_err(|cause| unreadable(path, cause))?;
     read(&bytes).map_err(|cause| unloadable(path, cause))
 }
 

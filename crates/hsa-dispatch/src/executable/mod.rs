@@ -25,6 +25,9 @@ use crate::{Gpu, raw::Profile};
 /// every executable without that one's lock, while a load may be adding to them.
 static SEGMENTS: RwLock<()> = RwLock::new(());
 
+/// Ends the name of the symbol that holds a managed variable's value.
+pub(crate) const MANAGED: &str = ".managed";
+
 /// Which of the runtime's two ways loads a code object. They give the same executable.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -133,7 +136,24 @@ impl Executable {
             // SAFETY: the executable is live, and the options may be null.
             .and_then(|()| unsafe { call!(api, hsa_executable_freeze(handle, ptr::null())) })
             .map_err(|cause| explain_refusal(cause, gpu, object))?;
+        executable.bind_managed_variables(object)?;
         Ok(executable)
+    }
+
+    /// The compiler makes a `__managed__` variable a pointer, and leaves setting it to the host.
+    fn bind_managed_variables(&self, object: &CodeObject) -> Result<()> {
+        let names = object.variables.iter().filter_map(|value| value.name.strip_suffix(MANAGED));
+        for name in names {
+            let Some(pointer) = self.exact_variable(name)?.filter(|pointer| pointer.size == 8)
+            else {
+                continue;
+            };
+            let value = self.variable(name)?.address;
+            let (to, from) = (pointer.address as *mut _, (&raw const value).cast());
+            // SAFETY: both have 8 bytes, and none of the executable's kernels has run yet.
+            unsafe { call!(self.gpu.api(), hsa_memory_copy(to, from, 8)) }?;
+        }
+        Ok(())
     }
 
     fn load_with_reader(&mut self) -> Result<()> {
@@ -222,16 +242,22 @@ impl Executable {
         Ok(KernelSymbol { object, descriptor, handle })
     }
 
-    /// The global variable with this linker name.
+    /// The global variable with this linker name. For a managed one, that is its value.
     pub fn variable(&self, name: &str) -> Result<VariableSymbol> {
-        let handle = self.symbol(name, HSA_SYMBOL_KIND_VARIABLE)?;
-        let handle =
-            handle.ok_or_else(|| error!(NotFound, "the code object has no variable {name:?}"))?;
+        let variable = match self.exact_variable(&format!("{name}{MANAGED}"))? {
+            None => self.exact_variable(name)?,
+            managed => managed,
+        };
+        variable.ok_or_else(|| error!(NotFound, "the code object has no variable {name:?}"))
+    }
+
+    fn exact_variable(&self, name: &str) -> Result<Option<VariableSymbol>> {
+        let Some(handle) = self.symbol(name, HSA_SYMBOL_KIND_VARIABLE)? else { return Ok(None) };
         // SAFETY: the attributes are a `uint64_t` and a `uint32_t`.
         unsafe {
             let address = self.attribute(handle, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS)?;
             let size = self.attribute(handle, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE)?;
-            Ok(VariableSymbol { address, size, handle })
+            Ok(Some(VariableSymbol { address, size, handle }))
         }
     }
 

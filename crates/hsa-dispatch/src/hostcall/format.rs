@@ -1,24 +1,25 @@
 //! C's `printf`, on the words that a kernel sends.
 //!
 //! The format comes first, then the arguments: one word for each number or pointer, and for each
-//! string its bytes. A string ends with a NUL and is padded to a whole word.
+//! string its bytes. A string ends with a NUL or with the message, and is padded to a whole word.
 
 use std::ffi::{CString, c_int};
 
 /// Bounds a field's width and precision, so that a wrong argument cannot ask for gigabytes.
 const WIDEST: c_int = 1 << 20;
 
-/// Like HIP, this stops at a conversion that is unknown or has no argument left.
+/// From a conversion that is unknown or has no argument left, the format is printed as it is:
+/// Triton sends the source text of a failed assertion as a format, and that may hold a `%`.
 pub(super) fn format(words: &[u64]) -> Vec<u8> {
     let mut arguments = Arguments(words);
     let format = arguments.string().unwrap_or_default();
     let (mut rest, mut text) = (&format[..], Vec::new());
     loop {
         text.extend(take_while(&mut rest, |byte| byte != b'%'));
-        let field = eat(&mut rest, b"%").then(|| convert(&mut rest, &mut arguments));
-        match field.flatten() {
+        let unconverted = rest;
+        match eat(&mut rest, b"%").then(|| convert(&mut rest, &mut arguments)).flatten() {
             Some(field) => text.extend(field),
-            None => return text,
+            None => return [&text, unconverted].concat(),
         }
     }
 }
@@ -31,9 +32,10 @@ impl Arguments<'_> {
     }
 
     fn string(&mut self) -> Option<Vec<u8>> {
+        self.0.first()?;
         let bytes = self.0.iter().flat_map(|word| word.to_le_bytes());
         let string: Vec<u8> = bytes.take_while(|&byte| byte != 0).collect();
-        self.0 = self.0.get(string.len() / 8 + 1..)?;
+        self.0 = self.0.get(string.len() / 8 + 1..).unwrap_or_default();
         Some(string)
     }
 }
@@ -142,10 +144,11 @@ mod tests {
     }
 
     #[test]
-    fn a_wrong_format_ends_the_text_and_writes_nowhere() {
-        assert_eq!(printed("a%nb%d", &[8]), "ab");
-        assert_eq!(printed("a%1$sb", &[8]), "a");
-        assert_eq!(printed("a%s", &[u64::MAX]), "a");
+    fn a_wrong_format_is_printed_as_it_is_and_writes_nowhere() {
+        assert_eq!(printed("a%nb%d", &[8]), "ab%d");
+        assert_eq!(printed("a%1$sb", &[8]), "a%1$sb");
+        assert_eq!(printed("a%s", &[]), "a%s");
+        assert_eq!(printed("a%s", &[u64::from_le_bytes(*b"no final")]), "ano final");
         assert_eq!(printed("%99999999999d", &[1]).len(), WIDEST as usize);
         assert_eq!(format(&[]), b"");
     }

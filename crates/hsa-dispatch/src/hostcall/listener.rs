@@ -1,18 +1,19 @@
-//! The thread that answers one GPU's hostcalls. It sleeps in the driver until a wave rings.
+//! The thread that answers one GPU's hostcalls of one protocol. It sleeps until a wave rings.
 
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
-use std::{ptr, slice, thread};
+use std::{ptr, thread};
 
 use hsa_sys::{HSA_SIGNAL_CONDITION_NE, HSA_WAIT_STATE_BLOCKED};
 use parking_lot::Mutex;
 
-use super::buffer::{Buffer, Slot};
 use super::messages::Messages;
 use super::output::{self, DeviceOutput, OutputChannel};
-use super::{format, in_flight, unserved};
+use super::packet::{Buffer, Slot, address_of, zeros};
+use super::phase::PhaseBuffer;
+use super::stack::StackBuffer;
+use super::{Protocol, format, in_flight, unserved};
 use crate::error::{Result, error};
-use crate::memory::Allocation;
 use crate::raw::{Condition, QueueHandle, Signal};
 use crate::runtime::health;
 use crate::{Gpu, Wait, queue};
@@ -22,6 +23,9 @@ const PRINTF_SERVICE: u32 = 2;
 const HEAP_BYTES: usize = 128 << 10;
 /// How long after a call the thread looks for packets that killed waves have lost.
 const RECOVERY_DELAY: Duration = Duration::from_millis(50);
+/// The pauses between looks for calls that come without a ring. They double while none comes.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// Like the runtime, a service lasts as long as the process.
 static SERVICES: Mutex<Vec<&'static Service>> = Mutex::new(Vec::new());
@@ -36,7 +40,8 @@ pub(crate) fn wait_for_refusals() {
 
 pub(super) struct Service {
     gpu: Gpu,
-    pub(super) buffer: Buffer,
+    protocol: Protocol,
+    pub(super) buffer: Box<dyn Buffer>,
     /// The address of an empty heap. With it `malloc` asks the host for memory, and is refused there.
     pub(super) heap: u64,
     doorbell: Signal,
@@ -45,19 +50,19 @@ pub(super) struct Service {
 }
 
 impl Service {
-    pub(super) fn running(gpu: Gpu) -> Option<&'static Self> {
-        SERVICES.lock().iter().copied().find(|service| service.gpu == gpu)
+    pub(super) fn running(gpu: Gpu) -> Vec<&'static Self> {
+        SERVICES.lock().iter().copied().filter(|service| service.gpu == gpu).collect()
     }
 
-    pub(super) fn start(gpu: Gpu) -> Result<&'static Self> {
+    pub(super) fn start(gpu: Gpu, protocol: Protocol) -> Result<&'static Self> {
         // Not the lock of `SERVICES`, which the runtime's error callback takes.
         static STARTING: Mutex<()> = Mutex::new(());
         let _alone = STARTING.lock();
-        if let Some(service) = Self::running(gpu) {
+        if let Some(service) = Self::running(gpu).into_iter().find(|it| it.protocol == protocol) {
             return Ok(service);
         }
-        let service =
-            Self::new(gpu).map_err(|cause| cause.during("cannot set up device printf"))?;
+        let service = Self::new(gpu, protocol)
+            .map_err(|cause| cause.during("cannot set up device printf"))?;
         let service: &'static Self = Box::leak(Box::new(service));
         let listener = Listener { service, messages: Messages::default() };
         let spawned = thread::Builder::new().name("hsa-hostcall".into()).spawn(|| listener.run());
@@ -68,24 +73,26 @@ impl Service {
         Ok(service)
     }
 
-    fn new(gpu: Gpu) -> Result<Self> {
+    fn new(gpu: Gpu, protocol: Protocol) -> Result<Self> {
         let properties = gpu.properties();
         // Twice what the GPU holds: waves that were preempted or killed also keep their packets.
         let waves = 2 * (properties.compute_units * properties.max_waves_per_compute_unit) as usize;
-        let words = Buffer::words_for(waves);
-        let doorbell = gpu.runtime().signal(0)?;
-        let memory = Allocation::from_pool(gpu.host_pool()?, HEAP_BYTES + words * 8)?;
-        let heap = memory.location.address;
-        std::mem::forget(memory);
-        let start = ptr::with_exposed_provenance_mut::<u8>(heap as usize);
-        // SAFETY: this is page-aligned host memory of that size, which is never freed, and which the
-        // host uses only through these atomics from here on.
-        let words = unsafe {
-            start.write_bytes(0, HEAP_BYTES);
-            slice::from_raw_parts(start.add(HEAP_BYTES).cast::<AtomicU64>(), words)
+        let (doorbell, pool) = (gpu.runtime().signal(0)?, gpu.host_pool()?);
+        let handle = doorbell.as_raw().handle;
+        // SAFETY: they are atomic integers.
+        let words = |count| unsafe { zeros::<AtomicU64>(pool, count) };
+        let heap = address_of(words(HEAP_BYTES / 8)?);
+        let buffer: Box<dyn Buffer> = match protocol {
+            Protocol::Phase => Box::new(PhaseBuffer::new(gpu, waves, handle)?),
+            Protocol::Stack => {
+                let words = words(StackBuffer::words_for(waves))?;
+                // SAFETY: a handle is the address of an `amd_signal_t`, and this one is never
+                // destroyed. The runtime writes its first word only when it creates the signal.
+                let kind = unsafe { &*ptr::with_exposed_provenance(handle as usize) };
+                Box::new(StackBuffer::new(words, waves, kind))
+            }
         };
-        let buffer = Buffer::new(words, waves, doorbell.as_raw().handle);
-        Ok(Self { gpu, buffer, heap, doorbell, assertion: Mutex::new(None) })
+        Ok(Self { gpu, protocol, buffer, heap, doorbell, assertion: Mutex::new(None) })
     }
 
     /// Sleeps until the doorbell is no longer `seen`, or for `limit`.
@@ -131,7 +138,7 @@ struct Listener {
 impl Listener {
     fn run(mut self) {
         let service = self.service;
-        let (mut all_free, mut round) = (true, 0_u16);
+        let (mut all_free, mut pause) = (true, LONGEST_PAUSE);
         while !health::alarmed() {
             // Read first, so that a ring during the work is not slept through.
             let seen = service.doorbell.value();
@@ -144,11 +151,17 @@ impl Listener {
                 }
             }
             all_free &= !was_called;
-            service.sleep(seen, (!all_free).then_some(RECOVERY_DELAY));
-            if !all_free && service.doorbell.value() == seen {
-                round = round.wrapping_add(1);
+            pause = if was_called { SHORTEST_PAUSE } else { LONGEST_PAUSE.min(2 * pause) };
+            let limit = match service.protocol {
+                Protocol::Stack => (!all_free).then_some(RECOVERY_DELAY),
+                Protocol::Phase => Some(pause),
+            };
+            service.sleep(seen, limit);
+            if service.doorbell.value() != seen {
+                pause = SHORTEST_PAUSE;
+            } else if !all_free && limit >= Some(RECOVERY_DELAY) {
                 let is_idle = || service.running_queues().is_empty();
-                all_free = service.buffer.recover(round, is_idle);
+                all_free = service.buffer.recover(&is_idle);
                 // Other waves may have failed the assertion after the first one's trap was reported.
                 if service.assertion.lock().is_some() && is_idle() {
                     *service.assertion.lock() = None;
@@ -160,7 +173,7 @@ impl Listener {
     /// Answers the waiting calls. Returns whether there were any, and a service that is not offered.
     fn serve(&mut self) -> (bool, Option<u32>) {
         let (service, mut refused) = (self.service, None);
-        let was_called = service.buffer.serve(|wanted, slot| {
+        let was_called = service.buffer.serve(&mut |wanted, slot| {
             match wanted {
                 PRINTF_SERVICE => self.print(slot),
                 _ => refused = Some(wanted),

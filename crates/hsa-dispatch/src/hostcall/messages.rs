@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::buffer::Slot;
+use super::packet::Slot;
 
 const BEGIN: u64 = 1;
 const END: u64 = 2;

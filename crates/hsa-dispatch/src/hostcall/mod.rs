@@ -1,17 +1,19 @@
 //! What a kernel can ask of the host, through the pointers among its hidden arguments.
 //!
-//! `printf` and `assert` are served: a wave fills a packet of the hostcall `buffer` and rings a
-//! signal, and the GPU's `listener` thread joins its `messages`, `format`s them and hands the text
-//! to the `output`. Both start with the first kernel that declares the buffer.
+//! `printf` and `assert` are served: a wave fills a `packet` of the hostcall buffer, by the `stack`
+//! or the `phase` protocol, and a `listener` thread joins its `messages`, `format`s them and hands
+//! the text to the `output`. Buffer and thread start with the first kernel that declares the buffer.
 //!
 //! Everything else is `unserved`. Debug builds declare all of it and use none, so a declaration
 //! never stops a launch. A real use fails with the feature's name.
 
-mod buffer;
 mod format;
 mod listener;
 mod messages;
 mod output;
+mod packet;
+mod phase;
+mod stack;
 mod unserved;
 
 use std::collections::BTreeMap;
@@ -26,7 +28,7 @@ pub(crate) use unserved::{GridSyncs, explain_fault};
 use crate::Gpu;
 use crate::error::{Error, Result};
 use crate::raw::{KernelSymbol, QueueHandle};
-use crate::runtime::registry;
+use crate::runtime::{self, registry};
 use listener::Service;
 use unserved::Feature;
 
@@ -39,14 +41,21 @@ struct Needs {
     grid_sync: bool,
 }
 
+/// How a kernel hands its calls to the host.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Protocol {
+    Stack,
+    Phase,
+}
+
 /// The value of a hidden pointer that a kernel declares. It is asked once a kernel.
-pub(crate) fn address(gpu: Gpu, pointer: &Hidden) -> Result<u64> {
+pub(crate) fn address(gpu: Gpu, protocol: Protocol, pointer: &Hidden) -> Result<u64> {
     match pointer {
         Hidden::HostcallBuffer | Hidden::Heap if !gpu.host_pool()?.has_atomics_for(gpu.agent()) => {
             Feature::Hostcalls.address()
         }
-        Hidden::HostcallBuffer => Ok(Service::start(gpu)?.buffer.address()),
-        Hidden::Heap => Ok(Service::start(gpu)?.heap),
+        Hidden::HostcallBuffer => Ok(Service::start(gpu, protocol)?.buffer.address()),
+        Hidden::Heap => Ok(Service::start(gpu, protocol)?.heap),
         Hidden::PrintfBuffer => Feature::BufferedPrintf.address(),
         Hidden::MultigridSync => Feature::GridSync.address(),
         Hidden::DefaultQueue | Hidden::CompletionAction => Feature::DeviceEnqueue.address(),
@@ -84,10 +93,16 @@ fn in_flight(queue: &QueueHandle, test: impl Fn(&Needs) -> bool) -> bool {
 
 /// Adds what the queue's kernels have said or may have used to its error.
 pub(crate) fn explain_queue_error(queue: &QueueHandle, failure: Error) -> Error {
-    let service =
-        Service::running(queue.gpu()).filter(|_| in_flight(queue, |needs| needs.hostcalls));
-    if let Some(assertion) = service.and_then(|service| service.assertion.lock().take()) {
-        return failure.during(assertion);
+    let failure = runtime::mention_core_dump(failure);
+    if in_flight(queue, |needs| needs.hostcalls) {
+        for service in Service::running(queue.gpu()) {
+            if service.buffer.was_mistaken() {
+                return failure.during("a kernel's hostcalls use the phase protocol, which only a symbol of its file can show").with_fix("load a file that is not stripped");
+            }
+            if let Some(assertion) = service.assertion.lock().take() {
+                return failure.during(assertion);
+            }
+        }
     }
     if in_flight(queue, |needs| needs.grid_sync) {
         return failure.during("a kernel may have called grid sync, which is not supported");

@@ -193,7 +193,8 @@ impl Args for ArgPointers<'_> {}
 
 impl Pack for ArgPointers<'_> {
     fn visit(&self, plan: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()> {
-        let parameters = plan.parameters.as_deref().ok_or_else(|| {
+        let parameters = plan.parameters.as_deref().or(self.0.is_empty().then_some(&[]));
+        let parameters = parameters.ok_or_else(|| {
             error!(Arguments, "it has no metadata to give the sizes of the arguments")
                 .with_fix("pass them as a tuple or as one packed buffer")
         })?;
@@ -239,7 +240,8 @@ impl Pack for ArgPointers<'_> {
 
 /// The explicit arguments in one buffer, each at the offset that the kernel expects.
 ///
-/// It may end with the padding of a C struct. Buffers that are passed this way are not tracked.
+/// As in HIP, bytes after the kernel's last argument are ignored, so one struct can serve a family
+/// of kernels. Buffers that are passed this way are not tracked.
 #[derive(Debug, Clone, Copy)]
 pub struct Packed<'a>(pub &'a [u8]);
 
@@ -256,8 +258,8 @@ impl Args for Packed<'_> {}
 impl Pack for Packed<'_> {
     fn visit(&self, plan: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()> {
         let Some(parameters) = &plan.parameters else { return each(Value::Untyped(self.0)) };
-        if !plan.packed_sizes.contains(&self.0.len()) {
-            let (size, given) = (plan.packed_sizes.start(), self.0.len());
+        if self.0.len() < plan.explicit_end {
+            let (size, given) = (plan.explicit_end, self.0.len());
             return Err(error!(
                 Arguments,
                 "its arguments take {size} bytes, but the packed buffer has {given}"
@@ -271,12 +273,12 @@ impl Pack for Packed<'_> {
 
     #[inline]
     fn are_routine(&self, plan: &Plan) -> bool {
-        plan.routine_parameters().is_some() && plan.packed_sizes.contains(&self.0.len())
+        plan.routine_parameters().is_some() && self.0.len() >= plan.explicit_end
     }
 
     #[inline]
     unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
         // SAFETY: the buffer has at least this size, and the parameters lie within the segment.
-        unsafe { segment.copy_from_nonoverlapping(self.0.as_ptr(), *plan.packed_sizes.start()) }
+        unsafe { segment.copy_from_nonoverlapping(self.0.as_ptr(), plan.explicit_end) }
     }
 }

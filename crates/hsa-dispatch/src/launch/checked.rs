@@ -120,9 +120,11 @@ struct Ends {
 fn lay_out(plan: &Plan, args: &dyn Pack, mut place: impl FnMut(Value<'_>, u64)) -> Result<Ends> {
     let mut end = Ends { kernargs: 0, lds: plan.fixed_lds.into() };
     let (mut count, mut first_mismatch) = (0, Ok(()));
+    let mut is_packed = false;
     args.visit(plan, &mut |value| {
         let index = count;
         count += 1;
+        is_packed |= matches!(value, Value::Untyped(_));
         let (size, natural_align) = size_and_align(value);
         let (offset, value, lds_align) =
             match plan.parameters.as_ref().map(|parameters| parameters.get(index)) {
@@ -151,7 +153,12 @@ fn lay_out(plan: &Plan, args: &dyn Pack, mut place: impl FnMut(Value<'_>, u64)) 
     })?;
     plan.check_count(count).and(first_mismatch)?;
     let stated = u64::from(plan.metadata.kernarg_size);
-    if plan.parameters.is_none() && stated != 0 && end.kernargs > stated.next_multiple_of(8) {
+    // One packed struct may serve several kernels, of which each reads only its start.
+    if plan.parameters.is_none()
+        && !is_packed
+        && stated != 0
+        && end.kernargs > stated.next_multiple_of(8)
+    {
         return Err(error!(
             Arguments,
             "its descriptor allows {stated} bytes of arguments, but got {}", end.kernargs
@@ -218,8 +225,9 @@ fn check_grid(plan: &Plan, grid: &Grid) -> Result<()> {
             .with_fix("make every size at least 1, and skip the launch if there is no work"));
     }
     let flat_group = group.into_iter().fold(1, u64::saturating_mul);
-    if flat_group > plan.max_group.into() {
-        let limit = plan.max_group;
+    let limit =
+        metadata.max_group_size.unwrap_or(u32::MAX).min(plan.gpu.properties().max_group_size);
+    if flat_group > limit.into() {
         let (whose, remedy) = match limit < plan.gpu.properties().max_group_size {
             true => ("the kernel's", ", or compile it with a larger bound (__launch_bounds__)"),
             false => ("the GPU's", ""),
@@ -241,6 +249,11 @@ fn check_grid(plan: &Plan, grid: &Grid) -> Result<()> {
         .with_fix("use more dimensions, or let each work-item loop"));
     }
     let launched = shape.counts.group.map(u32::from);
+    let (registers, most) = plan.registers;
+    if launched.iter().product::<u32>() > most {
+        return Err(error!(Grid, "a group of {launched:?} with {registers} vector registers for each work-item does not fit in a compute unit")
+            .with_fix(format_args!("use groups of at most {most} work-items")));
+    }
     if let Some(required) = metadata.required_group_size.filter(|&required| required != launched) {
         return Err(error!(Grid, "it requires groups of {required:?}, not {launched:?}")
             .with_fix("use that group size, and a grid of at least one whole group"));

@@ -1,6 +1,5 @@
 //! What launching one kernel takes, worked out once from its metadata.
 
-use std::ops::RangeInclusive;
 use std::ptr;
 
 use code_object::{Arg, ArgKind, Hidden};
@@ -9,6 +8,7 @@ use super::arg::Class;
 use super::args::Pack;
 use super::grid::{Counts, Grid, PARTIAL_GROUPS, UNUSUAL};
 use crate::error::{Result, error};
+use crate::hostcall::Protocol;
 use crate::raw::{DispatchPacket, KernelSymbol};
 use crate::{Gpu, hostcall};
 
@@ -72,7 +72,10 @@ pub(crate) struct Plan {
     /// The most dynamic LDS that fits beside the fixed.
     lds_room: u32,
     pub(super) scratch: u32,
-    pub(super) max_group: u32,
+    /// The least of the limits on a group: the GPU's, the compiler's, and that of the registers.
+    max_group: u32,
+    /// The vector registers of a work-item, and the largest group that has room for them.
+    pub(super) registers: (u32, u32),
     /// The group size that the kernel requires, and all ones if it does.
     required_group: [u64; 2],
     /// The traits of grids that are not routine.
@@ -85,7 +88,8 @@ pub(crate) struct Plan {
     pub(super) may_hold_pointers: bool,
     /// The explicit parameters, if there is metadata.
     pub(super) parameters: Option<Vec<Arg>>,
-    pub(super) packed_sizes: RangeInclusive<usize>,
+    /// Where the last of them ends.
+    pub(super) explicit_end: usize,
     /// Each hidden argument with its offset, and its value if that is a service's address.
     pub(super) hidden: Vec<(Hidden, u32, u64)>,
     pub(crate) gpu: Gpu,
@@ -97,6 +101,7 @@ impl Plan {
         gpu: Gpu,
         metadata: &code_object::Kernel,
         symbol: &KernelSymbol,
+        protocol: Protocol,
     ) -> Result<Self> {
         let args = metadata.args.as_deref();
         let parameters: Option<Vec<Arg>> =
@@ -104,7 +109,7 @@ impl Plan {
         let explicit = parameters.as_deref().unwrap_or_default();
         let explicit_end =
             explicit.iter().map(|arg| arg.offset + arg.size).max().unwrap_or(0) as usize;
-        let hidden = hidden_arguments(gpu, args.unwrap_or_default())?;
+        let hidden = hidden_arguments(gpu, protocol, args.unwrap_or_default())?;
         let offset_of = |wanted: Hidden| {
             hidden.iter().find(|(kind, ..)| *kind == wanted).map_or(ABSENT, |arg| arg.1)
         };
@@ -115,6 +120,8 @@ impl Plan {
         let kernarg_size = metadata.kernarg_size.max(descriptor.kernarg_size);
         let stack = if metadata.uses_dynamic_stack { DEFAULT_STACK_BYTES } else { 0 };
         let limits = gpu.properties();
+        let registers =
+            gpu.family().register_limit(descriptor.resources[0], metadata.wavefront_size);
         let required = metadata
             .required_group_size
             .map(|[x, y, z]| bytemuck::cast([x as u16, y as u16, z as u16, 0]));
@@ -125,7 +132,12 @@ impl Plan {
             fixed_lds,
             lds_room: limits.lds_bytes.saturating_sub(fixed_lds),
             scratch: metadata.private_segment_size.max(descriptor.private_segment_size).max(stack),
-            max_group: metadata.max_group_size.unwrap_or(u32::MAX).min(limits.max_group_size),
+            max_group: metadata
+                .max_group_size
+                .unwrap_or(u32::MAX)
+                .min(limits.max_group_size)
+                .min(registers.1),
+            registers,
             required_group: required.map_or([0, 0], |group| [group, u64::MAX]),
             refused_traits: UNUSUAL | if metadata.uniform_groups { PARTIAL_GROUPS } else { 0 },
             has_hidden_part: !hidden.is_empty() || kernarg_size as usize > explicit_end,
@@ -133,8 +145,7 @@ impl Plan {
             dynamic_lds_offset: offset_of(Hidden::DynamicLdsSize),
             offsets: std::array::from_fn(|index| explicit.get(index).map_or(0, |arg| arg.offset)),
             may_hold_pointers: explicit.iter().any(|arg| arg.size >= 8),
-            packed_sizes: explicit_end
-                ..=explicit_end.next_multiple_of(metadata.kernarg_align.max(8) as usize),
+            explicit_end,
             parameters,
             hidden,
             gpu,
@@ -165,6 +176,8 @@ impl Plan {
         let mut in_block = 0;
         let all_known = self.hidden.iter().all(|(kind, offset, service)| {
             let place = match *kind {
+                // A packed buffer is copied in one piece.
+                _ if (*offset as usize) < self.explicit_end => return false,
                 Hidden::BlockCount(axis) => 4 * axis as u32,
                 Hidden::GroupSize(axis) => 12 + 2 * axis as u32,
                 Hidden::Remainder(axis) => 18 + 2 * axis as u32,
@@ -179,9 +192,9 @@ impl Plan {
         all_known && (in_block == 0 || in_block == 10 && has_dims)
     }
 
-    /// The most scratch for a work-item: a wavefront gets up to 8191 KiB.
+    /// The most scratch for a work-item.
     pub(super) fn max_scratch(&self) -> u32 {
-        (8191 << 10) / self.metadata.wavefront_size.max(32)
+        self.gpu.family().max_wave_scratch() / self.metadata.wavefront_size.max(32)
     }
 
     #[inline(always)]
@@ -302,14 +315,14 @@ impl Plan {
     }
 }
 
-fn hidden_arguments(gpu: Gpu, args: &[Arg]) -> Result<Vec<(Hidden, u32, u64)>> {
+fn hidden_arguments(gpu: Gpu, protocol: Protocol, args: &[Arg]) -> Result<Vec<(Hidden, u32, u64)>> {
     use Hidden::*;
     let mut hidden = Vec::new();
     for arg in args {
         let ArgKind::Hidden(kind) = &arg.kind else { continue };
         let service = match kind {
             PrintfBuffer | HostcallBuffer | MultigridSync | Heap | DefaultQueue
-            | CompletionAction => hostcall::address(gpu, kind)?,
+            | CompletionAction => hostcall::address(gpu, protocol, kind)?,
             _ => 0,
         };
         hidden.push((kind.clone(), arg.offset, service));

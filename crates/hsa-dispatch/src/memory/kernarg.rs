@@ -23,20 +23,21 @@ pub enum KernargPlace {
 /// The host and the GPU see it at the same address.
 pub(crate) struct KernargMemory {
     block: Allocation,
-    /// For device memory: the GPU's flush register, or else a spare word after the arguments.
-    flush_word: Option<NonNull<u32>>,
+    /// For device memory: a word after the arguments.
+    spare_word: Option<NonNull<u32>>,
+    flush_register: Option<NonNull<u32>>,
 }
 
-// SAFETY: the word is device memory that outlives this, and any thread may write it.
+// SAFETY: both words stay mapped for as long as this, and any thread may write them.
 unsafe impl Send for KernargMemory {}
-// SAFETY: as above.
+// SAFETY: only the GPU gives meaning to what threads write in the two words.
 unsafe impl Sync for KernargMemory {}
 
 impl KernargMemory {
     pub(crate) fn new(gpu: Gpu, place: KernargPlace, bytes: usize) -> Result<Self> {
         if place == KernargPlace::Host {
             let block = Allocation::from_pool(gpu.kernarg_pool()?, bytes)?;
-            return Ok(Self { block, flush_word: None });
+            return Ok(Self { block, spare_word: None, flush_register: None });
         }
         let (pool, host) = (gpu.device_pool()?, gpu.nearest_cpu());
         if !pool.is_accessible_to(host)? {
@@ -46,8 +47,8 @@ impl KernargMemory {
         let block = Allocation::from_pool(pool, bytes.saturating_add(2 * size_of::<u32>()))?;
         allow_access(gpu.runtime(), [gpu.agent(), host].into_iter(), block.location.address)?;
         let spare = (block.location.address as usize + bytes).next_multiple_of(size_of::<u32>());
-        let spare = NonNull::new(ptr::with_exposed_provenance_mut(spare));
-        Ok(Self { block, flush_word: gpu.host_flush_register().or(spare) })
+        let spare_word = NonNull::new(ptr::with_exposed_provenance_mut(spare));
+        Ok(Self { block, spare_word, flush_register: gpu.host_flush_register() })
     }
 
     pub(crate) fn address(&self) -> u64 {
@@ -57,13 +58,13 @@ impl KernargMemory {
     /// Ensures that the bytes just written arrive before a later doorbell.
     #[inline]
     pub(crate) fn publish(&self) {
-        let Some(word) = self.flush_word else { return };
-        // Writes through the BAR are combined and posted. Only the read of a word that was written
-        // after all of them shows that they have arrived.
+        let Some(word) = self.spare_word else { return };
+        // Writes through the BAR are combined and posted. Only a read that follows them all shows
+        // that they have arrived. Some platforms fail on a read of the flush register itself.
         drain_write_combining();
-        // SAFETY: the word is mapped, and no argument lies there.
+        // SAFETY: both are mapped, and no argument lies there.
         unsafe {
-            word.write_volatile(1);
+            self.flush_register.unwrap_or(word).write_volatile(1);
             drain_write_combining();
             word.read_volatile();
         }

@@ -7,7 +7,7 @@ use code_object::{CodeObject, KernelKind};
 
 use super::Kernel;
 use crate::error::Result;
-use crate::hostcall::{self, GridSyncs};
+use crate::hostcall::{self, GridSyncs, Protocol};
 use crate::launch::Plan;
 use crate::lifetime::{Access, Resource};
 use crate::raw::{Executable, Loader};
@@ -24,6 +24,7 @@ pub(super) struct Loaded {
     /// Keeps the executable until its launches are done.
     pub(super) resource: Arc<Resource>,
     grid_syncs: GridSyncs,
+    protocol: Protocol,
     destructors: Vec<Kernel>,
 }
 
@@ -32,7 +33,9 @@ impl Loaded {
         let grid_syncs = GridSyncs::find(&bytes, object)?;
         let executable = Arc::new(Executable::load(gpu, bytes, object, Loader::Reader)?);
         let resource = Resource::new(Arc::clone(&executable), Some(gpu));
-        let mut loaded = Self { gpu, executable, resource, grid_syncs, destructors: Vec::new() };
+        let protocol = if object.has_phase_hostcalls { Protocol::Phase } else { Protocol::Stack };
+        let mut loaded =
+            Self { gpu, executable, resource, grid_syncs, protocol, destructors: Vec::new() };
         let of_kind = |kind| -> Result<Vec<Kernel>> {
             let kernels = object.kernels.iter().filter(|kernel| kernel.kind == kind);
             kernels.map(|kernel| loaded.bind(kernel, None)).collect()
@@ -51,7 +54,7 @@ impl Loaded {
     fn bind(&self, metadata: &code_object::Kernel, owner: Option<Arc<Self>>) -> Result<Kernel> {
         let symbol = self.executable.kernel(&metadata.symbol)?;
         hostcall::admit(metadata, &symbol, &self.grid_syncs)?;
-        let plan = Plan::new(self.gpu, metadata, &symbol)?;
+        let plan = Plan::new(self.gpu, metadata, &symbol, self.protocol)?;
         Ok(Kernel::new(plan, symbol, Arc::clone(&self.resource), owner))
     }
 }

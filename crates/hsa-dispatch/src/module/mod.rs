@@ -15,7 +15,7 @@ pub use kernel::Kernel;
 pub use variable::Variable;
 
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::executable::with_mapped_file;
+use crate::executable::{MANAGED, with_mapped_file};
 use crate::runtime::health;
 use crate::{Gpu, Runtime};
 use loaded::Loaded;
@@ -144,8 +144,11 @@ impl Module {
         };
         let readable =
             |symbol: &String| code_object::demangle(symbol).unwrap_or_else(|| symbol.clone());
-        let found: Vec<_> =
-            all().filter(|(_, symbol)| *symbol == name || readable(symbol) == name).collect();
+        // The two symbols of a managed variable demangle alike.
+        let is_named = |symbol: &String| {
+            symbol == name || !symbol.ends_with(MANAGED) && readable(symbol) == name
+        };
+        let found: Vec<_> = all().filter(|(_, symbol)| is_named(symbol)).collect();
         match found[..] {
             [(part, symbol)] => Variable::new(part.load(self.gpu)?, symbol),
             [] => {

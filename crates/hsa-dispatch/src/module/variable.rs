@@ -8,7 +8,7 @@ use super::loaded::Loaded;
 use crate::error::{Result, error};
 use crate::memory::{Location, Span};
 
-/// A `__device__` or `__constant__` variable. It keeps its module loaded.
+/// A `__device__`, `__constant__` or `__managed__` variable. It keeps its module loaded.
 ///
 /// Any kernel of the module may use it, so reading and writing wait for all of their launches.
 #[derive(Debug, Clone)]

@@ -10,7 +10,8 @@ use crate::runtime::health;
 impl QueueHandle {
     /// Runs later kernels only on these compute units, numbered as the bits of a CU mask.
     ///
-    /// From gfx10 on, units `2n` and `2n + 1` can only be chosen together.
+    /// From gfx10 to gfx12.0, units `2n` and `2n + 1` can only be chosen together. On a GPU of
+    /// several [`dies`](crate::Properties::dies), each die needs one.
     #[doc(alias = "hsa_amd_queue_cu_set_mask")]
     pub fn set_compute_units(&self, units: impl IntoIterator<Item = u32>) -> Result<()> {
         let mask = mask_of(self.gpu(), units)?;
@@ -62,6 +63,16 @@ fn mask_of(gpu: Gpu, units: impl IntoIterator<Item = u32>) -> Result<Vec<u32>> {
     }
     if mask.iter().all(|&word| word == 0) {
         return Err(error!(InvalidInput, "a queue without compute units would never finish"));
+    }
+    // The groups of a launch are dealt to all dies in turn, whatever the mask.
+    let dies = gpu.properties().dies;
+    let is_bare = |&die: &u32| !(die..count).step_by(dies as usize).any(|unit| has(&mask, unit));
+    if let Some(die) = (0..dies).find(is_bare) {
+        return Err(error!(
+            InvalidInput,
+            "the mask leaves die {die} of {gpu} without a compute unit"
+        )
+        .with_fix(format_args!("unit n is on die n % {dies}, so choose {dies} in a row")));
     }
     // Newer runtimes refuse half of a pair without a reason, and older ones pass it on.
     let alone = (0..count).find(|&unit| has(&mask, unit) && !has(&mask, unit ^ 1));

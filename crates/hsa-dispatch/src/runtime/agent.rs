@@ -7,6 +7,7 @@ use std::str::FromStr;
 use bytemuck::Pod;
 use hsa_sys::*;
 
+use super::family::Family;
 use super::query::{attribute, collect, text};
 use super::{Runtime, health};
 use crate::error::{Error, Result, call, error};
@@ -69,6 +70,11 @@ pub struct Properties {
     pub isas: Vec<String>,
     /// Compute units, or CPU cores.
     pub compute_units: u32,
+    /// The dies (XCCs) that share those units. Unit `n` is on die `n % dies`.
+    #[doc(alias = "xcc")]
+    pub dies: u32,
+    /// A range of compute units is a valid CU mask if both its ends are multiples of this.
+    pub compute_unit_granule: u32,
     /// The highest clock rate.
     pub max_clock_mhz: u32,
     /// Work-items in a wavefront. A kernel may be compiled for another size.
@@ -159,8 +165,13 @@ impl State {
             let name =
                 |which| agent_attribute::<[u8; 64]>(api, handle, which).map(|name| text(&name));
             let location = number(HSA_AMD_AGENT_INFO_BDFID);
+            let processor = name(HSA_AGENT_INFO_NAME)?;
+            let dies = if is_gpu { number(HSA_AMD_AGENT_INFO_NUM_XCC).max(1) } else { 0 };
+            let is_paired = Family::of(&processor).pairs_compute_units();
             Properties {
-                name: name(HSA_AGENT_INFO_NAME)?,
+                name: processor,
+                dies,
+                compute_unit_granule: if is_paired { 2 * dies } else { dies },
                 product: name(HSA_AMD_AGENT_INFO_PRODUCT_NAME).unwrap_or_default(),
                 kind,
                 profile: match number(HSA_AGENT_INFO_PROFILE) {

@@ -9,6 +9,15 @@ use std::{env, fs, io};
 use crate::error::{Error, Result, error};
 
 pub(super) const NODE: &str = "dev/kfd";
+/// Under WSL, the way to any of Windows' GPUs.
+const WSL_NODE: &str = "dev/dxg";
+/// Files that show ROCm's support for WSL: the bridge library, or the older runtime that had it built in.
+const WSL_SUPPORT: [&str; 4] = [
+    "opt/rocm/lib/librocdxg.so",
+    "usr/lib/librocdxg.so",
+    "usr/local/lib/librocdxg.so",
+    "var/lib/dpkg/info/hsa-runtime-rocr4wsl-amdgpu.list",
+];
 const AMD_VENDOR: &str = "0x1002";
 /// The PCI classes of display controllers and of processing accelerators.
 const GPU_CLASSES: [&str; 2] = ["0x03", "0x12"];
@@ -31,6 +40,8 @@ pub enum Driver {
     },
     /// `/dev/kfd` fails to open for this other reason.
     Broken(String),
+    /// This is WSL with ROCm's support for it, where Windows' driver takes the place of `/dev/kfd`.
+    Wsl,
 }
 
 impl Driver {
@@ -44,6 +55,7 @@ impl Driver {
         match open(&node) {
             Ok(()) => Self::Ready,
             Err(cause) => match cause.kind() {
+                io::ErrorKind::NotFound if has_rocm_on_wsl(root) => Self::Wsl,
                 io::ErrorKind::NotFound if has_amd_gpu(root) => Self::NotLoaded,
                 io::ErrorKind::NotFound => Self::NoGpu,
                 io::ErrorKind::PermissionDenied => Self::Denied { group: group_of(root, &node) },
@@ -55,7 +67,12 @@ impl Driver {
     /// Succeeds if the driver is ready, and otherwise gives the cause and the fix.
     pub fn check(&self) -> Result<()> {
         Err(match self {
-            Self::Ready => return Ok(()),
+            Self::Ready | Self::Wsl => return Ok(()),
+            Self::NoGpu if Path::new("/").join(WSL_NODE).exists() => error!(
+                NoGpu,
+                "this is WSL, which has no /{NODE}, and ROCm's librocdxg is not installed"
+            )
+            .with_fix("install it for an AMD GPU, or use the virtual GPU (--device virtual)"),
             Self::NoGpu => error!(NoGpu, "this machine has no AMD GPU, and no /{NODE}")
                 .with_fix("use the virtual GPU (HSA_DISPATCH_DEVICE=virtual, or --device virtual)"),
             Self::NotLoaded => error!(NoGpu, "this machine has an AMD GPU, but no /{NODE}")
@@ -95,6 +112,13 @@ fn open(node: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// The node alone says nothing of the GPU's maker.
+fn has_rocm_on_wsl(root: &Path) -> bool {
+    let is_asked_for = env::var_os("HSA_ENABLE_DXG_DETECTION").is_some_and(|value| value == "1");
+    root.join(WSL_NODE).exists()
+        && (is_asked_for || WSL_SUPPORT.iter().any(|file| root.join(file).exists()))
+}
+
 fn has_amd_gpu(root: &Path) -> bool {
     let devices = fs::read_dir(root.join("sys/bus/pci/devices")).into_iter().flatten().flatten();
     devices.into_iter().any(|device| {
@@ -118,11 +142,57 @@ pub(super) fn explain_failed_start(failure: Error, is_virtual: bool) -> Error {
             "the virtual GPU is attached, so check `ulimit -a`, or run `hsa-dispatch doctor`",
         );
     }
-    match (Driver::probe().check(), failure.status()) {
+    let driver = Driver::probe();
+    match (driver.check(), failure.status()) {
         (Err(cause), Some(status)) => cause.with_status(status),
+        _ if driver == Driver::Wsl => failure.with_fix(
+            "WSL needs a runtime with support for it (ROCm 7.2 also HSA_ENABLE_DXG_DETECTION=1), \
+             and AMD's driver in Windows",
+        ),
         _ => {
             failure.with_fix("check the rights on /dev/dri/renderD*, or run `hsa-dispatch doctor`")
         }
+    }
+}
+
+/// The GPUs that the runtime will find through the driver.
+pub(super) fn visible_gpus() -> usize {
+    let nodes = fs::read_dir("/sys/class/kfd/kfd/topology/nodes").into_iter().flatten().flatten();
+    let ids = nodes.filter_map(|node| fs::read_to_string(node.path().join("gpu_id")).ok());
+    let listed = env::var("ROCR_VISIBLE_DEVICES").map(|list| list.split_terminator(',').count());
+    ids.filter(|id| id.trim() != "0").count().min(listed.unwrap_or(usize::MAX))
+}
+
+/// Fails if `ulimit -v` leaves no room for the scratch memory of `gpus`. The runtime reserves that
+/// as it starts, and otherwise aborts or fails later without a reason, by its version.
+pub(super) fn check_address_space(gpus: usize) -> Result<()> {
+    const SCRATCH_BYTES: usize = 4 << 30;
+    /// For the stacks and heaps of the threads that start before it is reserved.
+    const MARGIN: usize = 256 << 20;
+    let (bytes, flags) = (gpus * SCRATCH_BYTES + MARGIN, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: this maps new addresses, and unmaps only those.
+    unsafe {
+        let start = libc::mmap(std::ptr::null_mut(), bytes, libc::PROT_NONE, flags, -1, 0);
+        if start != libc::MAP_FAILED {
+            libc::munmap(start, bytes);
+            return Ok(());
+        }
+    }
+    Err(error!(OutOfResources, "the runtime reserves 4 GiB of addresses for each GPU, and this process may not map {} MiB more", bytes >> 20)
+        .with_fix("raise its limit, as with `ulimit -v unlimited`; addresses take no memory"))
+}
+
+/// Says where the runtime has left a core dump. From ROCm 6 on it writes one before it reports the
+/// first queue error, unless `ulimit -c` is 0 or the driver makes the dumps.
+pub(crate) fn mention_core_dump(failure: Error) -> Error {
+    let name = format!("gpucore.{}", std::process::id());
+    let mut files = [format!("{name}.gpu"), name].into_iter();
+    match (files.find(|file| Path::new(file).exists()), failure.fix()) {
+        (Some(file), Some(fix)) => {
+            let fix = format!("{fix}; the runtime wrote {file}, which `ulimit -c 0` prevents");
+            failure.with_fix(fix)
+        }
+        _ => failure,
     }
 }
 
@@ -168,6 +238,14 @@ mod tests {
         assert_eq!(probe("0x1002\n", "0x040300\n"), Driver::NoGpu, "an audio function");
         assert_eq!(probe("0x10de\n", "0x030000\n"), Driver::NoGpu);
         assert_eq!(Driver::probe_under(machine(&[(NODE, "")]).path()), Driver::Ready);
+    }
+
+    #[test]
+    fn wsl_counts_as_a_gpu_only_with_rocms_support_for_it() {
+        let probe = |files: &[_]| Driver::probe_under(machine(files).path());
+        let (node, bridge) = (("dev/dxg", ""), ("opt/rocm/lib/librocdxg.so", ""));
+        assert_eq!(probe(&[node, bridge]), Driver::Wsl);
+        assert_eq!([probe(&[node]), probe(&[bridge])], [Driver::NoGpu, Driver::NoGpu]);
     }
 
     #[test]

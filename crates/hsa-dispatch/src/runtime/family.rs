@@ -27,7 +27,36 @@ impl Family {
 
     /// Whether compute units `2n` and `2n + 1` form a workgroup processor, which a mask cannot split.
     pub(crate) fn pairs_compute_units(self) -> bool {
-        self.0 >= 10
+        self.0 >= 10 && (self.0, self.1) != (12, 5)
+    }
+
+    /// The most scratch for one wave, in bytes. Older runtimes keep to the lower limit on gfx12
+    /// too, and then stop the queue with an error.
+    pub(crate) fn max_wave_scratch(self) -> u32 {
+        if self.0 >= 12 { 65534 << 10 } else { 8191 << 10 }
+    }
+
+    /// The vector registers that a work-item gets by a descriptor's `rsrc1`, and the most work-items
+    /// of such a group: all its waves must be in the registers of one compute unit at once.
+    ///
+    /// Chips whose registers are not known here get no limit.
+    pub(crate) fn register_limit(self, rsrc1: u32, lanes: u32) -> (u32, u32) {
+        const USES_BOTH_UNITS: u32 = 1 << 29;
+        // The registers of a SIMD, the block in which waves get them, and the unit of the
+        // descriptor's field. From gfx10 on these are for 32 lanes, and halve for 64.
+        let sizes = match self {
+            Self(9, 0, 10) | Self(9, 4 | 5, _) => [512, 8, 8],
+            Self(6..=9, ..) => [256, 4, 4],
+            Self(10, 1, _) => [1024, 8, 8],
+            Self(11, 0, 0 | 1) | Self(11, 5, 1) | Self(12, 0, 0 | 1) => [1536, 24, 8],
+            Self(10, 3, _) | Self(11, 0, 2 | 3) | Self(11, 5, 0 | 2 | 3) => [1024, 16, 8],
+            _ => return (0, u32::MAX),
+        };
+        let [total, block, unit] =
+            sizes.map(|size| if self.0 >= 10 { size * 32 / lanes } else { size });
+        let registers = (((rsrc1 & 63) + 1) * unit).next_multiple_of(block);
+        let simds = if self.0 < 10 || rsrc1 & USES_BOTH_UNITS != 0 { 4 } else { 2 };
+        (registers, total / registers * simds * lanes)
     }
 
     /// Whether its host data path can be flushed. HIP avoids that before gfx908 and on gfx10.1.
@@ -52,12 +81,20 @@ mod tests {
             ("gfx1030", Scope::Agent, true, true),
             ("gfx1151", Scope::Agent, true, true),
             ("gfx1201", Scope::System, true, true),
+            ("gfx1250", Scope::System, false, true),
         ] {
             let family = Family::of(name);
             assert_eq!(family.narrowest_acquire(), acquire, "{name}");
             assert_eq!(family.pairs_compute_units(), pairs, "{name}");
             assert_eq!(family.has_sound_flush_register(), flushes, "{name}");
         }
+    }
+
+    #[test]
+    fn a_wave_gets_more_scratch_from_gfx12_on() {
+        // ROCr's `MAX_WAVE_SCRATCH` and `MAX_WAVE_SCRATCH_GFX12`.
+        let limits = ["gfx1100", "gfx1200"].map(|name| Family::of(name).max_wave_scratch());
+        assert_eq!(limits, [8_387_584, 67_106_816]);
     }
 
     #[test]

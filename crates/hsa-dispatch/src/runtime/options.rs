@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::{env, fmt};
 
-use hsa_sys::Library;
+use hsa_sys::{HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_VERSION_MAJOR, Library};
 
-use super::{Driver, Runtime};
+use super::{Driver, Runtime, driver};
 use crate::error::{Error, Result, error};
 
 /// What runs below the HSA runtime. As text: `auto`, `hardware` or `virtual[:TARGET]`.
@@ -31,8 +31,22 @@ impl Device {
             Self::Auto if Driver::probe() == Driver::NoGpu => {
                 attach_virtual(library, None).map(Some)
             }
-            Self::Auto | Self::Hardware => Ok(None),
+            Self::Auto | Self::Hardware => {
+                check_room(library, driver::visible_gpus()).map(|()| None)
+            }
         }
+    }
+}
+
+/// Fails if the runtime has yet to start, and would run out of addresses.
+fn check_room(library: &Library, gpus: usize) -> Result<()> {
+    let (get, mut version) = (library.api().hsa_system_get_info, 0_u16);
+    // SAFETY: the attribute is a `uint16_t`. A runtime that has not started only says so.
+    let status = unsafe { get(HSA_SYSTEM_INFO_VERSION_MAJOR, (&raw mut version).cast()) };
+    if gpus == 0 || status == HSA_STATUS_SUCCESS {
+        Ok(())
+    } else {
+        driver::check_address_space(gpus)
     }
 }
 
@@ -46,6 +60,7 @@ fn attach_virtual(library: &Library, target: Option<&str>) -> Result<String> {
     if let Some(target) = target {
         config = config.with_target(target).map_err(refused)?;
     }
+    check_room(library, config.targets().len())?;
     // SAFETY: the handle is the HSA runtime's, which stays loaded, and we have not started it.
     unsafe { virtual_gpu::attach(library.handle(), &config) }.map_err(refused)?;
     let mut names: Vec<_> = config.targets().iter().map(|target| target.name()).collect();
