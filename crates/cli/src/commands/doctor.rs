@@ -38,12 +38,14 @@ pub(super) fn run(options: &DeviceOptions) -> Result<ExitCode> {
 
     let library = Library::open(options.runtime.as_deref());
     chart.record("runtime", library.map(|library| library.path().display().to_string()))?;
-    match Driver::probe().check() {
+    let driver = Driver::probe();
+    match driver.check() {
+        Ok(()) if driver == Driver::Wsl => print("ok", "driver", "WSL's /dev/dxg is there"),
         Ok(()) => print("ok", "driver", "/dev/kfd opens"),
         Err(cause) if wants_hardware => chart.problem("driver", cause),
         Err(_) => print("note", "driver", "none is usable, and the virtual GPU needs none"),
     }?;
-    if wants_hardware && chart.problems == 0 {
+    if wants_hardware && driver == Driver::Ready {
         note_closed_render_nodes(Path::new("/dev/dri"))?;
     }
     note_environment()?;
@@ -121,8 +123,13 @@ fn note_environment() -> io::Result<()> {
             print("note", "environment", format_args!("{name}={value} {effect}"))?;
         }
     }
-    if let Some(bytes) = address_space_limit() {
-        let fix = "the runtime reserves many GiB, so if it fails, run `ulimit -v unlimited`";
+    if limit(libc::RLIMIT_CORE) != Some(0) {
+        let effect = "from ROCm 6 on, the first trap may stall the GPU's queues to write \
+                      gpucore.PID into the current folder; `ulimit -c 0` prevents that";
+        print("note", "environment", format_args!("core dumps are on: {effect}"))?;
+    }
+    if let Some(bytes) = limit(libc::RLIMIT_AS) {
+        let fix = "the runtime reserves over 4 GiB for each GPU, so if it fails, run `ulimit -v unlimited`";
         print(
             "note",
             "environment",
@@ -132,11 +139,12 @@ fn note_environment() -> io::Result<()> {
     Ok(())
 }
 
-fn address_space_limit() -> Option<u64> {
+/// `None` if there is none.
+fn limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
     let mut limit = MaybeUninit::uninit();
     // SAFETY: getrlimit fills the structure when it returns 0.
     let limit = unsafe {
-        (libc::getrlimit(libc::RLIMIT_AS, limit.as_mut_ptr()) == 0).then(|| limit.assume_init())?
+        (libc::getrlimit(resource, limit.as_mut_ptr()) == 0).then(|| limit.assume_init())?
     };
     Some(limit.rlim_cur).filter(|&bytes| bytes != libc::RLIM_INFINITY)
 }

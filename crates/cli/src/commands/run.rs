@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use hsa_dispatch::{StreamOptions, Wait};
+use hsa_dispatch::code_object::{Arg, ArgKind};
+use hsa_dispatch::{ErrorKind, Packed, StreamOptions, Wait};
 
 use crate::console::remark;
 use crate::device::DeviceOptions;
@@ -27,6 +28,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SECONDS", value_parser = launch::seconds)]
     timeout: Option<Duration>,
 
+    /// Lay the arguments out as one C struct, whatever the metadata lists: for a kernel that takes
+    /// a struct with pointers in it
+    #[arg(long)]
+    packed: bool,
+
     /// The kernel's arguments, in order
     #[arg(value_name = "ARG")]
     arguments: Vec<Argument>,
@@ -36,13 +42,28 @@ pub(super) fn run(args: &Args, options: &DeviceOptions) -> Result<ExitCode> {
     let arguments = HostArguments::read(&args.arguments)?;
     // SAFETY: running this file's code is what the user asked for.
     let kernel = unsafe { options.load(&args.file) }?.kernel(&args.kernel)?;
+    for warning in arguments.warnings(kernel.metadata()).iter().filter(|_| !args.packed) {
+        remark!("warning: {warning}");
+    }
     let gpu = kernel.gpu();
     let mut arguments = arguments.upload(gpu)?;
 
     let wait = args.timeout.map_or(Wait::default(), |time| Wait::default().timeout(time));
     let mut stream = StreamOptions::new().wait(wait).create(gpu)?;
     // SAFETY: the user vouches for the kernel. Its buffers are ours alone, and no others exist.
-    let done = unsafe { stream.launch_recorded(&kernel, args.grid.grid(), &arguments.args()) }?;
+    let launched = unsafe {
+        match args.packed {
+            true => stream.launch_recorded(&kernel, args.grid.grid(), Packed(&arguments.packed())),
+            false => stream.launch_recorded(&kernel, args.grid.grid(), &arguments.args()),
+        }
+    };
+    let done = launched.inspect_err(|refusal| {
+        let may_be_struct = |arg: &Arg| arg.kind == ArgKind::ByValue && arg.size >= 8;
+        let has_struct = kernel.metadata().explicit_args().any(may_be_struct);
+        if refusal.kind() == ErrorKind::Arguments && has_struct && !args.packed {
+            remark!("note: to give a struct field by field, with buffers among them, add --packed");
+        }
+    })?;
     stream.synchronize()?;
 
     let time = done.timing().map(|timing| format!(" in {:.1?}", timing.duration()));

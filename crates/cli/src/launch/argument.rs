@@ -21,7 +21,7 @@ Forms of ARG:
 /// One kernel argument as the user wrote it. No file has been opened yet.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Argument {
-    Value(Vec<u8>),
+    Value(Dtype, Vec<u8>),
     Bytes(Vec<u8>),
     In(PathBuf),
     Out { path: PathBuf, dtype: Dtype, shape: Vec<usize> },
@@ -45,7 +45,10 @@ impl FromStr for Argument {
             "out" => out(rest),
             "inout" => inout(rest),
             "local" => rest.parse().map(Self::Local).map_err(|_| "expected local:BYTES".into()),
-            _ => value(kind, rest).ok_or_else(unknown)?.map(Self::Value),
+            _ => {
+                let bytes = value(kind, rest).ok_or_else(unknown)??;
+                Ok(Self::Value(kind.parse()?, bytes))
+            }
         }
     }
 }
@@ -93,7 +96,7 @@ fn float<F: FromStr + Copy>(text: &str, is_infinite: fn(F) -> bool) -> Result<F,
 
 fn hex_bytes(text: &str) -> Result<Vec<u8>, String> {
     let digits: Option<Vec<u32>> = text.chars().map(|digit| digit.to_digit(16)).collect();
-    let digits = digits.filter(|digits| !digits.is_empty() && digits.len().is_multiple_of(2));
+    let digits = digits.filter(|digits| digits.len().is_multiple_of(2));
     let digits = digits.ok_or("expected two hexadecimal digits for each byte, as in bytes:00ff")?;
     Ok(digits.chunks(2).map(|pair| (pair[0] * 16 + pair[1]) as u8).collect())
 }
@@ -146,7 +149,8 @@ mod tests {
             ("f64:-2", &[0, 0, 0, 0, 0, 0, 0, 0xc0]),
             ("bool:true", &[1]),
         ] {
-            assert_eq!(text.parse(), Ok(Argument::Value(bytes.into())), "{text}");
+            let dtype = text.split(':').next().unwrap().parse().unwrap();
+            assert_eq!(text.parse(), Ok(Argument::Value(dtype, bytes.into())), "{text}");
         }
         assert_eq!("bytes:00fF".parse(), Ok(Argument::Bytes(vec![0, 255])));
     }

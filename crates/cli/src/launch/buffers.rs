@@ -1,12 +1,15 @@
 //! Arguments on their way from files to the GPU and back.
 
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use hsa_dispatch::code_object::Kernel;
 use hsa_dispatch::{Arg, Buffer, Gpu};
 
 use super::Argument;
+use super::types::{self, Given};
 use crate::failure::WrongUsage;
 use crate::npy::{self, Array, Dtype};
 use crate::output::OutputFile;
@@ -27,7 +30,7 @@ enum Slot<Memory> {
 
 #[derive(Debug)]
 enum Plain {
-    Number(Vec<u8>),
+    Number(Dtype, Vec<u8>),
     Bytes(Vec<u8>),
     Local(u32),
     Null,
@@ -35,8 +38,8 @@ enum Plain {
 
 #[derive(Debug)]
 enum Contents {
-    Data(Vec<u8>),
-    Zeros(usize),
+    Data(Dtype, Vec<u8>),
+    Zeros(Dtype, usize),
 }
 
 #[derive(Debug)]
@@ -61,13 +64,24 @@ impl HostArguments {
         Ok(Self(slots))
     }
 
+    /// A warning for each argument whose type is not that of its parameter.
+    pub(crate) fn warnings(&self, kernel: &Kernel) -> Vec<String> {
+        let given = self.0.iter().map(|slot| match *slot {
+            Slot::Plain(Plain::Number(dtype, _)) => Given::Value(dtype),
+            Slot::Buffer(Contents::Data(dtype, _), _) => Given::Input(dtype),
+            Slot::Buffer(Contents::Zeros(dtype, _), _) => Given::Output(dtype),
+            Slot::Plain(_) => Given::Untyped,
+        });
+        types::warnings(kernel, &given.collect::<Vec<_>>())
+    }
+
     pub(crate) fn upload(self, gpu: Gpu) -> Result<GpuArguments> {
         let upload = |(index, slot)| match slot {
             Slot::Plain(plain) => Ok(Slot::Plain(plain)),
             Slot::Buffer(contents, output) => {
                 let buffer = match contents {
-                    Contents::Data(bytes) => gpu.upload(&bytes),
-                    Contents::Zeros(size) => gpu.zeroed(size),
+                    Contents::Data(_, bytes) => gpu.upload(&bytes),
+                    Contents::Zeros(_, size) => gpu.zeroed(size),
                 };
                 Ok(Slot::Buffer(buffer.with_context(|| format!("argument {index}"))?, output))
             }
@@ -80,13 +94,30 @@ impl GpuArguments {
     /// What a launch takes. Nothing stops a kernel from writing to an input, so all count as written.
     pub(crate) fn args(&mut self) -> Vec<Arg<'_>> {
         let args = self.0.iter_mut().map(|slot| match slot {
-            Slot::Plain(Plain::Number(bytes)) => Arg::number(bytes),
+            Slot::Plain(Plain::Number(_, bytes)) => Arg::number(bytes),
             Slot::Plain(Plain::Bytes(bytes)) => Arg::bytes(bytes),
             Slot::Plain(Plain::Local(size)) => Arg::local(*size),
             Slot::Plain(Plain::Null) => Arg::pointer(0),
             Slot::Buffer(buffer, _) => buffer.into(),
         });
         args.collect()
+    }
+
+    /// All of them as the fields of one C struct. `bytes:` has no alignment, so it can be padding.
+    pub(crate) fn packed(&self) -> Vec<u8> {
+        let mut packed = Vec::new();
+        for slot in &self.0 {
+            let field = match slot {
+                Slot::Plain(Plain::Number(_, bytes) | Plain::Bytes(bytes)) => bytes.clone(),
+                Slot::Plain(Plain::Local(size)) => size.to_le_bytes().into(),
+                Slot::Plain(Plain::Null) => vec![0; 8],
+                Slot::Buffer(buffer, _) => buffer.address().to_le_bytes().into(),
+            };
+            let align = if matches!(slot, Slot::Plain(Plain::Bytes(_))) { 1 } else { field.len() };
+            packed.resize(packed.len().next_multiple_of(align), 0);
+            packed.extend(field);
+        }
+        packed
     }
 
     /// Saves the outputs and returns their names. No file is replaced until all have been written.
@@ -105,19 +136,25 @@ impl GpuArguments {
 impl Slot<Contents> {
     fn read(argument: &Argument) -> Result<Self> {
         Ok(match argument {
-            Argument::Value(bytes) => Self::Plain(Plain::Number(bytes.clone())),
+            Argument::Value(dtype, bytes) => Self::Plain(Plain::Number(*dtype, bytes.clone())),
             Argument::Bytes(bytes) => Self::Plain(Plain::Bytes(bytes.clone())),
             Argument::Local(size) => Self::Plain(Plain::Local(*size)),
             Argument::Null => Self::Plain(Plain::Null),
-            Argument::In(path) => Self::Buffer(Contents::Data(read_array(path)?.data), None),
+            Argument::In(path) => {
+                let Array { dtype, data, .. } = read_array(path)?;
+                Self::Buffer(Contents::Data(dtype, data), None)
+            }
             Argument::Out { path, dtype, shape } => {
                 // The parser has checked that this does not overflow.
                 let size = shape.iter().fold(dtype.size(), |size, length| size * length);
-                Self::Buffer(Contents::Zeros(size), Some(Output::new(path, *dtype, shape.clone())?))
+                Self::Buffer(
+                    Contents::Zeros(*dtype, size),
+                    Some(Output::new(path, *dtype, shape.clone())?),
+                )
             }
             Argument::InOut { from, to } => {
                 let Array { dtype, shape, data } = read_array(from)?;
-                Self::Buffer(Contents::Data(data), Some(Output::new(to, dtype, shape)?))
+                Self::Buffer(Contents::Data(dtype, data), Some(Output::new(to, dtype, shape)?))
             }
         })
     }
@@ -129,10 +166,20 @@ impl Output {
     }
 }
 
+/// Reads no further than the header says, as a pipe or a device may have no end.
 pub(crate) fn read_array(path: &Path) -> Result<Array> {
+    const LONGEST_HEADER: usize = 1 << 20;
     let name = path.display();
-    let file = fs::read(path).map_err(|cause| {
-        anyhow!("cannot read {name}: {cause}; give a file that `numpy.save` wrote")
-    })?;
-    npy::parse(&file).with_context(|| format!("cannot read {name}"))
+    let unreadable =
+        |cause| anyhow!("cannot read {name}: {cause}; give a file that `numpy.save` wrote");
+    let (file, mut bytes) = (File::open(path).map_err(unreadable)?, Vec::new());
+    let mut read_more = |count: usize| {
+        let read = (&file).take(count as u64).read_to_end(&mut bytes);
+        read.map(|_| npy::parse(&bytes)).map_err(unreadable)
+    };
+    let array = match read_more(LONGEST_HEADER)? {
+        Err(npy::Error::Truncated { needed, found }) => read_more(needed - found)?,
+        other => other,
+    };
+    array.with_context(|| format!("cannot read {name}"))
 }

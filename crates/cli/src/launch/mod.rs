@@ -3,6 +3,7 @@
 mod argument;
 mod buffers;
 mod grid;
+mod types;
 
 use std::time::Duration;
 

@@ -52,6 +52,12 @@ impl Dtype {
         if matches!(self, Self::C64 | Self::C128) { self.size() / 2 } else { self.size() }
     }
 
+    /// Whether it is made of floats, and their or its integers' size. Signs are left out, as
+    /// kernels mix them freely.
+    pub(crate) fn scalar(self) -> (bool, usize) {
+        (matches!(DTYPES[self as usize].2, 'f' | 'c'), self.scalar_size())
+    }
+
     /// NumPy's name, such as `<f4`.
     pub(super) fn descr(self) -> String {
         let (_, _, kind, size) = DTYPES[self as usize];

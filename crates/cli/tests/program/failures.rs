@@ -97,6 +97,27 @@ fn a_limit_that_stops_the_virtual_gpu_is_named() {
 }
 
 #[test]
+fn an_address_limit_that_stops_the_runtime_is_named() {
+    let mut command = Command::new("sh");
+    command.args(["-c", "ulimit -v 3000000 && exec \"$0\" --device virtual run \"$@\""]);
+    command.arg(program("run").get_program()).arg(corpus("cl19-v5-gfx90a.co"));
+    let stderr = run(command.arg("noargs").args(GRID.split(' '))).expect_code(1).stderr;
+    assert_says(&stderr, &["4 GiB of addresses", "ulimit -v"]);
+}
+
+#[test]
+fn a_device_without_end_is_refused_by_its_first_bytes() {
+    // Reading on would run into this limit, and give another message.
+    let limited = |arguments: &str| {
+        let mut command = Command::new("sh");
+        command.args(["-c", &format!("ulimit -v 1000000 && exec \"$0\" {arguments}")]);
+        run(command.arg(program("run").get_program())).expect_code(1).stderr
+    };
+    assert_says(&limited(&format!("run k.co k {GRID} in:/dev/zero")), &["not a .npy file"]);
+    assert_says(&limited("inspect /dev/zero"), &["not a code object"]);
+}
+
+#[test]
 fn a_hidden_gpu_names_the_variable_that_hides_it() {
     let finished = run(program("demo").env("ROCR_VISIBLE_DEVICES", "99")).expect_code(1);
     assert_says(&finished.stderr, &["no GPU", "ROCR_VISIBLE_DEVICES", "unset"]);

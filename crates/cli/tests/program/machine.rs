@@ -66,6 +66,18 @@ fn the_doctor_dispatches_on_every_gpu_and_notes_surprises() {
 }
 
 #[test]
+fn the_doctor_says_that_a_trap_may_dump_core_unless_the_limit_forbids_it() {
+    let chart = |limit: &str| {
+        let mut command = std::process::Command::new("sh");
+        command.args(["-c", &format!("ulimit -S -c {limit}; exec \"$0\" --device virtual doctor")]);
+        run(command.arg(program("doctor").get_program())).expect_code(0).stdout
+    };
+    assert!(!chart("0").contains("gpucore"));
+    let may_dump = run(std::process::Command::new("sh").args(["-c", "ulimit -S -c 8"]));
+    assert_eq!(chart("8").contains("gpucore"), may_dump.status.success());
+}
+
+#[test]
 fn the_doctor_lists_every_problem_with_its_fix() {
     let mut command = with_driver_failing("--device auto --runtime /nowhere.so doctor", "EACCES");
     let finished = run(&mut command).expect_code(1);

@@ -146,3 +146,55 @@ fn an_output_keeps_its_link_and_its_permissions() {
     assert_eq!(fs::metadata(folder.path("real.npy")).unwrap().permissions().mode() & 0o777, 0o640);
     assert_eq!(folder.names(), ["a.npy", "b.npy", "c.npy", "real.npy"]);
 }
+
+#[test]
+fn an_argument_of_another_type_gets_a_warning_with_both_types_and_the_fix() {
+    let opencl = "kernel void shift(global const float *x, global float4 *y, float by, uint n) {}";
+    let hip = "template <class A, class B> __attribute__((global))
+        void shift(const A *x, A *__restrict y, A by, B n) {}
+        template __attribute__((global)) void shift(const float *, float *, float, unsigned);";
+    let folder = Folder::new();
+    folder.save("f32.npy", "<f4", &[1f32]);
+    folder.save("f64.npy", "<f8", &[1f64]);
+    folder.save("i64.npy", "<i8", &[1i64]);
+    for file in [Compile::opencl(opencl, "gfx90a"), Compile::bare_hip(hip, "gfx90a")] {
+        let warnings = |arguments: &str| {
+            let arguments = format!("shift --items 1 --group-size 1 {arguments}");
+            let stderr = folder.run(&file.build(), &arguments).expect_code(0).stderr;
+            stderr.lines().filter(|line| line.starts_with("warning")).collect::<String>()
+        };
+        assert_eq!(warnings("in:f32.npy out:y.npy:c64:2 f32:1 i32:1"), "");
+        for (arguments, phrases) in [
+            ("in:f64.npy null f32:1 u32:1", ["argument 0", "float64", ".astype(numpy.float32)"]),
+            ("inout:i64.npy:y.npy null f32:1 u32:1", ["int64", "`float", "numpy.float32"]),
+            ("null out:y.npy:i32:4 f32:1 u32:1", ["argument 1", "i32", "out:FILE:f32:COUNT"]),
+            ("null null i32:1 u32:1", ["argument 2 is a value of i32", "`float`", "f32:VALUE"]),
+            ("null null f32:1 f32:1", ["argument 3 is a value of f32", "int`", "u32:VALUE"]),
+        ] {
+            crate::assert_says(&warnings(arguments), &phrases);
+        }
+    }
+}
+
+#[test]
+fn a_struct_with_pointers_is_given_field_by_field() {
+    let source = r#"
+        struct Job { char sign; const int *from; short extra; int *to; };
+        extern "C" __attribute__((global)) void job(Job j) { *j.to = j.sign * *j.from + j.extra; }"#;
+    let (file, folder) = (Compile::bare_hip(source, "gfx90a").build(), Folder::new());
+    folder.save("from.npy", "<i4", &[50]);
+    let arguments = "job --items 1 --group-size 1 i8:-1 in:from.npy i16:8 out:to.npy:i32:1";
+    crate::assert_says(&folder.run(&file, arguments).expect_code(1).stderr, &["--packed"]);
+    folder.run(&file, &format!("{arguments} --packed")).expect_code(0);
+    assert_eq!(folder.load::<i32>("to.npy"), [-42]);
+}
+
+#[test]
+fn an_array_of_several_megabytes_arrives_whole() {
+    let source = "kernel void last(global const uint *all, global uint *o) { *o = all[999999]; }";
+    let folder = Folder::new();
+    folder.save("all.npy", "<u4", &(0..1_000_000).collect::<Vec<u32>>());
+    let arguments = "last --items 1 --group-size 1 in:all.npy out:o.npy:u32:1";
+    folder.run(&Compile::opencl(source, "gfx90a").build(), arguments).expect_code(0);
+    assert_eq!(folder.load::<u32>("o.npy"), [999_999]);
+}

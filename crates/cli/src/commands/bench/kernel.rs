@@ -46,7 +46,7 @@ impl KernelOptions {
 
 fn read(argument: &Argument) -> Result<KernelArgument> {
     Ok(match argument {
-        Argument::Value(bytes) => KernelArgument::Number(bytes.clone()),
+        Argument::Value(_, bytes) => KernelArgument::Number(bytes.clone()),
         Argument::Bytes(bytes) => KernelArgument::Bytes(bytes.clone()),
         Argument::Local(bytes) => KernelArgument::Local(*bytes),
         Argument::Null => KernelArgument::Null,

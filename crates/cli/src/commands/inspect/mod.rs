@@ -7,7 +7,7 @@ mod json;
 mod text;
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -80,17 +80,12 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
 }
 
 fn contents(path: &Path) -> io::Result<Box<dyn Deref<Target = [u8]>>> {
-    let mut file = File::open(path)?;
+    let file = File::open(path)?;
     // SAFETY: the mapping is only read, by a parser without `unsafe`. If another program rewrites
     // the file meanwhile, this one misreports it or dies of SIGBUS, as any tool that maps it does.
     match unsafe { memmap2::Mmap::map(&file) } {
         Ok(mapping) if !mapping.is_empty() => Ok(Box::new(mapping)),
-        // A pipe cannot be mapped. A device such as /dev/zero has no end, hence the bound.
-        _ => {
-            let mut bytes = Vec::new();
-            (&mut file).take(4 << 30).read_to_end(&mut bytes)?;
-            Ok(Box::new(bytes))
-        }
+        _ => Ok(Box::new(code_object::read_unmapped(file)?)),
     }
 }
 
