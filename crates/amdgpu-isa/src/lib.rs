@@ -5,7 +5,8 @@
 //! [`Executor::run`] on it until one sees [`Progress::Finished`] or a [`Fault`].
 //!
 //! Inside, `semantics` says what each mnemonic computes, `decode` finds mnemonics and operands,
-//! `execute` runs one wave, and `launch` shares a grid's workgroups out among threads.
+//! `execute` runs one wave, and `launch` shares a grid's workgroups out among threads. `target` holds
+//! all that differs between processors, and `matrix` the matrix instructions.
 
 // Bit fields are written as the ISA documents write them: shift, then mask, then combine.
 #![allow(clippy::precedence)]
@@ -15,6 +16,7 @@ mod device;
 mod execute;
 mod fault;
 mod launch;
+mod matrix;
 mod rows;
 mod semantics;
 mod target;

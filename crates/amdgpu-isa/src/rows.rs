@@ -159,12 +159,12 @@ impl RowFile {
     /// The first accumulation register.
     pub(crate) const ACCUMULATORS: u16 = 256;
     /// Always zero. The gap before it takes register ranges that run off the end.
-    pub(crate) const ZERO: u16 = 520;
+    pub(crate) const ZERO: u16 = 544;
     /// Each lane's number.
-    pub(crate) const LANE: u16 = 521;
+    pub(crate) const LANE: u16 = 545;
     /// Four pairs, for sources that are not plain registers.
-    pub(crate) const STAGING: u16 = 522;
-    const ROWS: usize = 530;
+    pub(crate) const STAGING: u16 = 546;
+    const ROWS: usize = 554;
 
     pub(crate) fn new() -> Box<Self> {
         let mut file: Box<Self> = bytemuck::zeroed_box();

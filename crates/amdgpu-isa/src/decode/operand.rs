@@ -1,13 +1,15 @@
 //! Operand fields: registers, inline constants and literals.
 
 use super::{Decoded, Problem, Reader};
-use crate::Target;
 use crate::semantics::Type;
 use crate::semantics::softfloat::{Format, Rounding};
 
-/// The operand codes of the scalar registers that have names.
+/// The operand codes of the scalar registers that have names. The decoder swaps those of M0 and
+/// `null` on the generations that have them the other way round.
 pub(crate) mod register {
     pub(crate) const VCC: u8 = 106;
+    /// The first of gfx9's trap temporaries.
+    pub(crate) const TTMP0: u8 = 108;
     pub(crate) const M0: u8 = 124;
     /// Reads as zero and drops writes.
     pub(crate) const NULL: u8 = 125;
@@ -20,7 +22,7 @@ pub(crate) mod register {
 }
 
 /// The inline constants from code 240 on.
-pub(super) const INLINE_FLOATS: [f64; 9] =
+pub(crate) const INLINE_FLOATS: [f64; 9] =
     [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, f64::from_bits(0x3fc4_5f30_6dc9_c882)];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,6 +60,10 @@ impl Operand {
             (Place::Float(index), ty) => {
                 let format = match ty {
                     Type::F16 | Type::F16x2 => Format::HALF,
+                    // Hardware takes the top half of the `f32`, without rounding.
+                    Type::Bf16 | Type::Bf16x2 => {
+                        return Some(Self { ty: Type::F32, ..self }.constant()? >> 16);
+                    }
                     _ if ty.is_wide() => Format::DOUBLE,
                     _ => Format::SINGLE,
                 };
@@ -78,10 +84,13 @@ impl Reader<'_> {
             0..=127 => return self.register(code, ty),
             128..=192 => Place::Integer((code - 128) as i8),
             193..=208 => Place::Integer(-((code - 192) as i8)),
-            235..=238 if self.target != Target::Gfx803 => Place::Scalar(code as u8),
+            235..=238 if self.encodings.operands.has_apertures => Place::Scalar(code as u8),
             240..=248 => Place::Float((code - 240) as u8),
             253 => Place::Scalar(register::SCC),
-            255 if self.size == 4 || self.literal.is_some() || self.target.is_rdna() => {
+            255 if self.size == 4
+                || self.literal.is_some()
+                || self.encodings.vector.has_long_literals =>
+            {
                 Place::Literal(self.literal()?)
             }
             256.. => Place::Vector((code - 256) as u16),
@@ -90,10 +99,17 @@ impl Reader<'_> {
         Ok(Operand { place, ty })
     }
 
+    /// The code that [`register`] has for a scalar register.
+    pub(super) fn canonical(&self, code: u32) -> u32 {
+        let is_swapped = self.encodings.operands.null == Some(register::M0.into());
+        if is_swapped && code | 1 == register::NULL.into() { code ^ 1 } else { code }
+    }
+
     /// The scalar register that a destination field names.
     pub(super) fn register(&self, code: u32, ty: Type) -> Decoded<Operand> {
+        let code = self.canonical(code);
         let is_null = code == register::NULL.into();
-        if code > 127 || is_null && !self.target.is_rdna() {
+        if code > 127 || is_null && self.encodings.operands.null.is_none() {
             return Err(Problem::With("a reserved register"));
         }
         if ty.is_wide() && code % 2 == 1 && !is_null {

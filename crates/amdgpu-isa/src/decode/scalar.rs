@@ -1,8 +1,8 @@
 //! The scalar ALU and program-flow encodings: SOP1, SOP2, SOPK, SOPC and SOPP.
 
-use super::opcodes::Encoding::{self, Sop1, Sop2, Sopc, Sopk};
-use super::{Decoded, Operand, Place, Problem, Reader, Word};
+use super::{Decoded, LITERAL, Operand, Place, Problem, Reader, Word, names};
 use crate::semantics::{self, Operation, Role, Type};
+use crate::target::encodings::Encoding::{self, Sop1, Sop2, Sopc, Sopk};
 
 pub(crate) struct Scalar {
     pub(crate) action: Action,
@@ -26,9 +26,18 @@ pub(crate) enum Control {
     Wait,
     End,
     Barrier,
+    /// The first half of a barrier. It can set SCC in the first wave to arrive.
+    Signal {
+        tells_first: bool,
+    },
+    /// The second half.
+    AwaitSignals,
+    Halt,
     Sleep,
     Trap,
-    Message,
+    Interrupt,
+    /// A message with an answer, which the immediate names.
+    Ask,
     Branch(Condition),
     Call,
     GetPc,
@@ -64,9 +73,12 @@ pub(super) fn decode(
     if let Some(control) = control(name) {
         return decode_control(reader, encoding, name, control, word);
     }
-    let operation = semantics::scalar::operation(name).ok_or(Problem::Operation)?;
+    let operation = semantics::scalar::operation(&names::scalar(name)).ok_or(Problem::Operation)?;
     let signature = operation.signature;
     let dst = signature.result.map(|ty| reader.register(word.field(16, 7), ty)).transpose()?;
+    let (first, second) = (word.field(0, 8), word.field(8, 8));
+    let codes =
+        if name == "fmamk_f32" { [first, LITERAL, second] } else { [first, second, LITERAL] };
     let mut sources = Vec::new();
     for parameter in signature.parameters.iter().filter(|parameter| parameter.role == Role::Source)
     {
@@ -79,7 +91,7 @@ pub(super) fn decode(
                 let value = if unsigned { word.field(0, 16) } else { word.signed(0, 16) as u32 };
                 Operand { place: Place::Literal(value), ty: Type::B16 }
             }
-            _ => reader.source(word.field(8 * sources.len() as u32, 8), parameter.ty)?,
+            _ => reader.source(codes[sources.len()], parameter.ty)?,
         });
     }
     Ok(Scalar { action: Action::Compute(operation), dst, sources, immediate: None })
@@ -87,15 +99,32 @@ pub(super) fn decode(
 
 fn control(name: &str) -> Option<Control> {
     Some(match name {
-        "nop" | "setprio" | "clause" | "inst_prefetch" | "version" | "wakeup" | "incperflevel"
-        | "decperflevel" | "ttracedata" | "ttracedata_imm" | "waitcnt_depctr" => Control::Hint,
+        "nop"
+        | "setprio"
+        | "clause"
+        | "inst_prefetch"
+        | "version"
+        | "wakeup"
+        | "incperflevel"
+        | "decperflevel"
+        | "ttracedata"
+        | "ttracedata_imm"
+        | "waitcnt_depctr"
+        | "wait_alu"
+        | "delay_alu"
+        | "set_inst_prefetch_distance" => Control::Hint,
         _ if name.starts_with("cbranch_cdbg") => Control::Hint,
         _ if name.starts_with("wait") => Control::Wait,
         "endpgm" => Control::End,
         "barrier" => Control::Barrier,
-        "sleep" => Control::Sleep,
+        "barrier_signal" => Control::Signal { tells_first: false },
+        "barrier_signal_isfirst" => Control::Signal { tells_first: true },
+        "barrier_wait" => Control::AwaitSignals,
+        "sethalt" => Control::Halt,
+        "sleep" | "sleep_var" => Control::Sleep,
         "trap" => Control::Trap,
-        "sendmsg" => Control::Message,
+        "sendmsg" => Control::Interrupt,
+        "sendmsg_rtn_b32" | "sendmsg_rtn_b64" => Control::Ask,
         "branch" => Control::Branch(Condition::Always),
         "cbranch_scc0" => Control::Branch(Condition::Scc(false)),
         "cbranch_scc1" => Control::Branch(Condition::Scc(true)),
@@ -130,27 +159,42 @@ fn decode_control(
     use Control::*;
     let ty = if name.ends_with("b64") { Type::U64 } else { Type::B32 };
     let has_dst = name == "swappc_b64"
-        || matches!(control, Call | GetPc | GetRegister | MoveFromIndexed | MoveToIndexed);
+        || matches!(control, Ask | Call | GetPc | GetRegister | MoveFromIndexed | MoveToIndexed);
     let dst = has_dst.then(|| reader.register(word.field(16, 7), ty)).transpose()?;
     let source = match (encoding, control) {
-        (Sop1, GetPc) => None,
+        (Sop1, GetPc | Ask) => None,
         (Sop1 | Sopc, _) => Some(reader.source(word.field(0, 8), ty)?),
-        _ if name == "setreg_imm32_b32" => Some(reader.source(255, ty)?),
+        _ if name == "setreg_imm32_b32" => Some(reader.source(LITERAL, ty)?),
         (Sopk, SetRegister | Wait) => Some(reader.register(word.field(16, 7), ty)?),
         _ => None,
     };
     let immediate = match encoding {
+        Sop1 if control == Ask => Some(word.field(0, 8) as u16),
         Sop1 | Sop2 => None,
         Sopc => Some(word.field(8, 4) as u16),
         _ => Some(word.0 as u16),
     };
     let is_register = |source: Operand| matches!(source.place, Place::Scalar(0..128));
-    match control {
-        Message if word.field(0, 4) != 1 => Err(Problem::With("a message other than an interrupt")),
-        MoveFromIndexed if !source.is_some_and(is_register) => Err(Problem::With("a constant")),
-        _ => {
-            let sources = source.into_iter().collect();
-            Ok(Scalar { action: Action::Control(control), dst, sources, immediate })
+    let message = word.get(reader.encodings.message);
+    // The workgroup's own barrier has the number -1.
+    let names_other_barrier = match control {
+        Signal { .. } => source.is_some_and(|source| source.place != Place::Integer(-1)),
+        AwaitSignals => immediate != Some(u16::MAX),
+        _ => false,
+    };
+    let control = match control {
+        Interrupt if Some(message) == reader.encodings.release_message => Hint,
+        Interrupt if message != 1 => {
+            return Err(Problem::With("a message other than an interrupt"));
         }
-    }
+        MoveFromIndexed if !source.is_some_and(is_register) => {
+            return Err(Problem::With("a constant"));
+        }
+        _ if names_other_barrier => {
+            return Err(Problem::With("a barrier other than the workgroup's"));
+        }
+        control => control,
+    };
+    let sources = source.into_iter().collect();
+    Ok(Scalar { action: Action::Control(control), dst, sources, immediate })
 }

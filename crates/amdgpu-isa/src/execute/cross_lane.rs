@@ -1,10 +1,11 @@
 //! Instructions that move values between lanes.
 
 use super::Context;
+use super::modifiers::{Placement, Unused};
 use super::wave::{Input, Output, Wave};
 use crate::decode::memory::{Shuffle, ShuffleKind};
-use crate::decode::vector::{Dpp, Form};
-use crate::rows::{Row, first_lane, lanes_of};
+use crate::decode::vector::{Dpp, Pattern};
+use crate::rows::{Row, first_lane, lanes_of, lanes_where};
 
 pub(super) enum CrossLane {
     /// Without a lane, reads the first active one.
@@ -19,15 +20,35 @@ pub(super) enum CrossLane {
         lane: Input,
     },
     Swap(u16, u16),
+    /// Each register with the shift of its half.
+    SwapHalves([(u16, u8); 2]),
+    /// Swaps each odd row of `lanes` lanes in `dst` with the row below it in `source`.
+    SwapRows {
+        dst: u16,
+        source: u16,
+        lanes: u8,
+    },
+    ExchangeHalves {
+        dst: u16,
+        source: u16,
+    },
     /// Bit 0 of `flags` fetches from inactive lanes, and bit 1 fills with zero.
     PermuteRows {
         dst: u16,
         source: u16,
-        selectors: [Input; 2],
+        selectors: Selectors,
         across: bool,
         flags: u8,
     },
     Shuffle(Shuffle),
+}
+
+/// The lane of a row that each lane reads.
+#[derive(Clone, Copy)]
+pub(super) enum Selectors {
+    /// Four bits for each lane of a row.
+    Scalars([Input; 2]),
+    Row(u16),
 }
 
 impl CrossLane {
@@ -49,14 +70,40 @@ impl CrossLane {
                 wave.rows[a].blend(&second, exec);
                 wave.rows[b].blend(&first, exec);
             }
-            Self::PermuteRows { dst, source, selectors: [low, high], across, flags } => {
-                let selectors = wave.scalars.read(high) << 32 | wave.scalars.read(low);
+            Self::SwapHalves(halves) => {
+                let values =
+                    halves.map(|(row, shift)| Row::from_fn(|lane| wave.rows[row][lane] >> shift));
+                for ((row, shift), values) in halves.into_iter().zip(values.iter().rev()) {
+                    let placement = Placement { shift, bits: 16, unused: Unused::Keep };
+                    placement.write(&mut wave.rows[row], values, exec);
+                }
+            }
+            Self::SwapRows { dst, source, lanes } => {
+                let step = usize::from(lanes);
+                let crossed = |row: u16| Row::from_fn(|lane| wave.rows[row][lane ^ step]);
+                let (from_dst, from_source) = (crossed(dst), crossed(source));
+                let odd = lanes_where(|lane| lane & step != 0);
+                wave.rows[dst].blend(&from_source, exec & odd);
+                wave.rows[source].blend(&from_dst, exec & !odd);
+            }
+            Self::ExchangeHalves { .. } if context.wave_size == 32 => {}
+            Self::ExchangeHalves { dst, source } => {
+                let values = Row::from_fn(|lane| wave.rows[source][lane ^ 32]);
+                wave.rows[dst].blend(&values, exec);
+            }
+            Self::PermuteRows { dst, source, selectors, across, flags } => {
+                let selector = |lane: usize| match selectors {
+                    Selectors::Scalars(both) => {
+                        wave.scalars.read(both[lane / 8 % 2]) as u32 >> (4 * (lane % 8))
+                    }
+                    Selectors::Row(row) => wave.rows[row][lane],
+                };
                 let permutation = Permutation {
                     fetch_inactive: flags & 1 != 0,
                     zero_fill: flags & 2 != 0,
                     ..Permutation::new(&|lane| {
                         let row = lane & !15 ^ if across { 16 } else { 0 };
-                        Some(row | (selectors >> (4 * (lane % 16))) as usize & 15)
+                        Some(row | selector(lane) as usize & 15)
                     })
                 };
                 let mut lanes = exec;
@@ -64,8 +111,7 @@ impl CrossLane {
                 wave.rows[dst].blend(&values, lanes);
             }
             Self::Shuffle(shuffle) => {
-                // RDNA's crossbar spans 32 lanes even in a wave of 64.
-                let span = if context.target.is_rdna() { 32 } else { 64 };
+                let span = context.target.traits().crossbar_lanes.min(context.wave_size) as usize;
                 let values = shuffled(shuffle, wave, span);
                 wave.rows[shuffle.dst].blend(&values, exec);
             }
@@ -86,6 +132,7 @@ fn shuffled(shuffle: Shuffle, wave: &Wave, span: usize) -> Row {
         match shuffle.kind {
             ShuffleKind::Push => values[addressed(lane)] = data[lane],
             ShuffleKind::Pull => values[lane] = read(addressed(lane)),
+            ShuffleKind::PullAny => values[lane] = data[addressed(lane)],
             ShuffleKind::Swizzle => values[lane] = read(swizzled(shuffle.offset.into(), lane)),
         }
     }
@@ -135,21 +182,20 @@ impl Permutation {
     }
 
     /// The permutation of a DPP instruction.
-    pub(super) fn of(form: Form) -> Option<Self> {
-        match form {
-            Form::Dpp(Dpp { control, row_mask, bank_mask, zero_fill, fetch_inactive }) => {
+    pub(super) fn of(Dpp { pattern, fetch_inactive }: Dpp) -> Self {
+        match pattern {
+            Pattern::Control { control, row_mask, bank_mask, zero_fill } => {
                 let is_enabled =
                     |lane: &u32| row_mask >> (lane / 16) & bank_mask >> (lane / 4 % 4) & 1 != 0;
                 let enabled = (0..64).filter(is_enabled).map(|lane| 1 << lane).sum();
                 let permutation = Self::new(&|lane| dpp_source(control.into(), lane));
-                Some(Self { enabled, zero_fill, fetch_inactive, ..permutation })
+                Self { enabled, zero_fill, fetch_inactive, ..permutation }
             }
-            Form::Dpp8 { lanes, fetch_inactive } => {
+            Pattern::Eight(lanes) => {
                 let source =
                     |lane: usize| Some(lane & !7 | (lanes >> (3 * (lane % 8))) as usize & 7);
-                Some(Self { zero_fill: true, fetch_inactive, ..Self::new(&source) })
+                Self { zero_fill: true, fetch_inactive, ..Self::new(&source) }
             }
-            _ => None,
         }
     }
 

@@ -6,9 +6,12 @@
 use std::sync::atomic::{Ordering, fence};
 
 use super::transfer::{self, Window};
+use super::transpose::transpose;
 use super::wave::{Input, Wave};
 use super::{Context, Fallible};
-use crate::decode::memory::{Address, Buffer, Kind, Memory, ScalarLoad, Transfer, VectorMemory};
+use crate::decode::memory::{
+    Address, Buffer, Kind, Memory, Part, ScalarLoad, Sequel, Transfer, VectorMemory,
+};
 use crate::rows::{Row, RowFile, first_lane, lanes_of, lanes_where};
 use crate::{Access, AccessKind, Dispatch, Fault, FaultKind, Target};
 
@@ -43,18 +46,22 @@ pub(super) fn execute(
     match memory {
         Memory::Vector(instruction) => {
             let (transfer, cache) = (instruction.transfer, instruction.cache);
-            let coherent = cache.glc || cache.outer;
+            let coherent = cache.is_coherent;
             if coherent {
                 order_earlier_stores();
             }
-            Request { transfer, pc, coherent, wave, context }.execute(instruction)
+            Request { transfer, pc, coherent, wave, context }.execute(instruction)?;
+            match instruction.sequel {
+                None => Ok(()),
+                Some(sequel) => Request { transfer, pc, coherent, wave, context }.finish(sequel),
+            }
         }
         Memory::ScalarLoad(load) => scalar_load(load, pc, wave, context),
         Memory::Clock(clock, dst) => {
             wave.scalars.set_pair(*dst, context.bus.clock(*clock));
             Ok(())
         }
-        Memory::Fence(_) | Memory::Shuffle(_) => {
+        Memory::Fence(_) | Memory::Shuffle(_) | Memory::Prefetch(_) => {
             order_earlier_stores();
             Ok(())
         }
@@ -73,20 +80,27 @@ fn order_earlier_stores() {
 fn scalar_load(load: &ScalarLoad, pc: u64, wave: &mut Wave, context: &mut Context) -> Fallible<()> {
     let register_offset = load.register_offset.map_or(0, |code| wave.scalars.get(code));
     let offset = i64::from(load.offset) + i64::from(register_offset);
-    let (mut base, mut dwords) = (wave.scalars.pair(load.base), usize::from(load.dwords));
-    let dst = usize::from(load.dst);
+    let (mut base, mut size) = (wave.scalars.pair(load.base), u64::from(load.bytes));
+    let (dst, alignment) = (usize::from(load.dst), size.min(4));
     if load.is_buffer {
-        let descriptor = Descriptor::read(wave, load.base);
-        let size = u64::from(descriptor.records) * u64::from(descriptor.stride.max(1));
-        wave.scalars.0[dst..dst + dwords].fill(0);
-        (base, dwords) =
-            (descriptor.base, dwords.min((size.saturating_sub(offset as u64) / 4) as usize));
+        let descriptor = Descriptor::read(wave, load.base, context.target);
+        let length = u64::from(descriptor.records) * u64::from(descriptor.stride.max(1));
+        wave.scalars.0[dst..][..size.div_ceil(4) as usize].fill(0);
+        (base, size) =
+            (descriptor.base, size.min(length.saturating_sub(offset as u64) & !(alignment - 1)));
     }
-    let (address, size) = (base.wrapping_add_signed(offset) & !3, 4 * dwords as u64);
-    let registers = &mut wave.scalars.0[dst..dst + dwords];
-    context.bus.read_dwords(address, registers)?;
+    let address = base.wrapping_add_signed(offset) & !(alignment - 1);
+    if alignment == 4 {
+        context.bus.read_dwords(address, &mut wave.scalars.0[dst..dst + size as usize / 4])?;
+    } else {
+        let (mut bytes, spare) = ([0; 4], 32 - 8 * alignment);
+        context.bus.read(address, &mut bytes[..size as usize], AccessKind::Read)?;
+        let value = u32::from_le_bytes(bytes);
+        wave.scalars.0[dst] =
+            if load.signed { ((value << spare) as i32 >> spare) as u32 } else { value };
+    }
     if context.bus.is_observed() && size != 0 {
-        let (kind, coherent) = (AccessKind::Read, load.cache.glc);
+        let (kind, coherent) = (AccessKind::Read, load.cache.is_coherent);
         context.bus.observe(Access { address, size, kind, scalar: true, coherent, pc });
     }
     Ok(())
@@ -104,12 +118,12 @@ struct Descriptor {
 }
 
 impl Descriptor {
-    fn read(wave: &Wave, code: u8) -> Self {
+    fn read(wave: &Wave, code: u8, target: Target) -> Self {
         let (low, high) = (wave.scalars.pair(code), wave.scalars.pair(code + 2));
         Self {
             base: low & ((1 << 48) - 1),
             stride: (low >> 48) as u32 & 0x3fff,
-            swizzled: low >> 63 != 0,
+            swizzled: (low >> 32) as u32 & target.traits().swizzle_bits != 0,
             records: high as u32,
             adds_lane: high >> 55 & 1 != 0,
             range_mode: (high >> 60) as u32 & 3,
@@ -154,6 +168,31 @@ impl Request<'_, '_, '_> {
             lanes = self.apertures(&low, high, bias as u32, exec)?;
         }
         self.global(&low, high, bias, lanes)
+    }
+
+    #[inline(never)]
+    fn finish(&mut self, sequel: Sequel) -> Fallible<()> {
+        let (exec, loaded) = (self.wave.exec(), self.transfer.dst.unwrap_or(RowFile::STAGING));
+        match sequel {
+            _ if exec == 0 => Ok(()),
+            Sequel::Transpose { bits, lanes } => {
+                let dwords = self.transfer.dwords();
+                transpose(&mut self.wave.rows, loaded, dwords, bits.into(), lanes.into());
+                Ok(())
+            }
+            // A byte or a short takes a dword, and three dwords take the room of four.
+            Sequel::ToLds { offset } => {
+                let (kind, bytes) = (Kind::Store { part: Part::Whole }, self.transfer.bytes.max(4));
+                self.transfer = Transfer { kind, bytes, data: [loaded; 2], dst: None };
+                let bits = self.context.target.lds_size().next_power_of_two() - 1;
+                let base = (self.wave.m0() & bits).wrapping_add_signed(offset);
+                let stride = u32::from(bytes.next_power_of_two());
+                self.lds_anywhere(
+                    &Row::from_fn(|lane| base.wrapping_add(lane as u32 * stride)),
+                    exec,
+                )
+            }
+        }
     }
 
     #[inline(never)]
@@ -381,7 +420,7 @@ impl Request<'_, '_, '_> {
     }
 
     fn buffer(&mut self, buffer: Buffer, exec: u64) -> Fallible<()> {
-        let descriptor = Descriptor::read(self.wave, buffer.descriptor);
+        let descriptor = Descriptor::read(self.wave, buffer.descriptor, self.context.target);
         let scalar = self.wave.scalars.read(Input::of(buffer.scalar));
         let base = descriptor.base + scalar;
         if descriptor.swizzled {
@@ -402,21 +441,26 @@ impl Request<'_, '_, '_> {
         let addresses = Row::from_fn(|lane| {
             indices[lane].wrapping_mul(descriptor.stride).wrapping_add(offsets[lane])
         });
-        let range_mode = match self.context.target.is_rdna() {
+        let range_mode = match self.context.target.traits().selects_range_check {
             true => descriptor.range_mode,
+            false if descriptor.adds_lane && buffer.index.is_none() => 2,
             false if descriptor.stride != 0 && buffer.index.is_some() => 1,
             false => 3,
         };
+        let Descriptor { records, stride, .. } = descriptor;
         let within = |end: u8| {
-            let ends_by =
-                |lane: usize, limit: u32| u64::from(offsets[lane]) + u64::from(end) <= limit.into();
-            let is_inside = |&lane: &usize| match range_mode {
-                0 => indices[lane] < descriptor.records && ends_by(lane, descriptor.stride),
-                1 => indices[lane] < descriptor.records,
-                2 => descriptor.records != 0,
-                _ => ends_by(lane, descriptor.records),
+            let indexed = || lanes_where(|lane| indices[lane] < records);
+            let ending_by = |limit: u32| match limit.checked_sub(end.into()) {
+                Some(last) => lanes_where(|lane| offsets[lane] <= last),
+                None => 0,
             };
-            lanes_of(exec).filter(is_inside).fold(0, |mask, lane| mask | 1 << lane)
+            exec & match range_mode {
+                0 => indexed() & ending_by(stride),
+                1 => indexed(),
+                2 if records == 0 => 0,
+                2 => exec,
+                _ => ending_by(records.saturating_sub(scalar as u32)),
+            }
         };
         // Each dword of a load or store is in or out of range by itself.
         let is_whole = self.kind() == AccessKind::Atomic || within(self.transfer.bytes) == exec;

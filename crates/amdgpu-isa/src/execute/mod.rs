@@ -9,7 +9,9 @@ mod modifiers;
 mod observer;
 mod program;
 mod scalar;
+mod special;
 mod transfer;
+mod transpose;
 mod vector;
 mod wave;
 
@@ -62,7 +64,13 @@ impl Simd {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stop {
     Ended,
+    /// It signals, and waits for the others.
     Barrier,
+    /// It signals and goes on, perhaps with SCC telling whether it was the first.
+    Signal {
+        tells_first: bool,
+    },
+    AwaitSignals,
     Sleep,
     OutOfFuel,
 }
@@ -140,6 +148,7 @@ unsafe fn run_steps<const SIMD: bool>(
             // SAFETY: as above.
             Op::Packed(halves) => unsafe { vector::packed::<SIMD>(halves, wave, context.results) },
             Op::CrossLane(operation) => operation.execute(wave, context),
+            Op::Special(special) => special.execute(wave, context),
             Op::Memory(access) => outcome = memory::execute(access, step.pc, wave, context),
             Op::System(system) => outcome = system.execute(wave, context),
             Op::Branch(branch) => {

@@ -16,6 +16,8 @@ pub(super) struct Modifiers {
     pub(super) indexed: u32,
     pub(super) clamp: bool,
     pub(super) omod: u8,
+    /// As in [`Traits`](crate::target::Traits).
+    pub(super) has_ieee_mode: bool,
     pub(super) placement: Option<Placement>,
 }
 
@@ -187,16 +189,26 @@ impl Modifiers {
             }
         }
         // Hardware ignores the output modifier in IEEE mode, and when results keep their denormals.
-        if self.omod != 0 && mode.0 & Mode::IEEE == 0 && mode.flushes_results(ty) {
+        let is_ignored =
+            self.has_ieee_mode && (mode.0 & Mode::IEEE != 0 || !mode.flushes_results(ty));
+        if self.omod != 0 && !is_ignored {
             let scale = [0, 1, 2, -1][usize::from(self.omod)];
             for lane in lanes_of(lanes) {
                 let scaled = format.scaled(format.widen(results.value(lane)), scale, rounding);
+                let scaled = format.flush(scaled);
                 results.set_value(lane, if scaled == format.sign() { 0 } else { scaled });
             }
         }
-        if self.clamp {
+        if ty == Type::F16 && mode.0 & Mode::FP16_OVERFLOW != 0 {
             for lane in lanes_of(lanes) {
-                results.set_value(lane, clamp(format, results.value(lane), mode));
+                let source = |slot: usize| wave.rows.pair(rows[slot]).get(lane);
+                results.set_value(lane, saturate(operation, results.value(lane), source));
+            }
+        }
+        if self.clamp {
+            let keeps_nan = self.has_ieee_mode && mode.0 & Mode::DX10_CLAMP == 0;
+            for lane in lanes_of(lanes) {
+                results.set_value(lane, clamp(format, results.value(lane), keeps_nan));
             }
         }
         if mode.flushes_results(ty) {
@@ -206,7 +218,11 @@ impl Modifiers {
 }
 
 /// The values of an operation's sources in one lane.
-fn terms(operation: &Operation, formula: Formula, source: impl Fn(usize) -> u64) -> [f64; 3] {
+pub(super) fn terms(
+    operation: &Operation,
+    formula: Formula,
+    source: impl Fn(usize) -> u64,
+) -> [f64; 3] {
     let mut terms = [0.0; 3];
     for (slot, (term, parameter)) in
         terms.iter_mut().zip(operation.signature.parameters).enumerate()
@@ -221,10 +237,18 @@ fn terms(operation: &Operation, formula: Formula, source: impl Fn(usize) -> u64)
     terms
 }
 
+/// Turns an infinite `f16` into the largest number, unless it is exact: from an infinity, or from
+/// a zero as in a reciprocal.
+pub(super) fn saturate(operation: &Operation, bits: u64, source: impl Fn(usize) -> u64) -> u64 {
+    let terms = terms(operation, Formula::FromFloat, source);
+    let is_exact = terms.iter().any(|term| term.is_infinite()) || terms == [0.0; 3];
+    bits - u64::from(Format::HALF.widen(bits).is_infinite() && !is_exact)
+}
+
 /// Limits a number to the range from 0 to 1.
-fn clamp(format: Format, bits: u64, mode: Mode) -> u64 {
+fn clamp(format: Format, bits: u64, keeps_nan: bool) -> u64 {
     match format.widen(bits) {
-        value if value.is_nan() && mode.0 & Mode::DX10_CLAMP == 0 => bits,
+        value if value.is_nan() && keeps_nan => bits,
         value if value > 1.0 => format.one(),
         value if value > 0.0 => bits,
         _ => 0,

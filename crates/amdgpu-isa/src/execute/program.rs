@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::cross_lane::CrossLane;
 use super::scalar::{self, Compute, System};
+use super::special::Special;
 use super::vector::{self, Lanewise};
 use super::wave::{Input, Output};
 use super::{Bus, Fallible, Stop};
@@ -27,12 +28,17 @@ pub(super) enum Op {
     Wait,
     Scalar(Compute),
     Vector(Lanewise),
+    /// The halves of a packed instruction, or the operations of a dual one.
     Packed(Box<[Lanewise; 2]>),
     CrossLane(CrossLane),
+    Special(Special),
     Memory(Memory),
     System(System),
     Branch(Branch),
-    Jump { target: Input, link: Output },
+    Jump {
+        target: Input,
+        link: Output,
+    },
     Stop(Stop),
 }
 
@@ -126,7 +132,7 @@ impl Program {
             return Err(illegal("the pc is not a multiple of 4".into()));
         }
         // Fetch no further than the instruction goes: the next page may not be mapped.
-        let (mut code, mut length) = ([0; 12], 0);
+        let (mut code, mut length) = ([0; 16], 0);
         let instruction = loop {
             let word = &mut code[length..length + 4];
             bus.read(pc.wrapping_add(length as u64), word, AccessKind::Execute)?;
@@ -137,9 +143,13 @@ impl Program {
             }
         };
         let (mnemonic, next) = (instruction.mnemonic, pc.wrapping_add(instruction.size as u64));
+        let traits = self.target.traits();
         let op = match instruction.body {
             Body::Scalar(scalar) => scalar::lower(scalar, mnemonic, next, self.wave32),
-            Body::Vector(vector) => vector::lower(vector, mnemonic, self.wave32),
+            Body::Vector(vector) => vector::lower(vector, mnemonic, self.wave32, traits),
+            Body::Dual(both, second) => vector::lower_dual(*both, [mnemonic, second], traits),
+            Body::Matrix(matrix) => Op::Special(Special::Matrix(matrix)),
+            Body::Memory(Memory::Prefetch(_)) => Op::Nothing,
             Body::Memory(Memory::Shuffle(shuffle)) => Op::CrossLane(CrossLane::Shuffle(shuffle)),
             Body::Memory(memory) => Op::Memory(memory),
         };

@@ -2,16 +2,19 @@
 
 use super::program::{Branch, Op};
 use super::wave::{Input, Mode, Output, Scalars, Wave};
-use super::{Context, Fallible, Stop};
+use super::{Context, Fallible, Stop, modifiers};
 use crate::FaultKind;
 use crate::decode::memory::Clock;
 use crate::decode::scalar::{Action, Condition, Control, Scalar};
 use crate::decode::{Operand, Place, register};
-use crate::semantics::{Operation, Role};
+use crate::semantics::softfloat::Rounding;
+use crate::semantics::{Operation, Role, Type};
 use crate::target::HardwareRegister;
 
 /// The runtime's trap handler returns from `llvm.debugtrap` when no debugger is attached.
 const DEBUG_TRAP: u8 = 3;
+/// The message that asks for the real-time clock.
+const GET_REALTIME: u16 = 131;
 
 pub(super) struct Compute {
     operation: Operation,
@@ -56,6 +59,37 @@ impl Compute {
         }
     }
 
+    /// As [`Self::execute`], under the modes for floats.
+    fn execute_float(&self, wave: &mut Wave) {
+        let (operation, mode) = (&self.operation, wave.mode);
+        let mut sources = self.inputs.map(|input| wave.scalars.read(input));
+        for (source, parameter) in sources.iter_mut().zip(operation.signature.parameters) {
+            if let Some(format) =
+                parameter.ty.format().filter(|_| mode.flushes_sources(parameter.ty))
+            {
+                *source = format.flush(*source);
+            }
+        }
+        let (mut value, flag) = operation.scalar(sources[0], sources[1], sources[2]);
+        if let Some(ty) = operation.signature.result
+            && let Some(format) = ty.format()
+        {
+            let (rounding, source) = (mode.rounding(ty), |slot: usize| sources[slot]);
+            if let Some(formula) = operation.formula.filter(|_| rounding != Rounding::Nearest) {
+                value =
+                    formula.round(modifiers::terms(operation, formula, source), format, rounding);
+            }
+            if ty == Type::F16 && mode.0 & Mode::FP16_OVERFLOW != 0 {
+                value = modifiers::saturate(operation, value, source);
+            }
+            if mode.flushes_results(ty) {
+                value = format.flush(value);
+            }
+        }
+        wave.scalars.write(self.dst, value);
+        wave.scalars.write(self.flag, flag.into());
+    }
+
     #[inline(always)]
     pub(super) fn execute(&self, scalars: &mut Scalars) {
         let [a, b, c] = self.inputs;
@@ -72,7 +106,11 @@ impl Compute {
 /// The rare scalar instructions.
 pub(super) enum System {
     Set(Output, u64),
+    Float(Box<Compute>),
     Trap(u8),
+    /// What decodes, as it is in compilers' code after a trap, and cannot run.
+    Unsupported(Box<str>),
+    RealTime(Output),
     Interrupt,
     GetRegister(Field, Output),
     SetRegister(Field, Input),
@@ -119,7 +157,13 @@ pub(super) fn lower(scalar: Scalar, mnemonic: &str, next: u64, wave32: bool) -> 
     let control = match scalar.action {
         Action::Control(control) => control,
         Action::Compute(operation) => {
-            return Op::Scalar(Compute::new(operation, scalar.dst, &scalar.sources, mnemonic));
+            let compute = Compute::new(operation, scalar.dst, &scalar.sources, mnemonic);
+            let is_float = mnemonic.contains("_f16") || mnemonic.contains("_f32");
+            return if is_float {
+                Op::System(System::Float(Box::new(compute)))
+            } else {
+                Op::Scalar(compute)
+            };
         }
     };
     let (immediate, output) = (scalar.immediate.unwrap_or(0), Output::of(scalar.dst));
@@ -135,6 +179,9 @@ pub(super) fn lower(scalar: Scalar, mnemonic: &str, next: u64, wave32: bool) -> 
         Control::Wait => return Op::Wait,
         Control::End => return Op::Stop(Stop::Ended),
         Control::Barrier => return Op::Stop(Stop::Barrier),
+        Control::Signal { tells_first } => return Op::Stop(Stop::Signal { tells_first }),
+        Control::AwaitSignals => return Op::Stop(Stop::AwaitSignals),
+        Control::Halt if immediate == 0 => return Op::Nothing,
         Control::Sleep => return Op::Stop(Stop::Sleep),
         Control::Jump => return Op::Jump { target: input, link: output },
         Control::Call => return Op::Jump { target: Input::constant(target), link: output },
@@ -148,7 +195,11 @@ pub(super) fn lower(scalar: Scalar, mnemonic: &str, next: u64, wave32: bool) -> 
             return Op::Branch(Branch { condition, if_set, ..Branch::always(target) });
         }
         Control::Trap => System::Trap(immediate as u8),
-        Control::Message => System::Interrupt,
+        Control::Interrupt => System::Interrupt,
+        Control::Ask if immediate == GET_REALTIME => System::RealTime(output),
+        Control::Ask | Control::Halt => {
+            System::Unsupported(format!("{mnemonic} {immediate}").into())
+        }
         Control::GetPc => System::Set(output, next),
         Control::GetRegister => System::GetRegister(Field::of(immediate), output),
         Control::SetRegister => System::SetRegister(Field::of(immediate), input),
@@ -180,6 +231,15 @@ impl System {
         match *self {
             Self::Set(output, value) => wave.scalars.write(output, value),
             Self::Trap(id) => return Err(Box::new(FaultKind::Trap { id })),
+            Self::Float(ref compute) => compute.execute_float(wave),
+            Self::Unsupported(ref what) => {
+                return Err(Box::new(FaultKind::IllegalInstruction {
+                    description: what.to_string(),
+                }));
+            }
+            Self::RealTime(output) => {
+                wave.scalars.write(output, context.bus.clock(Clock::RealTime))
+            }
             Self::Interrupt => context.bus.interrupt(m0),
             Self::GetRegister(field, output) => {
                 let value = read_register(field, wave, context)? & field.mask();

@@ -1,13 +1,15 @@
 //! Vector ALU instructions: stage the sources as rows, compute every lane, write the active ones.
 
-use super::cross_lane::{CrossLane, Permutation};
+use super::cross_lane::{CrossLane, Permutation, Selectors};
 use super::modifiers::{Modifiers, Placement, Select, SourceModifiers, Unused};
 use super::program::Op;
+use super::special::{Convert, Special};
 use super::wave::{Input, Mode, Output, Wave};
 use crate::decode::vector::{Action, Form, Vector};
 use crate::decode::{Operand, Place, register};
 use crate::rows::{Row, RowFile};
-use crate::semantics::{Operation, Results, Role, Type};
+use crate::semantics::{Operation, Parameter, Results, Role, Type};
+use crate::target::Traits;
 
 /// An instruction that computes each lane from the same lane of its sources.
 pub(super) struct Lanewise {
@@ -97,7 +99,7 @@ impl Lanewise {
     }
 }
 
-/// Runs the two halves of a packed instruction. Both read their sources before either writes.
+/// Runs the two parts of a packed or dual instruction. Both read their sources before either writes.
 ///
 /// # Safety
 ///
@@ -118,11 +120,12 @@ pub(super) unsafe fn packed<const SIMD: bool>(
     }
 }
 
-pub(super) fn lower(mut vector: Vector, mnemonic: &str, wave32: bool) -> Op {
+pub(super) fn lower(mut vector: Vector, mnemonic: &str, wave32: bool, traits: &Traits) -> Op {
     let action = std::mem::replace(&mut vector.action, Action::Nothing);
-    let lowering = |half| Lowering { vector: &vector, mnemonic, wave32, half };
+    let lowering = |half| Lowering { vector: &vector, mnemonic, wave32, half, traits };
     let operand = |index: usize| vector.inputs[index].operand;
     let row = |operand: Option<Operand>| operand.and_then(row_of).unwrap_or(0);
+    let (dst, source) = (row(vector.dst), row(vector.inputs.first().map(|input| input.operand)));
     Op::CrossLane(match action {
         Action::Nothing => return Op::Nothing,
         Action::Lanewise(operation) => return Op::Vector(lowering(None).lanewise(operation)),
@@ -131,25 +134,47 @@ pub(super) fn lower(mut vector: Vector, mnemonic: &str, wave32: bool) -> Op {
             let halves = [lowering(Some(0)).lanewise(low), lowering(Some(1)).lanewise(high)];
             return Op::Packed(Box::new(halves));
         }
+        Action::Uniform(operation) => {
+            let lanewise = Box::new(lowering(None).lanewise(operation));
+            return Op::Special(Special::Uniform(lanewise, Output::of(vector.dst)));
+        }
+        Action::Convert(conversion) => {
+            let convert = Convert::new(conversion, &vector, dst, traits);
+            return Op::Special(Special::Convert(Box::new(convert)));
+        }
         Action::ReadFirstLane | Action::ReadLane => CrossLane::Read {
             dst: Output::of(vector.dst),
-            source: row(Some(operand(0))),
+            source,
             lane: vector.inputs.get(1).map(|input| Input::of(input.operand)),
         },
-        Action::WriteLane => CrossLane::Write {
-            dst: row(vector.dst),
-            value: Input::of(operand(0)),
-            lane: Input::of(operand(1)),
-        },
-        Action::Swap => CrossLane::Swap(row(vector.dst), row(Some(operand(0)))),
+        Action::WriteLane => {
+            CrossLane::Write { dst, value: Input::of(operand(0)), lane: Input::of(operand(1)) }
+        }
+        Action::Swap if operand(0).ty.bits() == 16 => CrossLane::SwapHalves([
+            (dst, 16 * (vector.op_sel >> 3)),
+            (source, 16 * (vector.op_sel & 1)),
+        ]),
+        Action::Swap => CrossLane::Swap(dst, source),
+        Action::SwapRows(lanes) => CrossLane::SwapRows { dst, source, lanes },
+        Action::ExchangeHalves => CrossLane::ExchangeHalves { dst, source },
         Action::PermuteRows { across } => CrossLane::PermuteRows {
-            dst: row(vector.dst),
-            source: row(Some(operand(0))),
-            selectors: [Input::of(operand(1)), Input::of(operand(2))],
+            dst,
+            source,
+            selectors: match row_of(operand(1)) {
+                Some(row) => Selectors::Row(row),
+                None => Selectors::Scalars([1, 2].map(|index| Input::of(operand(index)))),
+            },
             across,
-            flags: if let Form::Long { op_sel } = vector.form { op_sel } else { 0 },
+            flags: vector.op_sel,
         },
     })
+}
+
+pub(super) fn lower_dual([x, y]: [Vector; 2], mnemonics: [&str; 2], traits: &Traits) -> Op {
+    match (lower(x, mnemonics[0], true, traits), lower(y, mnemonics[1], true, traits)) {
+        (Op::Vector(x), Op::Vector(y)) => Op::Packed(Box::new([x, y])),
+        _ => unreachable!("every opcode of VOPD computes lane by lane"),
+    }
 }
 
 fn row_of(operand: Operand) -> Option<u16> {
@@ -165,6 +190,7 @@ struct Lowering<'a> {
     mnemonic: &'a str,
     wave32: bool,
     half: Option<u8>,
+    traits: &'a Traits,
 }
 
 impl Lowering<'_> {
@@ -194,13 +220,13 @@ impl Lowering<'_> {
                     })
                 }
             };
-            sources[slot] = self.source_modifiers(slot, parameter.ty);
+            sources[slot] = self.source_modifiers(slot, *parameter);
             mode_bits |= Mode::source_bits(parameter.ty);
         }
         let is_float = signature.result.is_some_and(|ty| ty.format().is_some());
         let modifiers = Modifiers {
             sources,
-            permutation: Permutation::of(vector.form).map(Box::new),
+            permutation: vector.dpp.map(|dpp| Box::new(Permutation::of(dpp))),
             indexed: match self.mnemonic {
                 "v_movrels_b32" => 1,
                 "v_movreld_b32" => 8,
@@ -209,6 +235,7 @@ impl Lowering<'_> {
             },
             clamp: vector.clamp && is_float,
             omod: if is_float { vector.omod } else { 0 },
+            has_ieee_mode: self.traits.has_ieee_mode,
             placement: signature.result.and_then(|ty| self.placement(ty)),
         };
         let mask_type = if self.wave32 { Type::B32 } else { Type::U64 };
@@ -237,7 +264,7 @@ impl Lowering<'_> {
     fn reads_high(&self, slot: usize) -> bool {
         match (self.vector.form, self.half) {
             (Form::Packed { op_sel_hi, .. }, Some(1)) => op_sel_hi >> slot & 1 != 0,
-            (Form::Packed { op_sel, .. }, _) => op_sel >> slot & 1 != 0,
+            (Form::Packed { .. }, _) => self.vector.op_sel >> slot & 1 != 0,
             (_, half) => half == Some(1),
         }
     }
@@ -245,8 +272,8 @@ impl Lowering<'_> {
     fn operand(&self, slot: usize) -> Operand {
         // `v_pk_mov_b32` takes its second half from its second source.
         let (slot, high) = match (self.mnemonic, self.vector.form, self.half) {
-            ("v_pk_mov_b32", Form::Packed { op_sel, .. }, Some(half)) => {
-                (half.into(), op_sel >> half & 1 != 0)
+            ("v_pk_mov_b32", Form::Packed { .. }, Some(half)) => {
+                (half.into(), self.vector.op_sel >> half & 1 != 0)
             }
             _ => (slot, self.reads_high(slot)),
         };
@@ -261,38 +288,45 @@ impl Lowering<'_> {
         Operand { place, ..operand }
     }
 
-    fn source_modifiers(&self, slot: usize, ty: Type) -> SourceModifiers {
-        let input = self.vector.inputs.get(slot);
-        let (abs, mut neg) = input.map_or((false, false), |input| (input.abs, input.neg));
+    fn source_modifiers(&self, slot: usize, Parameter { ty, role }: Parameter) -> SourceModifiers {
+        let (input, op_sel) = (self.vector.inputs.get(slot), self.vector.op_sel);
+        let (mut abs, mut neg) = input.map_or((false, false), |input| (input.abs, input.neg));
         let has = |mask: u8| mask >> slot & 1 != 0;
-        let high_half = Select::Field { shift: 16, bits: 16, signed: false };
-        let (sign, mut flip) = (if ty.bits() == 16 { 1 << 15 } else { 1 << 31 }, 0);
+        let (is_half, mut flip) = (ty.bits() == 16, 0);
+        let half = |is_high: bool| match is_high {
+            true => Select::Field { shift: 16, bits: 16, signed: false },
+            false => Select::Whole,
+        };
         let select = match self.vector.form {
             Form::Sdwa(sdwa) if slot < 2 && sdwa.selectors[slot] != 6 => {
                 let (shift, bits) = field_of(sdwa.selectors[slot]);
                 Select::Field { shift, bits, signed: sdwa.sign_extend[slot] }
             }
-            Form::Long { op_sel } if ty.bits() == 16 && has(op_sel) => high_half,
-            Form::Mixed { op_sel, is_half } if has(is_half) => Select::Widen { high: has(op_sel) },
-            Form::Packed { op_sel, op_sel_hi, neg_hi } if self.is_dot2() && slot < 2 => {
+            Form::Mixed { is_half } if has(is_half) => Select::Widen { high: has(op_sel) },
+            Form::Packed { op_sel_hi, neg_hi }
+                if self.mnemonic.starts_with("v_dot2_") && slot < 2 =>
+            {
                 flip = u32::from(std::mem::take(&mut neg)) << 15 | u32::from(has(neg_hi)) << 31;
                 Select::Halves { high: [has(op_sel), has(op_sel_hi)] }
             }
-            _ if self.half.is_some() && ty.bits() == 16 && self.reads_high(slot) => high_half,
-            _ => Select::Whole,
+            _ if self.half.is_some() => half(is_half && self.reads_high(slot)),
+            _ if role == Role::Old => half(is_half && op_sel & 8 != 0),
+            _ => half(is_half && has(op_sel)),
         };
-        if let (Form::Packed { neg_hi, .. }, Some(1)) = (self.vector.form, self.half) {
-            neg = has(neg_hi);
+        match (self.vector.form, self.half) {
+            (Form::Packed { neg_hi, .. }, Some(1)) => neg = has(neg_hi),
+            // These bits chose the operation.
+            _ if self.mnemonic.contains("_iu") => neg = false,
+            (Form::Packed { neg_hi, .. }, _) if self.mnemonic.starts_with("v_dot4_f32") => {
+                abs = has(neg_hi)
+            }
+            _ => {}
         }
         SourceModifiers {
             select,
-            clear: if abs { sign } else { 0 },
-            flip: if neg { sign } else { flip },
+            clear: if abs { ty.signs() } else { 0 },
+            flip: if neg { ty.signs() } else { flip },
         }
-    }
-
-    fn is_dot2(&self) -> bool {
-        self.mnemonic.starts_with("v_dot2_")
     }
 
     fn placement(&self, ty: Type) -> Option<Placement> {
@@ -306,8 +340,7 @@ impl Lowering<'_> {
             _ if ty.bits() != 16 => return None,
             _ if self.half.is_some() => self.half == Some(1),
             _ if !self.vector.preserves_half => return None,
-            Form::Long { op_sel } => op_sel & 8 != 0,
-            _ => self.mnemonic == "v_fma_mixhi_f16",
+            _ => self.vector.op_sel & 8 != 0 || self.mnemonic == "v_fma_mixhi_f16",
         };
         Some(Placement { shift: if high { 16 } else { 0 }, bits: 16, unused: Unused::Keep })
     }

@@ -18,6 +18,8 @@ pub(crate) struct Wave {
     pub(crate) pc: u64,
     /// Where `pc` probably lies in the decoded program.
     pub(crate) position: usize,
+    /// The round of the workgroup's barrier that it last signalled for.
+    pub(crate) round: u64,
     /// EXEC, as wide as the wave.
     exec: Input,
     /// Each lane's private memory, one after the other.
@@ -32,6 +34,7 @@ impl Wave {
             mode: Mode(0),
             pc: 0,
             position: 0,
+            round: 0,
             exec: Input::ZERO,
             scratch: Vec::new(),
         })
@@ -174,6 +177,8 @@ impl Mode {
     pub(crate) const USUAL: u32 = 0xf0;
     pub(crate) const DX10_CLAMP: u32 = 1 << 8;
     pub(crate) const IEEE: u32 = 1 << 9;
+    /// A finite `f16` or 8-bit float that overflows becomes the largest number.
+    pub(crate) const FP16_OVERFLOW: u32 = 1 << 23;
     /// M0 is added to the numbers of vector operands.
     pub(crate) const INDEXING: u32 = 1 << 27;
 
@@ -190,6 +195,7 @@ impl Mode {
     /// The bits that affect a result of this type.
     pub(crate) fn result_bits(ty: Type) -> u32 {
         Self::shift(ty).map_or(0, |shift| 0x23 << shift)
+            | if ty == Type::F16 { Self::FP16_OVERFLOW } else { 0 }
     }
 
     pub(crate) fn flushes_sources(self, ty: Type) -> bool {

@@ -41,6 +41,7 @@ const PRELOAD_PROLOGUE: u64 = 256;
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Descriptor {
     pub(super) info: KernelInfo,
+    target: Target,
     rsrc1: u32,
     rsrc2: u32,
     properties: u32,
@@ -60,7 +61,8 @@ impl Descriptor {
             bus.read_dwords(address.wrapping_add(64), &mut words[16..])?;
         }
         let properties = words[14];
-        let preload = if target.is_cdna() && !is_v2 { properties >> 16 } else { 0 };
+        let preload =
+            if target.traits().preloads_kernargs && !is_v2 { properties >> 16 } else { 0 };
         let (preload_offset, preload_length) = (preload >> 7, preload as usize & 0x7f);
         let entry = address.wrapping_add(u64::from(words[5]) << 32 | u64::from(words[4]));
         let [group, private, kernarg] = if is_v2 { [16, 15, 18] } else { [0, 1, 2] };
@@ -69,16 +71,23 @@ impl Descriptor {
             group_segment_size: words[group],
             private_segment_size: words[private],
             kernarg_size: words[kernarg],
-            wave_size: if target.is_rdna() && properties >> 10 & 1 != 0 { 32 } else { 64 },
+            wave_size: if target.has_wave32() && properties >> 10 & 1 != 0 { 32 } else { 64 },
             dynamic_stack: properties >> if is_v2 { 20 } else { 11 } & 1 != 0,
         };
         let (rsrc1, rsrc2) = (words[12], words[13]);
-        Ok(Self { info, rsrc1, rsrc2, properties, preload_offset, preload_length })
+        Ok(Self { info, target, rsrc1, rsrc2, properties, preload_offset, preload_length })
     }
 
     pub(super) fn mode(&self) -> Mode {
         let has = |bit: u32, flag: u32| if self.rsrc1 >> bit & 1 != 0 { flag } else { 0 };
-        Mode(self.rsrc1 >> 12 & 0xff | has(21, Mode::DX10_CLAMP) | has(23, Mode::IEEE))
+        let (traits, mut mode) = (self.target.traits(), self.rsrc1 >> 12 & 0xff);
+        if traits.has_ieee_mode {
+            mode |= has(21, Mode::DX10_CLAMP) | has(23, Mode::IEEE);
+        }
+        if traits.has_overflow_mode {
+            mode |= has(26, Mode::FP16_OVERFLOW);
+        }
+        Mode(mode)
     }
 
     /// How many of the work-item's three ids the kernel wants.
@@ -94,7 +103,8 @@ impl Descriptor {
         waves: u32,
         bus: &mut Bus,
     ) -> Fallible<InitialRegisters> {
-        let mut registers = InitialRegisters { values: [0; 40], count: 0, group_info: None };
+        let mut registers =
+            InitialRegisters { values: [0; 40], count: 0, group_info: None, temporaries: None };
         let pair = |value: u64| [value as u32, (value >> 32) as u32];
         let user: [&[u32]; 7] = [
             &SCRATCH_DESCRIPTOR,
@@ -115,10 +125,12 @@ impl Descriptor {
             self.preload(dispatch, &mut registers.values[..user_count], registers.count, bus)?;
         }
         registers.count = user_count;
-        for (axis, id) in group.into_iter().enumerate() {
-            if self.rsrc2 >> (7 + axis) & 1 != 0 {
-                registers.push(id);
-            }
+        let ids = [0, 1, 2].map(|axis| (self.rsrc2 >> (7 + axis) & 1 != 0).then_some(group[axis]));
+        if self.target.traits().has_architected_ids {
+            let [x, y, z] = ids.map(|id| id.unwrap_or(0));
+            registers.temporaries = Some([y & 0xffff | z << 16, x]);
+        } else {
+            ids.into_iter().flatten().for_each(|id| registers.push(id));
         }
         if self.rsrc2 >> 10 & 1 != 0 {
             registers.group_info = Some(registers.count);
@@ -166,6 +178,8 @@ pub(super) struct InitialRegisters {
     count: usize,
     /// The register whose top bit marks a workgroup's first wave.
     pub(super) group_info: Option<usize>,
+    /// ttmp7 and ttmp9, where they hold the workgroup's id. Between them lies the wave's number.
+    pub(super) temporaries: Option<[u32; 2]>,
 }
 
 impl InitialRegisters {

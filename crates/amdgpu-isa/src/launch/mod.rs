@@ -1,5 +1,6 @@
 //! A dispatch in progress: its workgroups, and the threads that share them out.
 
+mod barrier;
 mod descriptor;
 mod dispatch;
 mod executor;
@@ -20,8 +21,6 @@ use crate::execute::{self, Bus};
 use crate::{Device, Fault, FaultKind, Target};
 
 const MAX_GROUP_ITEMS: u64 = 1024;
-/// Hardware counts a wave's scratch in 13 bits of 1 KiB.
-const MAX_WAVE_SCRATCH: u32 = 8 << 20;
 
 /// A dispatch in progress, shared by the threads that run it.
 pub struct Launch {
@@ -129,7 +128,7 @@ fn count_groups(
     if group_segment_size > target.lds_size() {
         return Err(format!("{group_segment_size} bytes of LDS exceed {}", target.lds_size()));
     }
-    let max_private = MAX_WAVE_SCRATCH / wave_size;
+    let max_private = target.traits().wave_scratch / wave_size;
     if private_segment_size > max_private {
         return Err(format!(
             "{private_segment_size} bytes of scratch for a work-item exceed {max_private}"

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Launch;
+use super::barrier::Barrier;
 use super::descriptor::InitialRegisters;
 use crate::Fault;
 use crate::decode::register;
@@ -42,6 +43,7 @@ pub(super) struct Workgroup {
     registers: Option<InitialRegisters>,
     ready: VecDeque<Box<Wave>>,
     at_barrier: VecDeque<Box<Wave>>,
+    barrier: Barrier,
     lds: Vec<u64>,
 }
 
@@ -54,6 +56,8 @@ impl Workgroup {
             full.min(dispatch.grid[axis] - id[axis] * full)
         });
         (self.number, self.id, self.started_items, self.registers) = (number, id, 0, None);
+        self.barrier =
+            Barrier::new(self.size.iter().product::<u32>().div_ceil(launch.kernel().wave_size));
         self.ready.clear();
         self.at_barrier.clear();
         if self.lds.len() < launch.lds_words {
@@ -93,14 +97,7 @@ impl Workgroup {
             bus.counters.instructions += spent as u64;
             *fuel -= spent;
             let stop = stop.map_err(|kind| Fault { kind: *kind, pc: wave.pc, workgroup })?;
-            match stop {
-                Stop::Ended if workspace.spare_waves.len() < SPARE_WAVES => {
-                    workspace.spare_waves.push(wave)
-                }
-                Stop::Ended => {}
-                Stop::Barrier => self.at_barrier.push_back(wave),
-                Stop::Sleep | Stop::OutOfFuel => self.ready.push_back(wave),
-            }
+            self.queue(wave, stop, workspace);
             if stop == Stop::Sleep {
                 *fuel -= SLEEP_COST;
                 slept += SLEEP_COST;
@@ -112,6 +109,38 @@ impl Workgroup {
         }
     }
 
+    /// Puts a wave where it goes on from, and frees those that it was the last to hold up.
+    fn queue(&mut self, mut wave: Box<Wave>, stop: Stop, workspace: &mut Workspace) {
+        match stop {
+            Stop::Ended => {
+                self.barrier.leave(wave.round);
+                if workspace.spare_waves.len() < SPARE_WAVES {
+                    workspace.spare_waves.push(wave);
+                }
+            }
+            Stop::Barrier => {
+                wave.round = self.barrier.signal().0;
+                self.at_barrier.push_back(wave);
+            }
+            Stop::Signal { tells_first } => {
+                let is_first;
+                (wave.round, is_first) = self.barrier.signal();
+                if tells_first {
+                    wave.scalars.set(register::SCC, is_first.into());
+                }
+                self.ready.push_front(wave);
+            }
+            Stop::AwaitSignals if self.barrier.has_passed(wave.round) => {
+                self.ready.push_front(wave)
+            }
+            Stop::AwaitSignals => self.at_barrier.push_back(wave),
+            Stop::Sleep | Stop::OutOfFuel => self.ready.push_back(wave),
+        }
+        if self.barrier.opens() {
+            self.ready.append(&mut self.at_barrier);
+        }
+    }
+
     fn next_wave(
         &mut self,
         launch: &Launch,
@@ -120,10 +149,6 @@ impl Workgroup {
     ) -> Fallible<Option<Box<Wave>>> {
         if self.started_items < self.size.iter().product() {
             return self.start_wave(launch, workspace, bus).map(Some);
-        }
-        if self.ready.is_empty() {
-            // Every wave that has not ended is at the barrier.
-            std::mem::swap(&mut self.ready, &mut self.at_barrier);
         }
         Ok(self.ready.pop_front())
     }
@@ -155,6 +180,11 @@ impl Workgroup {
         if let Some(register) = registers.group_info.filter(|_| first == 0) {
             wave.scalars.0[register] |= 1 << 31;
         }
+        if let Some([high_ids, low_id]) = registers.temporaries {
+            let values = [high_ids, (first / kernel.wave_size) << 25, low_id];
+            wave.scalars.0[usize::from(register::TTMP0 + 7)..][..3].copy_from_slice(&values);
+        }
+        wave.round = 0;
         wave.scalars.set(register::SHARED_BASE, (dispatch.lds_aperture >> 32) as u32);
         wave.scalars.set(register::PRIVATE_BASE, (dispatch.scratch_aperture >> 32) as u32);
         wave.enable((items - first).min(kernel.wave_size), kernel.wave_size == 32);
@@ -162,7 +192,11 @@ impl Workgroup {
         if wave.scratch.len() < scratch {
             wave.scratch = vec![0; scratch];
         }
-        self.number_items(&mut wave, descriptor.item_id_dimensions(), launch.target.is_cdna());
+        self.number_items(
+            &mut wave,
+            descriptor.item_id_dimensions(),
+            launch.target.traits().packs_item_ids,
+        );
         self.started_items += kernel.wave_size;
         Ok(wave)
     }

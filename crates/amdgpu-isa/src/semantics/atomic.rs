@@ -1,6 +1,6 @@
 //! What atomics compute, in LDS and in global memory.
 
-use super::float::{max, min};
+use super::extremes::{max, max_number, min, min_number};
 use super::softfloat::{Format, Rounding};
 use super::value::{Float, Number, Value};
 
@@ -16,12 +16,13 @@ pub(crate) struct Atomic {
 }
 
 /// The atomic whose name follows `global_atomic_`, `flat_atomic_` or `buffer_atomic_`.
-pub(crate) fn global(name: &str) -> Option<Atomic> {
+///
+/// With `flushes_sums`, an addition of `f32` has no denormals.
+pub(crate) fn global(name: &str, flushes_sums: bool) -> Option<Atomic> {
     let (stem, bits) = name.strip_suffix("_x2").map_or((name, 32), |stem| (stem, 64));
     let typed = |stem: &str, class: char| shared(&format!("{stem}_{class}{bits}"));
     match stem {
-        "swap" => typed("wrxchg", 'b'),
-        "cmpswap" => typed("cmpswap", 'b'),
+        "add_f32" if flushes_sums => Some(Atomic { update: flushed_sum, bytes: 4, operands: 1 }),
         "smin" | "smax" => typed(&stem[1..], 'i'),
         "umin" | "umax" => typed(&stem[1..], 'u'),
         "fmin" | "fmax" | "fcmpswap" => typed(&stem[1..], 'f'),
@@ -48,13 +49,14 @@ pub(crate) fn shared(name: &str) -> Option<Atomic> {
 
 fn unsigned(stem: &str) -> Option<Update> {
     Some(match stem {
-        "wrxchg" => |_, data, _| data,
+        "wrxchg" | "swap" => |_, data, _| data,
         "cmpswap" => |old, new, expected| if old == expected { new } else { old },
         "cmpst" => |old, expected, new| if old == expected { new } else { old },
         "add" => |old, data, _| old.wrapping_add(data),
         "sub" => |old, data, _| old.wrapping_sub(data),
         "rsub" => |old, data, _| data.wrapping_sub(old),
-        "csub" => |old, data, _| old.saturating_sub(data),
+        "csub" | "sub_clamp" => |old, data, _| old.saturating_sub(data),
+        "cond_sub" => |old, data, _| old.checked_sub(data).unwrap_or(old),
         "inc" => |old, limit, _| if old >= limit { 0 } else { old + 1 },
         "dec" => |old, limit, _| if old == 0 || old > limit { limit } else { old - 1 },
         "wrap" => |old, less, more| if old >= less { old - less } else { old.wrapping_add(more) },
@@ -81,10 +83,16 @@ fn float<T: Float>(stem: &str) -> Option<Update> {
         "add" => |old, data, _| typed(old, data, T::add),
         "min" => |old, data, _| typed(old, data, min::<T>),
         "max" => |old, data, _| typed(old, data, max::<T>),
+        "min_num" => |old, data, _| typed(old, data, min_number::<T>),
+        "max_num" => |old, data, _| typed(old, data, max_number::<T>),
         "cmpswap" => |old, new, expected| if equal::<T>(old, expected) { new } else { old },
         "cmpst" => |old, expected, new| if equal::<T>(old, expected) { new } else { old },
         _ => return None,
     })
+}
+
+fn flushed_sum(old: u64, data: u64, _: u64) -> u64 {
+    typed(old, data, |a: f32, b| (a.flushed() + b.flushed()).flushed())
 }
 
 fn typed<T: Number>(old: u64, data: u64, function: impl Fn(T, T) -> T) -> u64 {

@@ -6,7 +6,9 @@ use super::value::{Float, Half};
 /// The comparison named by what follows `v_cmp_`, such as `lt_f32`.
 pub(super) fn operation(name: &str) -> Option<Operation> {
     Some(match name.split_once('_')? {
-        ("class", "f16") => op(class::<Half>).keeping_denormals(),
+        ("class", "f16") => {
+            op(|a: Half, classes: u16| class(a, classes.into())).keeping_denormals()
+        }
         ("class", "f32") => op(class::<f32>).keeping_denormals(),
         ("class", "f64") => op(class::<f64>).keeping_denormals(),
         (test, "f16") => op(relation::<Half>(test)?),

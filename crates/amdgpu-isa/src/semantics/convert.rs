@@ -3,11 +3,11 @@
 use super::Formula::{FromFloat, FromSigned, FromUnsigned};
 use super::operation::{Operation, op, wide};
 use super::softfloat::{Format, Rounding};
-use super::value::{Float, Half, Old};
+use super::value::{Brain, Float, Half, Old};
 
 pub(super) fn operation(name: &str) -> Option<Operation> {
     if name == "pack_b32_f16" {
-        return Some(op(|a: Half, b: Half| pack(a.0, b.0)));
+        return Some(wide(|a: Half, b: Half| pack(a.0, b.0)));
     }
     let name = name.strip_prefix("cvt_")?;
     if let Some(byte) = name.strip_prefix("f32_ubyte") {
@@ -29,8 +29,15 @@ pub(super) fn operation(name: &str) -> Option<Operation> {
         "u16_f16" => op(|a: Half| a.widen() as u16),
         "f32_f64" => wide(|a: f64| a as f32).rounded_as(FromFloat),
         "f64_f32" => wide(|a: f32| f64::from(a)),
-        "f16_f32" => op(|a: f32| Half::narrow(a.into())).rounded_as(FromFloat),
-        "f32_f16" => op(Half::to_f32),
+        "f16_f32" => wide(Half::from_f32).rounded_as(FromFloat),
+        "f32_f16" => wide(Half::to_f32),
+        "f32_bf16" => wide(Brain::to_f32),
+        "i32_i16" => op(|a: i16| i32::from(a)),
+        "u32_u16" => op(|a: u16| u32::from(a)),
+        "pk_f16_f32" => wide(|a: f32, b: f32| pack(Half::from_f32(a).0, Half::from_f32(b).0)),
+        "pk_bf16_f32" => wide(|a: f32, b: f32| pack(Brain::from_f32(a).0, Brain::from_f32(b).0)),
+        "pk_i16_f32" => op(|a: f32, b: f32| pack(a as i16 as u16, b as i16 as u16)),
+        "pk_u16_f32" => op(|a: f32, b: f32| pack(a as u16, b as u16)),
         "flr_i32_f32" => op(|a: f32| a.floor() as i32),
         "rpi_i32_f32" => op(|a: f32| (a.widen() + 0.5).floor() as i32),
         "off_f32_i4" => op(|a: i32| (a << 28 >> 28) as f32 / 16.0),
@@ -54,6 +61,7 @@ pub(super) fn operation(name: &str) -> Option<Operation> {
     })
 }
 
+#[inline(always)]
 fn pack(low: u16, high: u16) -> u32 {
     u32::from(high) << 16 | u32::from(low)
 }

@@ -8,7 +8,7 @@ use std::f64::consts::TAU;
 use super::division;
 use super::operation::{Operation, op, wide};
 use super::softfloat::{Format, Rounding};
-use super::value::{Float, Half, Halves, Old};
+use super::value::{Float, Half, Old};
 
 /// An operation as a fused multiply-add, which [`Format::fused`] can round in any direction.
 #[derive(Debug, Clone, Copy)]
@@ -65,8 +65,6 @@ fn native<T: Float>(stem: &str) -> Option<Operation> {
         "mul" => wide(|a: T, b: T| a * b),
         "fma" | "fmaak" | "fmamk" => wide(T::fma),
         "fmac" => wide(|a: T, b: T, Old(c): Old<T>| a.fma(b, c)),
-        "min" => wide(min::<T>),
-        "max" => wide(max::<T>),
         "div_scale" => op(division::scale::<T>).keeping_denormals(),
         "div_fmas" => op(division::fused_and_scaled::<T>).keeping_denormals(),
         "ldexp" => op(ldexp::<T>),
@@ -81,9 +79,6 @@ fn any<T: Float>(stem: &str) -> Option<Operation> {
         "fract" => op(fract::<T>),
         "frexp_mant" => op(|a: T| split(a).0),
         "div_fixup" => op(division::fix_up::<T>),
-        "min3" => op(|a: T, b: T, c: T| min(min(a, b), c)),
-        "max3" => op(|a: T, b: T, c: T| max(max(a, b), c)),
-        "med3" => op(median::<T>),
         _ => {
             let function = unary(stem)?;
             op(move |a: T| a.map(function))
@@ -110,21 +105,17 @@ fn unary(stem: &str) -> Option<fn(f64) -> f64> {
 
 fn half(stem: &str) -> Option<Operation> {
     Some(match stem {
-        "add" => op(|a: Half, b: Half| a + b),
+        "add" => wide(|a: Half, b: Half| a + b),
         "sub" => op(|a: Half, b: Half| a - b),
         "subrev" => op(|a: Half, b: Half| b - a),
-        "mul" => op(|a: Half, b: Half| a * b),
-        "fma" | "fmaak" | "fmamk" => op(Half::fma),
+        "mul" => wide(|a: Half, b: Half| a * b),
+        "fma" | "fmaak" | "fmamk" => wide(Half::fma),
         "fmac" => op(|a: Half, b: Half, Old(c): Old<Half>| a.fma(b, c)),
         "mad" | "madak" | "madmk" => op(unfused::<Half>),
         "mac" => op(|a: Half, b: Half, Old(c): Old<Half>| unfused(a, b, c)),
-        "min" => op(min::<Half>),
-        "max" => op(max::<Half>),
         "ldexp" => op(|a: Half, scale: i16| ldexp(a, scale.into())),
         "frexp_exp_i16" => op(|a: Half| split(a).1 as i16),
-        "fma_mixlo" | "fma_mixhi" => op(|a: f32, b: f32, c: f32| Half::narrow(a.fma(b, c).into())),
-        "dot2_f32" => op(dot),
-        "dot2c_f32" => op(|a: Halves, b: Halves, Old(c): Old<f32>| dot(a, b, c)),
+        "fma_mixlo" | "fma_mixhi" => op(|a: f32, b: f32, c: f32| Half::from_f32(a.fma(b, c))),
         _ => return None,
     })
 }
@@ -135,7 +126,7 @@ fn single(stem: &str) -> Option<Operation> {
         "subrev" => wide(|a: f32, b: f32| b - a),
         "mad" | "madak" | "madmk" => wide(unfused::<f32>),
         "mac" => wide(|a: f32, b: f32, Old(c): Old<f32>| unfused(a, b, c)),
-        "fma_mix" => op(f32::fma),
+        "fma_mix" => wide(f32::fma),
         "mul_legacy" => op(legacy_product),
         "mad_legacy" => op(|a: f32, b: f32, c: f32| {
             (legacy_product(a.flushed(), b.flushed()).flushed() + c.flushed()).flushed()
@@ -173,61 +164,6 @@ fn legacy_product(a: f32, b: f32) -> f32 {
 
 fn legacy_fma(a: f32, b: f32, c: f32) -> f32 {
     if a == 0.0 || b == 0.0 { c + 0.0 } else { a.fma(b, c) }
-}
-
-fn dot(a: Halves, b: Halves, c: f32) -> f32 {
-    (a.0.widen() * b.0.widen() + a.1.widen() * b.1.widen() + f64::from(c)) as f32
-}
-
-/// IEEE 754-2008's `minNum`, with -0 below +0.
-#[inline(always)]
-pub(super) fn min<T: Float>(a: T, b: T) -> T {
-    let tie = T::from_register(a.to_register() | b.to_register());
-    unless_signaling(
-        a,
-        b,
-        if a == b {
-            tie
-        } else if a < b || b.is_nan() {
-            a
-        } else {
-            b
-        },
-    )
-}
-
-/// IEEE 754-2008's `maxNum`, with -0 below +0.
-#[inline(always)]
-pub(super) fn max<T: Float>(a: T, b: T) -> T {
-    let tie = T::from_register(a.to_register() & b.to_register());
-    unless_signaling(
-        a,
-        b,
-        if a == b {
-            tie
-        } else if a > b || b.is_nan() {
-            a
-        } else {
-            b
-        },
-    )
-}
-
-#[inline(always)]
-fn unless_signaling<T: Float>(a: T, b: T, otherwise: T) -> T {
-    let quiet = T::FORMAT.quiet();
-    let or_else = |value: T, otherwise: T| match value.to_register() {
-        bits if value.is_nan() & (bits & quiet == 0) => T::from_register(bits | quiet),
-        _ => otherwise,
-    };
-    or_else(a, or_else(b, otherwise))
-}
-
-fn median<T: Float>(a: T, b: T, c: T) -> T {
-    if a.is_nan() || b.is_nan() || c.is_nan() {
-        return min(min(a, b), c);
-    }
-    max(min(a, b), min(max(a, b), c))
 }
 
 pub(super) fn ldexp<T: Float>(value: T, scale: i32) -> T {

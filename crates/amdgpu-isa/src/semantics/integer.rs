@@ -1,7 +1,7 @@
 //! Vector operations on integers and bits.
 
 use super::operation::{Operation, op, wide};
-use super::value::{Lane, Old};
+use super::value::Lane;
 
 pub(super) fn operation(name: &str) -> Option<Operation> {
     bits(name).or_else(|| arithmetic(name)).or_else(|| short(name)).or_else(|| packed(name))
@@ -27,8 +27,8 @@ fn bits(name: &str) -> Option<Operation> {
         "lshlrev_b64" => wide(|by: u32, a: u64| a.wrapping_shl(by)),
         "lshrrev_b64" => wide(|by: u32, a: u64| a.wrapping_shr(by)),
         "ashrrev_i64" => wide(|by: u32, a: i64| a.wrapping_shr(by)),
-        "alignbit_b32" => wide(|a: u32, b: u32, by: u32| (join(a, b) >> (by & 31)) as u32),
-        "alignbyte_b32" => op(|a: u32, b: u32, by: u32| (join(a, b) >> (8 * (by & 3))) as u32),
+        "alignbit_b32" => wide(|a: u32, b: u32, by: u16| (join(a, b) >> (by & 31)) as u32),
+        "alignbyte_b32" => op(|a: u32, b: u32, by: u16| (join(a, b) >> (8 * (by & 3))) as u32),
         "bfe_u32" => wide(|a: u32, at: u32, width: u32| a.wrapping_shr(at) & ones(width)),
         "bfe_i32" => op(|a: i32, at: u32, width: u32| match width & 31 {
             0 => 0,
@@ -47,6 +47,7 @@ fn bits(name: &str) -> Option<Operation> {
         "mbcnt_hi_u32_b32" => op(|a: u32, b: u32, Lane(lane): Lane<u32>| {
             (join(a, 0) & !(u64::MAX << lane)).count_ones().wrapping_add(b)
         }),
+        "prng_b32" => op(next_random),
         "perm_b32" => op(permute_bytes),
         _ => return None,
     })
@@ -99,6 +100,10 @@ fn arithmetic(name: &str) -> Option<Operation> {
         "min3_i32" => op(min3::<i32>),
         "max3_i32" => op(max3::<i32>),
         "med3_i32" => op(median::<i32>),
+        "minmax_u32" => op(|a: u32, b: u32, c: u32| a.min(b).max(c)),
+        "maxmin_u32" => op(|a: u32, b: u32, c: u32| a.max(b).min(c)),
+        "minmax_i32" => op(|a: i32, b: i32, c: i32| a.min(b).max(c)),
+        "maxmin_i32" => op(|a: i32, b: i32, c: i32| a.max(b).min(c)),
         "sad_u32" => op(|a: u32, b: u32, c: u32| a.abs_diff(b).wrapping_add(c)),
         _ => return None,
     })
@@ -106,6 +111,12 @@ fn arithmetic(name: &str) -> Option<Operation> {
 
 fn short(name: &str) -> Option<Operation> {
     Some(match name {
+        "mov_b16" => wide(|a: u16| a),
+        "cndmask_b16" => wide(|a: u16, b: u16, second: bool| if second { b } else { a }),
+        "not_b16" => op(|a: u16| !a),
+        "and_b16" => op(|a: u16, b: u16| a & b),
+        "or_b16" => op(|a: u16, b: u16| a | b),
+        "xor_b16" => op(|a: u16, b: u16| a ^ b),
         "add_u16" | "add_i16" => wide(u16::wrapping_add),
         "sub_u16" | "sub_i16" => op(u16::wrapping_sub),
         "subrev_u16" => op(|a: u16, b: u16| b.wrapping_sub(a)),
@@ -128,14 +139,8 @@ fn short(name: &str) -> Option<Operation> {
     })
 }
 
-/// Operations on the bytes, nibbles or halves of a register.
+/// Operations on the bytes or halves of a register.
 fn packed(name: &str) -> Option<Operation> {
-    if let Some((dot, _)) = Dot::named(name) {
-        return Some(op(move |a: u32, b: u32, c: u32| dot.sum(a, b, c) as u32));
-    }
-    if let Some((dot, _)) = Dot::named(&name.replacen("c_", "_", 1)) {
-        return Some(op(move |a: u32, b: u32, Old(c): Old<u32>| dot.sum(a, b, c) as u32));
-    }
     Some(match name {
         "sad_u8" => op(|a: u32, b: u32, c: u32| differences(a, b, 8).wrapping_add(c)),
         "sad_hi_u8" => op(|a: u32, b: u32, c: u32| (differences(a, b, 8) << 16).wrapping_add(c)),
@@ -148,6 +153,14 @@ fn packed(name: &str) -> Option<Operation> {
             let mean = |at: u32| ((a >> at & 255) + (b >> at & 255) + (c >> at & 1)) >> 1 << at;
             mean(0) | mean(8) | mean(16) | mean(24)
         }),
+        "ashr_pk_i8_i32" | "ashr_pk_u8_i32" => {
+            let (least, most) = if name.contains("_i8") { (-128, 127) } else { (0, 255) };
+            op(move |a: i32, b: i32, by: u32| {
+                u16::from_le_bytes(
+                    [a, b].map(|value| value.wrapping_shr(by).clamp(least, most) as u8),
+                )
+            })
+        }
         "sat_pk_u8_i16" => op(|a: i32| {
             let byte = |half: i32| (half as i16).clamp(0, 255) as u16;
             byte(a) | byte(a >> 16) << 8
@@ -158,9 +171,6 @@ fn packed(name: &str) -> Option<Operation> {
 
 /// The form of an operation that its clamp bit selects.
 pub(super) fn saturating(name: &str) -> Option<Operation> {
-    if let Some((dot, (least, most))) = Dot::named(name) {
-        return Some(op(move |a: u32, b: u32, c: u32| dot.sum(a, b, c).clamp(least, most) as u32));
-    }
     let ceiling = |(sum, carry): (u32, bool)| (if carry { u32::MAX } else { sum }, carry);
     let floor = |(difference, borrow): (u32, bool)| (if borrow { 0 } else { difference }, borrow);
     let unsigned = |value: u64| value.min(u32::MAX.into()) as u32;
@@ -196,37 +206,24 @@ pub(super) fn saturating(name: &str) -> Option<Operation> {
     })
 }
 
-/// A dot product of the fields of two registers, added to a third.
-#[derive(Clone, Copy)]
-struct Dot {
-    bits: u32,
-    signed: bool,
+/// `v_bitop3`: each bit of the result is the bit of `table` that the sources' bits number.
+pub(crate) fn by_table(table: u8, is_16_bit: bool) -> Operation {
+    let answers: [u32; 8] =
+        std::array::from_fn(|index| u32::from(table >> index & 1).wrapping_neg());
+    let look_up = move |a: u32, b: u32, c: u32| {
+        let pick = |mask: u32, set: u32, clear: u32| set & mask | clear & !mask;
+        let by_c = |index: usize| pick(c, answers[index + 1], answers[index]);
+        pick(a, pick(b, by_c(6), by_c(4)), pick(b, by_c(2), by_c(0)))
+    };
+    match is_16_bit {
+        true => op(move |a: u16, b: u16, c: u16| look_up(a.into(), b.into(), c.into()) as u16),
+        false => wide(look_up),
+    }
 }
 
-impl Dot {
-    /// The product with this mnemonic, and the range of its result.
-    fn named(name: &str) -> Option<(Self, (i64, i64))> {
-        let (bits, signed) = match name {
-            "dot2_i32_i16" => (16, true),
-            "dot2_u32_u16" => (16, false),
-            "dot4_i32_i8" => (8, true),
-            "dot4_u32_u8" => (8, false),
-            "dot8_i32_i4" => (4, true),
-            "dot8_u32_u4" => (4, false),
-            _ => return None,
-        };
-        let range = if signed { (i32::MIN.into(), i32::MAX.into()) } else { (0, u32::MAX.into()) };
-        Some((Self { bits, signed }, range))
-    }
-
-    fn sum(self, a: u32, b: u32, c: u32) -> i64 {
-        let top = |value: u32, bits: u32| match self.signed {
-            true => i64::from(value as i32 >> (32 - bits)),
-            false => i64::from(value >> (32 - bits)),
-        };
-        let product = |at: u32| top(a << at, self.bits) * top(b << at, self.bits);
-        (0..32 / self.bits).map(|index| product(index * self.bits)).sum::<i64>() + top(c, 32)
-    }
+/// One step of the shift register behind `v_prng_b32` and random rounding.
+pub(super) fn next_random(state: u32) -> u32 {
+    state << 1 ^ if state >> 31 != 0 { 197 } else { 0 }
 }
 
 #[inline(always)]

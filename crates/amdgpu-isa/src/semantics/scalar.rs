@@ -3,11 +3,18 @@
 use super::compare::relation;
 use super::integer::{add_carry, position, sub_borrow};
 use super::operation::{Operation, op};
-use super::value::{Exec, Number, Old};
+use super::value::{Exec, Half, Number, Old};
 
 /// The operation with this mnemonic, less its `s_`.
 pub(crate) fn operation(name: &str) -> Option<Operation> {
     let (stem, ty) = name.rsplit_once('_')?;
+    if name == "cvt_hi_f32_f16" {
+        return Some(op(|a: u32| Half((a >> 16) as u16).to_f32()));
+    }
+    // Floats are computed as in the vector unit.
+    if matches!(ty, "f16" | "f32") || stem.starts_with("cvt_") {
+        return super::vector(name);
+    }
     if let Some(test) = stem.strip_prefix("cmp_").or_else(|| stem.strip_prefix("cmpk_")) {
         return match ty {
             "i32" => Some(op(relation::<i32>(test)?)),
@@ -30,13 +37,16 @@ fn arithmetic(name: &str) -> Option<Operation> {
         "sub_i32" => op(i32::overflowing_sub),
         "addc_u32" => op(add_carry),
         "subb_u32" => op(sub_borrow),
+        "add_u64" => op(u64::wrapping_add),
+        "sub_u64" => op(u64::wrapping_sub),
+        "mul_u64" => op(u64::wrapping_mul),
         "mul_i32" => op(i32::wrapping_mul),
         "mul_hi_u32" => op(|a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32),
         "mul_hi_i32" => op(|a: i32, b: i32| ((i64::from(a) * i64::from(b)) >> 32) as i32),
         "min_i32" => op(|a: i32, b: i32| (a.min(b), a < b)),
         "min_u32" => op(|a: u32, b: u32| (a.min(b), a < b)),
-        "max_i32" => op(|a: i32, b: i32| (a.max(b), a > b)),
-        "max_u32" => op(|a: u32, b: u32| (a.max(b), a > b)),
+        "max_i32" => op(|a: i32, b: i32| (a.max(b), a >= b)),
+        "max_u32" => op(|a: u32, b: u32| (a.max(b), a >= b)),
         "abs_i32" => op(|a: i32| tested(a.wrapping_abs())),
         "absdiff_i32" => op(|a: i32, b: i32| tested(a.wrapping_sub(b).wrapping_abs())),
         "movk_i32" => op(|a: i32| a),
@@ -62,6 +72,7 @@ fn arithmetic(name: &str) -> Option<Operation> {
         "flbit_i32_i64" => op(|a: i64| position((a ^ a >> 63).leading_zeros(), 64)),
         "pack_ll_b32_b16" => op(|a: u32, b: u32| a & 0xffff | b << 16),
         "pack_lh_b32_b16" => op(|a: u32, b: u32| a & 0xffff | b & 0xffff_0000),
+        "pack_hl_b32_b16" => op(|a: u32, b: u32| a >> 16 | b << 16),
         "pack_hh_b32_b16" => op(|a: u32, b: u32| a >> 16 | b & 0xffff_0000),
         "bitreplicate_b64_b32" => {
             op(|a: u32| (0..32).map(|bit| (u64::from(a >> bit & 1) * 3) << (2 * bit)).sum::<u64>())

@@ -1,11 +1,14 @@
 //! The processors whose machine code this crate knows.
+//!
+//! All that differs between them is data in `traits` and `encodings`. No other module names a target.
 
+pub(crate) mod encodings;
 mod traits;
 
 use std::fmt;
 use std::str::FromStr;
 
-pub(crate) use traits::HardwareRegister;
+pub(crate) use traits::{HardwareRegister, OtherHalf, Traits};
 
 /// An AMD GPU processor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -63,15 +66,6 @@ impl Target {
     /// Whether code runs as it does with the feature `sramecc` on, which a device must then report.
     pub const fn has_sram_ecc(self) -> bool {
         self.traits().sram_ecc
-    }
-
-    pub(crate) const fn is_rdna(self) -> bool {
-        self.has_wave32()
-    }
-
-    /// Accumulation registers, packed work-item ids and kernarg preload come with this.
-    pub(crate) const fn is_cdna(self) -> bool {
-        matches!(self, Self::Gfx90a | Self::Gfx942 | Self::Gfx950)
     }
 }
 

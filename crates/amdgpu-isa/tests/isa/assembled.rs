@@ -89,7 +89,7 @@ fn atomics_merged_by_a_wave_scan_return_what_each_lane_would_have_seen() {
         uint id = __builtin_amdgcn_workitem_id_x();
         if (id % 3) seen[id] = __atomic_fetch_add(total, id, __ATOMIC_RELAXED);
     }";
-    for &target in &Target::ALL[..5] {
+    for &target in Target::ALL {
         let mut gpu = Gpu::opencl(target, source, "-mllvm -amdgpu-atomic-optimizer-strategy=DPP");
         let (total, seen) = (gpu.upload(&[0u32]), gpu.upload(&[0u32; 64]));
         gpu.call("scan", 64, 64, &[total, seen]);

@@ -1,24 +1,34 @@
 //! Compiled kernels give what their source says, on every target, optimised and not.
 
+use std::path::PathBuf;
+
 use amdgpu_isa::{KernelInfo, Target};
 
 use test_support::Compile;
 
 use crate::gpu::Gpu;
 
+/// The code object of `kernels/compiled.cl`.
+pub(crate) fn build(target: Target, flags: &str) -> PathBuf {
+    let compile = crate::llvm::opencl(target, include_str!("kernels/compiled.cl"));
+    compile.flags(flags).flags("-munsafe-fp-atomics").build()
+}
+
 /// A device for each target and way of compiling.
 fn each_build(test: impl Fn(&mut Gpu)) {
-    let builds = Target::ALL[..5].iter().flat_map(|&target| [(target, "-O0"), (target, "-O2")]);
+    let builds = Target::ALL.iter().flat_map(|&target| [(target, "-O0"), (target, "-O2")]);
     let special = [
         (Target::Gfx1030, "-O2 -mwavefrontsize64"),
         (Target::Gfx1030, "-O1 -Xclang -target-feature -Xclang +enable-flat-scratch"),
+        (Target::Gfx1100, "-O2 -mwavefrontsize64"),
+        (Target::Gfx1201, "-O2 -mwavefrontsize64"),
+        (Target::Gfx950, "-O2 -mllvm -amdgpu-kernarg-preload-count=16"),
         (Target::Gfx90a, "-O1 -Xclang -target-feature -Xclang +enable-flat-scratch"),
         (Target::Gfx942, "-O2 -mllvm -amdgpu-kernarg-preload-count=16"),
     ];
     for (target, flags) in builds.chain(special) {
         println!("{target} {flags}");
-        let flags = format!("{flags} -munsafe-fp-atomics");
-        test(&mut Gpu::opencl(target, include_str!("kernels/compiled.cl"), &flags));
+        test(&mut Gpu::new(target, &build(target, flags)));
     }
 }
 

@@ -29,7 +29,8 @@ fn each_fault_names_its_cause_and_its_instruction() {
         ("global_atomic_add v0, v0, s[0:1] offset:2", "atomic on misaligned address 0x1002"),
         ("scratch_store_dword v0, v0, off", "scratch access at byte 16, but the private segment has 16 bytes"),
         ("s_trap 2", "trap 2"),
-        ("v_mfma_f32_4x4x1f32 a[0:3], v0, v0, a[0:3]", &format!("{illegal}: v_mfma_f32_4x4x1f32 [0xd3c28000]")),
+        ("v_cubeid_f32 v1, v0, v0, v0", &format!("{illegal}: v_cubeid_f32 [0xd1c40001]")),
+        ("s_sethalt 1", &format!("{illegal}: s_sethalt 1")),
         ("s_getreg_b32 s4, hwreg(7)", &format!("{illegal}: s_getreg_b32 with hardware register 7")),
     ] {
         let text = format!("v_lshlrev_b32 v0, 2, v0; {text}; s_endpgm");
@@ -49,7 +50,7 @@ fn permissions_are_enforced() {
 
 #[test]
 fn code_faults_only_when_it_is_reached() {
-    Gpu::assembled(Gfx90a, "s_branch 1; s_sethalt 1; s_endpgm").call("main", 1, 1, &[]);
+    Gpu::assembled(Gfx90a, "s_branch 1; s_setkill 1; s_endpgm").call("main", 1, 1, &[]);
     let (message, pc) = fault_of("s_nop 0; s_nop 0", |_, _| ());
     assert!(message.starts_with("instruction fetch of unmapped address") && pc == 8, "{message}");
 }
@@ -124,7 +125,11 @@ fn a_fault_is_returned_once_and_the_executor_stays_usable() {
 #[test]
 fn arbitrary_code_and_descriptors_never_panic() {
     let random = &mut fastrand::Rng::with_seed(2);
-    let targets = if crate::is_long() { Target::ALL } else { &[Target::Gfx942, Target::Gfx1030] };
+    let targets = if crate::is_long() {
+        Target::ALL
+    } else {
+        &[Target::Gfx950, Target::Gfx1030, Target::Gfx1201]
+    };
     for &target in targets {
         let mut pool: Vec<_> =
             random_instructions(target, 2, 1).into_iter().map(|found| found.bytes).collect();

@@ -11,7 +11,6 @@ use amdgpu_isa::{
 };
 use bytemuck::Pod;
 use object::{Object, ObjectSegment, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
-use test_support::Compile;
 
 use crate::llvm;
 
@@ -104,7 +103,7 @@ impl Gpu {
 
     /// With OpenCL C compiled for `target`.
     pub(crate) fn opencl(target: Target, source: &str, flags: &str) -> Self {
-        Self::new(target, &Compile::opencl(source, target.name()).flags(flags).build())
+        Self::new(target, &llvm::opencl(target, source).flags(flags).build())
     }
 
     fn load(&mut self, bytes: &[u8]) {

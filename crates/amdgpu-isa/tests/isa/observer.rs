@@ -39,7 +39,7 @@ fn scattered_accesses_are_reported_byte_for_byte() {
         at = (at + [1, 1, 1, 0, 999, 2, 417][random.usize(..7)]) % 1000;
         at
     }));
-    for &target in &Target::ALL[..5] {
+    for &target in Target::ALL {
         let (out, input, accesses) = gather(target, &indices, true);
         let reported = |kind: AccessKind, from: u64| -> BTreeSet<u64> {
             let chosen =

@@ -28,8 +28,9 @@ typedef u32 u32x4 __attribute__((ext_vector_type(4)));
 #define INLINE static inline __attribute__((always_inline))
 #define FOR_ANY template <class T> INLINE
 
-// The sign and payload of a NaN are not portable, so they never become visible.
-FOR_ANY T tame(T a) { return a != a ? (T)__builtin_nanf("") : a; }
+// The sign and payload of a NaN are not portable, so an odd number stands for all. A compiler
+// may replace one NaN with another.
+FOR_ANY T tame(T a) { return a != a ? (T)-777.5 : a; }
 FOR_ANY u64 bits(T a) { return (u64)a; }
 INLINE u64 bits(f16 a) { return __builtin_bit_cast(u16, tame(a)); }
 INLINE u64 bits(f32 a) { return __builtin_bit_cast(u32, tame(a)); }

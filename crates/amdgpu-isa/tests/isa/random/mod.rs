@@ -18,17 +18,29 @@ use crate::gpu::Gpu;
 const ITEMS: usize = 100;
 const SLOT: usize = 64;
 const STATEMENTS: usize = 100;
+const BARE: &str = "--cuda-device-only --no-gpu-bundle-output -nogpulib -nogpuinc";
 const EXACT: &str = "-std=c++17 -w -fwrapv -fno-strict-aliasing -fno-math-errno -ffp-contract=off";
 
-/// Each target, and gfx1030 again with waves of 64.
-const BUILDS: [(Target, &str); 6] = [
+const WAVE64: &str = "-mwavefrontsize64";
+const TRUE16: &str = "-Xclang -target-feature -Xclang +real-true16";
+
+/// Each target and wave size, with a version of clang and its flags.
+const BUILDS: [(Target, u32, &str); 14] = [
     // At -O0, clang 19 reads gfx803's apertures from v5's hidden arguments without asking for them.
-    (Target::Gfx803, "-mcode-object-version=4"),
-    (Target::Gfx906, ""),
-    (Target::Gfx90a, ""),
-    (Target::Gfx942, ""),
-    (Target::Gfx1030, ""),
-    (Target::Gfx1030, "-mwavefrontsize64"),
+    (Target::Gfx803, 19, "-mcode-object-version=4"),
+    (Target::Gfx906, 19, ""),
+    (Target::Gfx90a, 19, ""),
+    (Target::Gfx942, 19, ""),
+    (Target::Gfx1030, 19, ""),
+    (Target::Gfx1030, 19, WAVE64),
+    (Target::Gfx950, 22, ""),
+    (Target::Gfx1100, 19, ""),
+    (Target::Gfx1100, 22, WAVE64),
+    (Target::Gfx1151, 22, ""),
+    (Target::Gfx1151, 19, WAVE64),
+    (Target::Gfx1201, 19, ""),
+    (Target::Gfx1201, 22, TRUE16),
+    (Target::Gfx1201, 22, WAVE64),
 ];
 
 fn on_host(program: &Program) -> Vec<u64> {
@@ -42,12 +54,19 @@ fn on_host(program: &Program) -> Vec<u64> {
 }
 
 /// The first difference from `expected`, in either executor.
-fn difference(program: &Program, expected: &[u64], target: Target, flags: &str) -> Option<String> {
-    let compile = Compile::bare_hip(&program.source, target.name()).flags(EXACT).flags(flags);
+fn difference(
+    program: &Program,
+    expected: &[u64],
+    target: Target,
+    clang: u32,
+    flags: &str,
+) -> Option<String> {
+    let compile = Compile::new(&format!("clang-{clang}"), "hip", &program.source).flags(BARE);
+    let compile = compile.flags(&format!("--offload-arch={target} {EXACT} {flags}"));
     let code_object = compile.flags("-fno-gpu-flush-denormals-to-zero").build();
     let mut gpu = Gpu::new(target, &code_object);
     let (table, memory) = (gpu.upload(&program.table), gpu.upload(&[0u8; ITEMS * SLOT]));
-    let place = format!("{target} {flags} ({})", code_object.display());
+    let place = format!("{target}, clang {clang} {flags} ({})", code_object.display());
     for mut executor in [Executor::new(&gpu.code), Executor::portable(&gpu.code)] {
         let out = gpu.upload(&vec![0u64; expected.len()]);
         let dispatch = gpu.linear("run", ITEMS as u32, ITEMS as u16, &[table, out, memory]);
@@ -78,11 +97,11 @@ fn random_programs_give_the_hosts_results() {
         let program = generator::program(seed as u64, STATEMENTS);
         let expected = on_host(&program);
         assert_eq!(expected.len(), STATEMENTS * ITEMS);
-        for (index, (target, flags)) in BUILDS.into_iter().enumerate() {
+        for (index, (target, clang, flags)) in BUILDS.into_iter().enumerate() {
             // The short form still meets each level on each target, but with a different program.
             for level in (0..4).filter(|&level| chosen.is_some() || level == (seed + index) % 4) {
                 if let Some(difference) =
-                    difference(&program, &expected, target, &format!("-O{level} {flags}"))
+                    difference(&program, &expected, target, clang, &format!("-O{level} {flags}"))
                 {
                     let source = format!("{}/seed-{seed}.hip", env!("CARGO_TARGET_TMPDIR"));
                     std::fs::write(&source, &program.source).unwrap();
