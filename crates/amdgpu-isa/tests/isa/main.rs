@@ -7,6 +7,7 @@ mod faults;
 mod gpu;
 mod llvm;
 mod math;
+mod matrix;
 mod observer;
 mod random;
 mod scheduling;

@@ -99,9 +99,10 @@ impl Aligned {
         let mut factors = vec![Factors::EMPTY; strips.len()];
         for (half, format) in self.formats.into_iter().enumerate() {
             let flushes = self.unit == Unit::Rdna3 && format == Minifloat::BF16;
-            for index in half * strips.len() / 2..(half + 1) * strips.len() / 2 {
+            let count = strips.len() / 2;
+            for (index, factors) in factors.iter_mut().enumerate().skip(half * count).take(count) {
                 let scales = scales.get(index).unwrap_or(&[127; WIDTH]);
-                factors[index] = Factors::new(&strips[index], scales, format, flushes);
+                *factors = Factors::new(&strips[index], scales, format, flushes);
             }
         }
         let mut highest = [0; WIDTH];
