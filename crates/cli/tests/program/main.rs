@@ -9,6 +9,7 @@ mod inspect;
 mod machine;
 mod outputs;
 mod readme;
+mod release;
 mod run;
 mod selftest;
 mod trace;

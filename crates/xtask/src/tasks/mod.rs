@@ -6,6 +6,7 @@ mod dist;
 mod header;
 mod kernels;
 mod package;
+mod release;
 mod runtime;
 mod sabotage;
 mod test;
@@ -24,6 +25,7 @@ pub(crate) struct Task {
 pub(crate) const TASKS: &[Task] = &[
     demo::TASK,
     test::TASK,
+    release::TASK,
     runtime::TASK,
     dist::TASK,
     package::TASK,
