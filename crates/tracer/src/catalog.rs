@@ -109,7 +109,7 @@ fn shape(written: &str) -> Shape {
 }
 
 fn group(name: &str) -> Group {
-    let is_signal = name.starts_with("hsa_signal_") || name == "hsa_amd_signal_wait_any";
+    let is_signal = name.starts_with("hsa_signal_") || name.starts_with("hsa_amd_signal_wait_");
     if name.starts_with("hip") {
         Group::Hip
     } else if name.starts_with("hsa_queue_") && name.contains("_index_") {

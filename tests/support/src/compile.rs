@@ -16,6 +16,12 @@ pub struct Compile {
     flags: Vec<String>,
 }
 
+/// clang 19, unless only clang 22 knows `target`.
+fn clang_for(target: &str) -> &'static str {
+    let is_new = ["gfx950", "gfx1153"].iter().any(|new| target.starts_with(new));
+    if is_new || target.contains("-generic") { "clang-22" } else { "clang-19" }
+}
+
 impl Compile {
     /// `source`, saved with `extension`, for any compiler that takes `FILE FLAGS -o OUTPUT`.
     pub fn new(compiler: &str, extension: &str, source: &str) -> Self {
@@ -25,14 +31,14 @@ impl Compile {
 
     /// OpenCL C 2.0 without device libraries, as a code object for `target`.
     pub fn opencl(source: &str, target: &str) -> Self {
-        Self::new("clang-19", "cl", source)
+        Self::new(clang_for(target), "cl", source)
             .flags("-cl-std=CL2.0 --target=amdgcn-amd-amdhsa -nogpulib -O2")
             .flags(&format!("-mcpu={target}"))
     }
 
     /// HIP without headers or device libraries, as a code object for `target`.
     pub fn bare_hip(source: &str, target: &str) -> Self {
-        Self::new("clang-19", "hip", source)
+        Self::new(clang_for(target), "hip", source)
             .flags("--cuda-device-only --no-gpu-bundle-output -nogpulib -nogpuinc -O2")
             .flags(&format!("--offload-arch={target}"))
     }

@@ -161,6 +161,10 @@ macro_rules! hip_functions {
                 function: Pointer, blocks: Dim3, threads: Dim3, arguments: Pointer,
                 shared_bytes: usize, stream: Pointer,
             );
+            hipLaunchKernelExC(config: Pointer, function: Pointer, arguments: Pointer);
+            hipDrvLaunchKernelEx(
+                config: Pointer, function: Pointer, arguments: Pointer, extra: Pointer,
+            );
             hipLaunchByPtr(function: Pointer);
             hipExtLaunchKernel(
                 function: Pointer, blocks: Dim3, threads: Dim3, arguments: Pointer,
@@ -207,6 +211,7 @@ macro_rules! hip_functions {
                 log_bytes: usize,
             );
             hipGraphInstantiateWithFlags(executable: Output, graph: Pointer, flags: u64);
+            hipGraphInstantiateWithParams(executable: Output, graph: Pointer, parameters: Pointer);
             hipGraphExecDestroy(executable: Pointer);
             hipGraphLaunch(executable: Pointer, stream: Pointer);
             hipGraphLaunch_spt(executable: Pointer, stream: Pointer);

@@ -5,6 +5,7 @@
 
 #![allow(clippy::too_many_arguments, reason = "the signatures are the runtime's")]
 
+use std::ffi::c_void;
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -61,4 +62,39 @@ macro_rules! wrap {
     };
 }
 
-entry_points!(wrap);
+/// Adds the functions that are newer than the bindings' headers.
+macro_rules! wrap_with_later {
+    ($($known:tt)*) => {
+        wrap! {
+            $($known)*
+            optional fn hsa_amd_signal_wait_all(
+                signal_count: u32,
+                signals: *mut c_void,
+                conds: *mut c_void,
+                values: *mut c_void,
+                timeout_hint: u64,
+                wait_hint: hsa_wait_state_t,
+                satisfying_values: *mut c_void,
+            ) -> u32;
+            optional fn hsa_amd_memory_get_preferred_copy_engine(
+                dst_agent: hsa_agent_t,
+                src_agent: hsa_agent_t,
+                recommended_ids_mask: *mut u32,
+            ) -> hsa_status_t;
+            optional fn hsa_amd_portable_export_dmabuf_v2(
+                ptr: *const c_void,
+                size: usize,
+                dmabuf: *mut i32,
+                offset: *mut u64,
+                flags: u64,
+            ) -> hsa_status_t;
+            optional fn hsa_amd_queue_create(
+                agent: hsa_agent_t,
+                descriptions: *mut c_void,
+                count: u32,
+            ) -> hsa_status_t;
+        }
+    };
+}
+
+entry_points!(wrap_with_later);

@@ -1,7 +1,8 @@
 //! Where each function is in the tables that the runtime hands to a tool.
 //!
-//! Entries have moved while the version stayed the same, and the wrong offset calls another
-//! function. So a layout is known by its versions and sizes together, and any other is refused.
+//! The wrong offset calls another function, so a layout that is not known is refused. Tables of
+//! version 1 moved their entries as they grew, and are known by their exact size. Those of version 2
+//! only add entries at the end, so any that is long enough will do.
 
 /// The entries of `CoreApiTable`, without `hsa_`.
 const CORE: &str = "
@@ -78,6 +79,13 @@ const AMD_6_3: &str = "
     vmem_get_alloc_properties_from_handle agent_set_async_scratch_limit queue_get_info
     vmem_address_reserve_align enable_logging";
 
+/// What later runtimes have added, as far as it is known: ROCr 7.2 has the first five.
+const AMD_LATER: &str = "
+    signal_wait_all memory_get_preferred_copy_engine portable_export_dmabuf_v2 ais_file_write
+    ais_file_read counted_queue_acquire counted_queue_release memory_async_batch_copy agent_preload
+    svm_discard_batch_async signal_get_event_id external_semaphore_handle_open
+    external_semaphore_handle_close vmem_export_fabric_handle vmem_import_fabric_handle queue_create";
+
 /// The start of every table.
 #[derive(Debug, Clone, Copy)]
 #[repr(C)]
@@ -103,13 +111,21 @@ struct Layout {
     /// The major version of the two tables in it.
     inner: u32,
     amd: &'static str,
+    /// What may follow `amd`, if the tables only grow.
+    later: Option<&'static str>,
 }
 
-const KNOWN: [Layout; 2] =
-    [Layout { outer: 1, inner: 1, amd: AMD_5_2 }, Layout { outer: 3, inner: 2, amd: AMD_6_3 }];
+const KNOWN: [Layout; 2] = [
+    Layout { outer: 1, inner: 1, amd: AMD_5_2, later: None },
+    Layout { outer: 3, inner: 2, amd: AMD_6_3, later: Some(AMD_LATER) },
+];
 
 impl Tables {
-    /// The name and address of every entry, or why the layout is refused.
+    pub(super) fn is_rocm_6_or_later(&self) -> bool {
+        self.version.major > 1
+    }
+
+    /// The name and address of every entry that is known, or why the layout is refused.
     ///
     /// # Safety
     /// The runtime made these tables.
@@ -117,27 +133,30 @@ impl Tables {
         let refusal = |found: String| {
             format!(
                 "HSA calls and packets are not traced: the runtime's API table ({found}) has a \
-                 layout that is not known. Those of ROCr 5.2 and 6.3 are"
+                 layout that is not known. Those of ROCr 5.2, and of 6.3 and later, are"
             )
         };
         let outer = self.version.major;
         let layout = KNOWN.iter().find(|layout| layout.outer == outer);
         let layout = layout.ok_or_else(|| refusal(format!("version {outer}")))?;
         let mut entries = Vec::new();
-        for (table, prefix, names) in
-            [(self.core, "hsa_", CORE), (self.amd, "hsa_amd_", layout.amd)]
-        {
+        for (table, prefix, names, later) in [
+            (self.core, "hsa_", CORE, ""),
+            (self.amd, "hsa_amd_", layout.amd, layout.later.unwrap_or_default()),
+        ] {
             // SAFETY: in this version the pointer is to a table, which starts with its version.
             let Version { major, bytes, .. } = unsafe { table.read() };
-            let names = names.split_whitespace();
-            let expected = size_of::<Version>() + names.clone().count() * size_of::<usize>();
-            if (major, bytes as usize) != (layout.inner, expected) {
+            let length = (bytes as usize).saturating_sub(size_of::<Version>()) / size_of::<usize>();
+            let least = names.split_whitespace().count();
+            let fits = length == least || length > least && layout.later.is_some();
+            if major != layout.inner || !fits {
                 return Err(refusal(format!(
                     "version {outer}.{major}, {bytes} bytes of {prefix}*"
                 )));
             }
             let first = table.wrapping_add(1).cast::<usize>();
             let named = |(index, name)| (format!("{prefix}{name}"), first.wrapping_add(index));
+            let names = names.split_whitespace().chain(later.split_whitespace()).take(length);
             entries.extend(names.enumerate().map(named));
         }
         Ok(entries)
@@ -199,12 +218,20 @@ mod tests {
     }
 
     #[test]
-    fn a_layout_that_differs_in_any_version_or_size_is_refused() {
+    fn a_layout_of_another_version_or_that_may_have_moved_is_refused() {
         assert!(entries(1, 1, [1016, 400]).is_ok() && entries(3, 2, [1016, 584]).is_ok());
         let unknown =
-            [(2, 2, [1016, 584]), (3, 3, [1016, 584]), (1, 1, [1016, 440]), (3, 2, [1024, 584])];
+            [(2, 2, [1016, 584]), (3, 3, [1016, 584]), (1, 1, [1016, 440]), (3, 2, [1016, 576])];
         for (outer, inner, sizes) in unknown {
             assert!(entries(outer, inner, sizes).unwrap_err().contains("not known"));
         }
+    }
+
+    #[test]
+    fn a_table_that_has_grown_is_used_as_far_as_both_it_and_the_list_go() {
+        let last = |bytes| entries(3, 2, [1024, bytes]).unwrap().pop().unwrap();
+        assert_eq!(last(592), ("hsa_amd_signal_wait_all".into(), 584));
+        // AMD's header has this function as the 87th.
+        assert_eq!(last(4096), ("hsa_amd_queue_create".into(), 16 + 86 * 8));
     }
 }

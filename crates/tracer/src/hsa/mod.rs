@@ -31,7 +31,7 @@ unsafe extern "C" fn on_load(tables: &Tables) -> bool {
     // SAFETY: `hsa_init` has no arguments, and the entries are those of a known layout.
     unsafe {
         crate::call::record(Id::hsa_init as u16, &[], || {
-            install(session, &entries);
+            install(session, &entries, tables.is_rocm_6_or_later());
             hsa_sys::HSA_STATUS_SUCCESS
         })
     };
@@ -47,7 +47,11 @@ extern "C" fn on_unload() {
 
 /// # Safety
 /// Each entry is writable, and holds the function of its name.
-unsafe fn install(session: &'static Session, entries: &[(String, *mut usize)]) {
+unsafe fn install(
+    session: &'static Session,
+    entries: &[(String, *mut usize)],
+    is_rocm_6_or_later: bool,
+) {
     let wrappers = calls::wrappers();
     for (name, entry) in entries {
         let Some(id) = SIGNATURES.iter().position(|signature| signature.name == name) else {
@@ -78,7 +82,10 @@ unsafe fn install(session: &'static Session, entries: &[(String, *mut usize)]) {
         // SAFETY: the addresses are of these two functions, and `real` is ready.
         unsafe {
             clock::calibrate();
-            queue::start(session, Interception::from_addresses(create, register));
+            queue::start(
+                session,
+                Interception::from_addresses(create, register, is_rocm_6_or_later),
+            );
         }
     }
 }

@@ -10,9 +10,10 @@ use super::calls::Id;
 use super::{kernels, real};
 use crate::queue;
 
-pub(super) fn all() -> [(Id, *const ()); 9] {
+pub(super) fn all() -> [(Id, *const ()); 10] {
     [
         (Id::hsa_queue_create, queue::create as _),
+        (Id::hsa_amd_queue_create, queue::create_described as _),
         (Id::hsa_queue_destroy, queue::destroy as _),
         (Id::hsa_queue_inactivate, queue_inactivate as _),
         (Id::hsa_executable_freeze, executable_freeze as _),

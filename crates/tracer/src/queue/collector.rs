@@ -23,6 +23,8 @@ const BUSY_PERIOD: Duration = Duration::from_millis(1);
 const IDLE_PERIOD: Duration = Duration::from_millis(10);
 /// A routine look gives up on a queue after this many unfinished packets.
 const ROUTINE_DEPTH: usize = 64;
+/// ROCr 7 sends this system event at `hsa_shut_down`. It is no fault.
+const SHUTDOWN_EVENT: hsa_amd_event_type_t = 3;
 
 type Times = hsa_amd_profiling_dispatch_time_t;
 
@@ -140,6 +142,7 @@ unsafe extern "C" fn on_system_event(
                 let address = (*event).__bindgen_anon_1.memory_fault.virtual_address;
                 format!("the GPU had a memory fault at {address:#x}")
             }
+            SHUTDOWN_EVENT => return HSA_STATUS_SUCCESS,
             other => format!("the GPU reported a system event of type {other}"),
         }
     };

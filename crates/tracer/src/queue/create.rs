@@ -33,16 +33,22 @@ type Register = unsafe extern "C" fn(*mut hsa_queue_t, Handler, *mut c_void) -> 
 pub(crate) struct Interception {
     create: Create,
     register: Register,
+    /// Whether a handler may pass packets on in several calls, which ROCr 5.2 does not allow.
+    may_write_often: bool,
 }
 
 impl Interception {
     /// # Safety
     /// These are `hsa_amd_queue_intercept_create` and `hsa_amd_queue_intercept_register`.
-    pub(crate) unsafe fn from_addresses(create: usize, register: usize) -> Self {
+    pub(crate) unsafe fn from_addresses(
+        create: usize,
+        register: usize,
+        may_write_often: bool,
+    ) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
             let create = mem::transmute::<usize, Create>(create);
-            Self { create, register: mem::transmute::<usize, Register>(register) }
+            Self { create, register: mem::transmute::<usize, Register>(register), may_write_often }
         }
     }
 }
@@ -61,26 +67,66 @@ pub(crate) unsafe extern "C" fn create(
     group_bytes: u32,
     out: *mut *mut hsa_queue_t,
 ) -> hsa_status_t {
+    let request = Request { agent, size, kind, callback, data, private_bytes, group_bytes };
+    // SAFETY: these are the caller's own arguments, and `out` is writable unless it is null.
+    unsafe {
+        match (!out.is_null()).then(|| intercepted(request)).flatten() {
+            Some(Ok(queue)) => {
+                out.write(queue);
+                return HSA_STATUS_SUCCESS;
+            }
+            Some(Err(status)) => return status,
+            None => {}
+        }
+        let status = real::hsa_queue_create(
+            agent,
+            size,
+            kind,
+            callback,
+            data,
+            private_bytes,
+            group_bytes,
+            out,
+        );
+        if let (HSA_STATUS_SUCCESS, Some((session, _))) = (status, collector::interception()) {
+            session.note("a cooperative queue was created, whose packets are not traced".into());
+        }
+        status
+    }
+}
+
+/// The arguments of `hsa_queue_create`.
+#[derive(Clone, Copy)]
+pub(super) struct Request {
+    pub(super) agent: hsa_agent_t,
+    pub(super) size: u32,
+    pub(super) kind: hsa_queue_type32_t,
+    pub(super) callback: Option<ErrorCallback>,
+    pub(super) data: *mut c_void,
+    pub(super) private_bytes: u32,
+    pub(super) group_bytes: u32,
+}
+
+/// A new intercepted queue, or the runtime's refusal. `None` if such a queue cannot be intercepted.
+///
+/// # Safety
+/// As for `hsa_queue_create`.
+pub(super) unsafe fn intercepted(
+    request: Request,
+) -> Option<Result<*mut hsa_queue_t, hsa_status_t>> {
     /// Relaxed: it only has to give each queue its own number.
     static NEXT_ID: AtomicU32 = AtomicU32::new(0);
 
-    // SAFETY: the caller's own arguments.
-    let plain = || unsafe {
-        real::hsa_queue_create(agent, size, kind, callback, data, private_bytes, group_bytes, out)
-    };
-    let Some((session, interception)) = collector::interception() else { return plain() };
+    let Request { agent, size, kind, callback, data, private_bytes, group_bytes } = request;
+    let (session, interception) = collector::interception()?;
     // SAFETY: both attributes are 32-bit numbers.
     let [least, most] = [HSA_AGENT_INFO_QUEUE_MIN_SIZE, HSA_AGENT_INFO_QUEUE_MAX_SIZE]
         .map(|attribute| unsafe { agent_info(agent, attribute, 0u32) });
     // The runtime shares one cooperative queue among all who ask, and a proxy would delete it.
-    // Whatever else is unusual is a mistake, which gets the runtime's own answer.
+    // Whatever else is unusual is a mistake, which should get the runtime's own answer.
     let is_ordinary = matches!(kind, HSA_QUEUE_TYPE_MULTI | HSA_QUEUE_TYPE_SINGLE);
-    if !is_ordinary || out.is_null() || !size.is_power_of_two() || size > most {
-        let status = plain();
-        if status == HSA_STATUS_SUCCESS {
-            session.note("a cooperative queue was created, whose packets are not traced".into());
-        }
-        return status;
+    if !is_ordinary || !size.is_power_of_two() || size > most {
+        return None;
     }
 
     let size = size.max(least);
@@ -93,6 +139,7 @@ pub(crate) unsafe extern "C" fn create(
         id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
         agent,
         on_error: (callback, data.expose_provenance()),
+        may_write_often: interception.may_write_often,
         capacity: u64::from(real_size / 2).saturating_sub(SLACK).max(1),
         consumed,
         stopped,
@@ -102,20 +149,20 @@ pub(crate) unsafe extern "C" fn create(
     let context = Arc::as_ptr(&queue).cast_mut().cast();
     // Without a callback the runtime aborts on an error, and so it should with us.
     let on_error = callback.map(|_| on_error as ErrorCallback);
-    // SAFETY: `out` is the caller's, and the collector keeps `context` alive until the queue has
-    // been destroyed. No one else knows the queue yet, so its fields are ours to change.
+    let mut raw = std::ptr::null_mut();
+    // SAFETY: the collector keeps `context` alive until the queue has been destroyed. No one else
+    // knows the queue yet, so its fields are ours to change.
     unsafe {
-        let Interception { create, register } = interception;
+        let Interception { create, register, .. } = interception;
         let status =
-            create(agent, real_size, kind, on_error, context, private_bytes, group_bytes, out);
+            create(agent, real_size, kind, on_error, context, private_bytes, group_bytes, &mut raw);
         if status != HSA_STATUS_SUCCESS {
-            return status;
+            return Some(Err(status));
         }
-        let raw = *out;
         let status = register(raw, submit::handle, context);
         if status != HSA_STATUS_SUCCESS {
             real::hsa_queue_destroy(raw);
-            return status;
+            return Some(Err(status));
         }
         if let Some(mirror) = &mirror {
             ((*raw).base_address, (*raw).size) = (mirror.start(), size);
@@ -127,7 +174,7 @@ pub(crate) unsafe extern "C" fn create(
         session.define(Definition::Queue(format::Queue { id, address, size, gpu }));
         collector::watch(raw, queue, mirror);
     }
-    HSA_STATUS_SUCCESS
+    Some(Ok(raw))
 }
 
 /// Stands in for `hsa_queue_destroy`.

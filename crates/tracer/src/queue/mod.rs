@@ -16,6 +16,7 @@
 
 mod collector;
 mod create;
+mod described;
 mod mirror;
 mod submit;
 
@@ -28,6 +29,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::collector::{collect_all, find, forget_times, start, stop, times_of};
 pub(crate) use self::create::{Interception, create, destroy};
+pub(crate) use self::described::create_described;
 use crate::hsa::kernels::LastKernel;
 use crate::record::{Cause, Session};
 
@@ -43,6 +45,8 @@ pub(crate) struct Queue {
     agent: hsa_agent_t,
     /// The program's error callback, and the address that it is to be given.
     on_error: (Option<ErrorCallback>, usize),
+    /// As in [`Interception`].
+    may_write_often: bool,
     /// How many of the program's packets the real queue may hold.
     capacity: u64,
     /// All packets before this index have left the real ring. It only grows, and orders nothing:

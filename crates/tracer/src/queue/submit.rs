@@ -22,7 +22,8 @@ type Words = [u64; 8];
 type PacketWriter = unsafe extern "C" fn(*const Words, u64);
 pub(super) type Handler = unsafe extern "C" fn(*const Words, u64, u64, *mut c_void, PacketWriter);
 
-/// The runtime calls this for one queue at a time, with the packets in order.
+/// The runtime calls this for one queue at a time, with the packets in order: one by one before
+/// ROCr 7, and since then all that a doorbell announces.
 pub(super) unsafe extern "C" fn handle(
     packets: *const Words,
     count: u64,
@@ -30,19 +31,21 @@ pub(super) unsafe extern "C" fn handle(
     context: *mut c_void,
     write: PacketWriter,
 ) {
-    // SAFETY: the runtime passes `count` packets and our context. ROCr 5.2 lets a handler call the
-    // writer only once, and gives the handler that was registered last one packet at a time.
+    // SAFETY: the runtime passes `count` packets and our context, and the writer takes any packets.
     unsafe {
         let queue = &*context.cast::<Queue>();
-        if count != 1 {
+        // ROCr 5.2 gives us several only if another tool's handler comes first and adds some.
+        if count != 1 && !queue.may_write_often {
             return write(packets, count);
         }
-        let packet = Packet(packets.read_unaligned());
-        let has_room = queue.has_room(index) || queue.wait_for_room(index);
-        let mut output = [packet.0; 2];
-        let count = queue.rewrite(packet, index, &mut output);
-        if has_room {
-            write(output.as_ptr(), count);
+        for (offset, index) in (index..index + count).enumerate() {
+            let packet = Packet(packets.add(offset).read_unaligned());
+            let has_room = queue.has_room(index) || queue.wait_for_room(index);
+            let mut output = [packet.0; 2];
+            let count = queue.rewrite(packet, index, &mut output);
+            if has_room {
+                write(output.as_ptr(), count);
+            }
         }
     }
 }

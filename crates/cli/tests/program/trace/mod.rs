@@ -1,6 +1,7 @@
 //! `trace`: real programs on the virtual GPU, and their traces as Perfetto's own schema reads them.
 
 mod calls;
+mod later;
 mod options;
 mod process;
 mod programs;
@@ -144,8 +145,11 @@ fn kernels() -> PathBuf {
     kernels.flags("-mcode-object-version=4").build()
 }
 
+const DESCRIPTION: &str = include_str!("description.h");
+
 fn raw_program() -> PathBuf {
-    Compile::new("g++", "cpp", include_str!("raw.cpp")).flags("-pthread -lhsa-runtime64").build()
+    let source = format!("{DESCRIPTION}#line 1\n{}", include_str!("raw.cpp"));
+    Compile::new("g++", "cpp", &source).flags("-pthread -lhsa-runtime64").build()
 }
 
 /// `trace` with `options`, on a scene of `raw.cpp`.
@@ -158,7 +162,10 @@ fn scene(folder: &Folder, options: &str, scene: &str) -> Command {
 /// Traces a scene that succeeds.
 fn traced(options: &str, name: &str) -> (Finished, Trace) {
     let folder = Folder::new();
-    let finished = run(&mut scene(&folder, options, name)).expect_code(0);
+    let mut finished = run(&mut scene(&folder, options, name)).expect_code(0);
+    // Debian's build of ROCr 7 says this of its own signals, with or without the tracer.
+    let lines = finished.stderr.split_inclusive('\n');
+    finished.stderr = lines.filter(|line| !line.starts_with("Warning: Resource leak")).collect();
     assert_eq!(folder.names(), ["trace.pftrace"]);
     (finished, Trace::read(&folder.path("trace.pftrace")))
 }

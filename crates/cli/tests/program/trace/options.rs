@@ -47,10 +47,10 @@ fn the_live_text_has_a_line_for_each_event() {
     assert_says(&finished.stderr, &[packet, "ran packet 1: mark", "symbol_name=\"mark.kd\""]);
 }
 
-/// No runtime here has another layout, so a tool that loads before us changes the table's size.
+/// No runtime here has another layout, so a tool that loads before us changes the table's version.
 #[test]
 fn a_table_of_an_unknown_layout_is_refused_and_the_program_runs() {
-    let source = "int OnLoad(unsigned **tables) { tables[3][1] += 8; return 1; }";
+    let source = "int OnLoad(unsigned **tables) { tables[3][0] += 1; return 1; }";
     let tool = Compile::new("cc", "c", source).flags("-shared -fPIC").build();
     let folder = Folder::new();
     let finished = run(scene(&folder, "", "basic").env("HSA_TOOLS_LIB", tool)).expect_code(0);

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use test_support::{Compile, run, runtime_library};
+use test_support::{Compile, hip_link_flags, run};
 
 use super::{Trace, command, kernels, names, printed};
 use crate::assert_says;
@@ -16,11 +16,7 @@ mod decode_graph;
 fn hip_program(flags: &str) -> PathBuf {
     let object =
         Compile::hipcc(include_str!("streams.hip"), "gfx90a").flags("-O2 -fPIC -c").build();
-    let hip = runtime_library().with_file_name("libamdhip64.so.6");
-    let hip = match hip.parent().filter(|_| hip.exists()) {
-        Some(folder) => format!("{0} -L{1} -Wl,-rpath,{1}", hip.display(), folder.display()),
-        None => "-lamdhip64".into(),
-    };
+    let hip = hip_link_flags();
     Compile::new("g++", "cpp", "").flags(&format!("{} {hip} {flags}", object.display())).build()
 }
 

@@ -160,6 +160,28 @@ void run_one(std::string name) {
   wait_until_done();
 }
 
+// Runs a kernel on each queue that hsa_amd_queue_create makes.
+void described() {
+  const uint32_t mask = 6;
+  Description all[3] = {};
+  for (Description &one : all) one.version = 1, one.bytes = SIZE * 64, one.priority = 1;
+  all[1].bytes *= 3, all[1].queue = queue;
+  all[2].priority = 2, all[2].cu_mask = &mask, all[2].cu_mask_count = 32;
+  hsa_status_t status = CALL(hsa_amd_queue_create, gpu, all, 3);
+  hsa_queue_t *own = queue;
+  printf("made %d %d %d status %d\n", !!all[0].queue, all[1].queue && all[1].queue != own, !!all[2].queue, status);
+  for (int index : {0, 2}) {
+    uint32_t units = 0;
+    queue = all[index].queue;
+    CALL(hsa_signal_store_screlease, done, 1);
+    run_one("mark");
+    MUST(hsa_amd_queue_cu_get_mask, queue, 32, &units);
+    printf("queue size %u mask %x count %d\n", queue->size, units, *count);
+    MUST(hsa_queue_destroy, queue);
+  }
+  queue = own;
+}
+
 void threads(int stores) {
   for (int wave = 0; wave < 3; wave++) {
     auto work = [=] {
@@ -176,6 +198,7 @@ int main(int, char **argv) {
   std::string scene = argv[2];
   start(argv[1]);
   if (scene == "basic") basic();
+  if (scene == "described") described();
   if (scene == "full") full();
   if (scene == "overlap") overlap(argv[3]);
   if (scene == "named") run_one(argv[3]);
