@@ -4,7 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::shell::{cargo, command, output, run, target_dir};
+use crate::shell::{cargo, command, output, root, run, target_dir};
+
+/// The scripts of unit tests, which lie beside the source that they test.
+const TEST_SCRIPTS: &[&str] = &["src/npy/cases.py"];
 
 pub(super) fn rustfmt() -> Result<()> {
     run(&mut cargo("fmt --all --check"))
@@ -19,7 +22,7 @@ pub(super) fn rustdoc() -> Result<()> {
         .env("RUSTDOCFLAGS", "-D warnings"))
 }
 
-/// Checks every Python file in the checkout with the tools in `bin`.
+/// Checks the Python files with the tools in `bin`: all with ruff, and the source with mypy.
 pub(super) fn python(bin: &Path) -> Result<()> {
     let ruff = |arguments| command(bin.join("ruff"), arguments);
     let files = output(&mut ruff("check --no-cache --show-files"))?;
@@ -29,7 +32,11 @@ pub(super) fn python(bin: &Path) -> Result<()> {
     }
     run(ruff("check --no-cache").args(&files))?;
     run(ruff("format --no-cache --check").args(&files))?;
+    let is_test = |file: &str| {
+        let mut parts = Path::new(file).strip_prefix(root()).unwrap_or(file.as_ref()).iter();
+        parts.any(|part| part == "tests") || TEST_SCRIPTS.iter().any(|name| file.ends_with(name))
+    };
     run(command(bin.join("mypy"), "--disallow-untyped-defs --ignore-missing-imports --cache-dir")
         .arg(target_dir().join("mypy"))
-        .args(&files))
+        .args(files.iter().filter(|file| !is_test(file))))
 }

@@ -2,6 +2,7 @@
 
 mod device;
 mod lints;
+mod passes;
 mod steps;
 mod suite;
 
@@ -11,38 +12,41 @@ use anyhow::Result;
 use hsa_sys::Library;
 
 use self::device::HARDWARE;
+use self::passes::Rocm;
 use self::steps::Steps;
-use self::suite::{Pass, Suite};
-use super::{GENERATORS, Task, WrongUsage};
-use crate::setup::{self, packages, python, rocm};
+use self::suite::Suite;
+use super::{GENERATORS, Task, WrongUsage, release};
+use crate::setup::{self, packages, python, rocm, rocm7};
 use crate::shell::variable;
 
 pub(super) const TASK: Task = Task {
     name: "test",
-    options: "[--no-lints] [--seed N]...",
+    options: "[--no-lints] [--only TEXT] [--seed N]...",
     about: "Install what is missing, then run the lints and the suite on each runtime and device",
     run: test,
 };
 
 struct Options {
     lints: bool,
-    /// The seeds of the harsh device. Each costs a pass.
+    /// Runs nothing but the passes and test programs that have this in their name.
+    only: Option<String>,
+    /// The seeds of the harsh device. Each has passes of its own.
     seeds: Vec<u64>,
 }
 
 /// What set-up found or installed.
 struct Tools {
     runtime: PathBuf,
-    second_runtime: Option<PathBuf>,
+    other_runtimes: Vec<Rocm>,
     python: PathBuf,
 }
 
 fn test(arguments: &[String]) -> Result<()> {
     let options = parse(arguments)?;
     let device = device::chosen()?;
-    let mut steps = Steps::default();
+    let mut steps = Steps::new();
     let tools = steps.require("set up", set_up)?;
-    if options.lints {
+    if options.lints && options.only.is_none() {
         steps.check("rustfmt", lints::rustfmt);
         steps.check("ruff and mypy", || lints::python(&tools.python));
         for task in GENERATORS {
@@ -52,24 +56,27 @@ fn test(arguments: &[String]) -> Result<()> {
         steps.check("rustdoc", lints::rustdoc);
     }
     let suite = steps.require("build", || Suite::build(&tools.python))?;
-    let passes = passes(&tools, &options, device);
-    if passes[0].device == HARDWARE {
+    let passes = passes::all(&device, tools.runtime, &tools.other_runtimes, &options.seeds);
+    if device == HARDWARE {
         // One clear reason, in place of the same failure in every test.
         steps.require("the GPU dispatches", || suite.run_doctor(&passes[0]))?;
     }
-    steps.check("doc tests", || suite.run_doc_tests(&passes[0]));
-    for pass in &passes {
-        steps.check(&pass.name, || suite.run(pass));
+    if options.only.is_none() {
+        steps.check("the release's Rust interface", release::compare);
+        steps.check("doc tests", || suite.run_doc_tests(&passes[0]));
     }
+    eprintln!("\n== the suite");
+    steps.extend(suite.run(&passes, options.only.as_deref().unwrap_or_default())?);
     steps.finish()
 }
 
 fn parse(arguments: &[String]) -> Result<Options, WrongUsage> {
-    let mut options = Options { lints: true, seeds: Vec::new() };
+    let mut options = Options { lints: true, only: None, seeds: Vec::new() };
     let mut arguments = arguments.iter();
     while let Some(argument) = arguments.next() {
         match argument.as_str() {
             "--no-lints" => options.lints = false,
+            "--only" => options.only = Some(arguments.next().ok_or(WrongUsage)?.clone()),
             "--seed" => {
                 let seed = arguments.next().and_then(|seed| seed.parse().ok());
                 options.seeds.push(seed.ok_or(WrongUsage)?);
@@ -89,37 +96,14 @@ fn set_up() -> Result<Tools> {
     setup::rust_components()?;
     let named = variable("HSA_DISPATCH_RUNTIME").map(PathBuf::from);
     let runtime = Library::open(named.as_deref())?.path().to_owned();
-    let second_runtime = rocm::ensure()?.map(|prefix| prefix.join(rocm::RUNTIME));
-    Ok(Tools { runtime, second_runtime, python: python::ensure()? })
-}
-
-/// The first pass runs every test. The others repeat those that depend on the runtime or device.
-fn passes(tools: &Tools, options: &Options, device: String) -> Vec<Pass> {
-    let file = tools.runtime.file_name().unwrap_or_default().display();
-    let first = Pass {
-        name: format!("suite: {device}, {file}"),
-        runtime: tools.runtime.clone(),
-        device,
-        virtual_options: None,
-        everything: true,
-    };
-    let mut repeat = Pass { everything: false, ..first.clone() };
-    let mut passes = vec![first];
-    // A real GPU may be newer than the second runtime, and has no harsh mode.
-    if repeat.device == HARDWARE {
-        return passes;
+    let mut other_runtimes = Vec::new();
+    for (major, prefix) in
+        [(6, rocm::ensure()?.ok_or(rocm::WHY_MISSING.into())), (7, rocm7::ensure()?)]
+    {
+        match prefix {
+            Ok(prefix) => other_runtimes.push(Rocm { major, runtime: prefix.join(rocm::RUNTIME) }),
+            Err(reason) => eprintln!("skipped the passes on ROCr {major}: {reason}"),
+        }
     }
-    if let Some(runtime) = &tools.second_runtime {
-        repeat.runtime.clone_from(runtime);
-        let name = format!("suite: {}, ROCr {}", repeat.device, rocm::VERSION);
-        passes.push(Pass { name, ..repeat.clone() });
-    } else {
-        eprintln!("skipped the second runtime: {}", rocm::WHY_MISSING);
-    }
-    passes.extend(options.seeds.iter().map(|seed| Pass {
-        name: format!("suite: harsh device with the checker, seed {seed}"),
-        virtual_options: Some(format!("harsh={seed},check,strict-doorbells")),
-        ..repeat.clone()
-    }));
-    passes
+    Ok(Tools { runtime, other_runtimes, python: python::ensure()? })
 }

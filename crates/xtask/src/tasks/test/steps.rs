@@ -1,23 +1,51 @@
 //! Named, timed steps, and the summary at the end.
 
-use std::fs;
+use std::process::Child;
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use anyhow::{Context, Result, ensure};
 
-#[derive(Default)]
 pub(super) struct Steps {
+    start: Instant,
     finished: Vec<Step>,
 }
 
-struct Step {
-    name: String,
-    time: Duration,
-    cpu_time: Duration,
-    passed: bool,
+#[derive(Default)]
+pub(super) struct Step {
+    pub(super) name: String,
+    pub(super) time: Duration,
+    /// Of child processes. Unlike elapsed time, it holds on a busy machine.
+    pub(super) cpu_time: Duration,
+    pub(super) passed: bool,
+}
+
+impl Step {
+    /// Waits for `child`, which began at `start`. Other children may end meanwhile.
+    pub(super) fn of_child(name: &str, child: Child, start: Instant) -> io::Result<Self> {
+        // SAFETY: zeros make an `rusage`, and both pointers are to values of the right type.
+        let (status, usage) = unsafe {
+            let (mut status, mut usage) = (0, mem::zeroed());
+            if libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage) < 0 {
+                return Err(io::Error::last_os_error());
+            }
+            (status, usage)
+        };
+        let (time, cpu_time) = (start.elapsed(), cpu_time(&usage));
+        Ok(Self { name: name.into(), time, cpu_time, passed: status == 0 })
+    }
 }
 
 impl Steps {
+    pub(super) fn new() -> Self {
+        Self { start: Instant::now(), finished: Vec::new() }
+    }
+
+    /// Takes steps that ran side by side, whose times therefore overlap.
+    pub(super) fn extend(&mut self, steps: Vec<Step>) {
+        self.finished.extend(steps);
+    }
+
     /// Runs a step that the later ones cannot do without.
     pub(super) fn require<T>(&mut self, name: &str, step: impl FnOnce() -> Result<T>) -> Result<T> {
         eprintln!("\n== {name}");
@@ -46,20 +74,25 @@ impl Steps {
         for Step { name, time, cpu_time, passed } in &self.finished {
             row(if *passed { "ok" } else { "FAILED" }, *time, *cpu_time, name);
         }
-        let total = |part: fn(&Step) -> Duration| self.finished.iter().map(part).sum();
-        row("", total(|step| step.time), total(|step| step.cpu_time), "in all");
+        row("", self.start.elapsed(), cpu_time_of_children(), "in all");
         let failed = self.finished.iter().filter(|step| !step.passed).count();
         ensure!(failed == 0, "{failed} of {} steps failed", self.finished.len());
         Ok(())
     }
 }
 
-/// Of the child processes that have ended. Unlike elapsed time, it holds on a busy machine.
+/// Of those that have ended.
 fn cpu_time_of_children() -> Duration {
-    // After the program's name, fields 14 and 15 are cutime and cstime, in hundredths of a second.
-    let stat = fs::read_to_string("/proc/self/stat").unwrap_or_default();
-    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-    let hundredths: u64 =
-        fields.skip(13).take(2).filter_map(|field| field.parse::<u64>().ok()).sum();
-    Duration::from_millis(hundredths * 10)
+    // SAFETY: zeros make an `rusage`, which the call fills.
+    unsafe {
+        let mut usage = mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        cpu_time(&usage)
+    }
+}
+
+fn cpu_time(usage: &libc::rusage) -> Duration {
+    let duration =
+        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    duration(usage.ru_utime) + duration(usage.ru_stime)
 }

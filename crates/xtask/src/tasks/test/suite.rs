@@ -1,32 +1,22 @@
-//! The test programs: built once, then run under each setting.
+//! The test programs: built once, then run in each pass, as many at a time as there are cores.
 
-use std::env;
 use std::ffi::OsString;
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+use std::{env, mem};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use super::passes::Pass;
+use super::steps::Step;
+use crate::parallel;
 use crate::shell::{cargo, command, output, run, target_dir};
-
-/// Prefixes of the test programs that never load a runtime, so that one pass says all about them.
-const WITHOUT_RUNTIME: &[&str] =
-    &["amdgpu-isa/", "code-object/", "hsa-dispatch/hsa_dispatch", "xtask/"];
 
 /// Far above any program's need. Without it, a test that hangs would hide the results of the rest.
 const DEADLINE: &str = "15m";
-
-/// One run of the suite.
-#[derive(Clone)]
-pub(super) struct Pass {
-    pub(super) name: String,
-    pub(super) runtime: PathBuf,
-    pub(super) device: String,
-    pub(super) virtual_options: Option<String>,
-    /// Whether to run the tests that need no runtime too.
-    pub(super) everything: bool,
-}
 
 pub(super) struct Suite {
     programs: Vec<TestProgram>,
@@ -39,6 +29,14 @@ struct TestProgram {
     crate_dir: PathBuf,
 }
 
+/// One test program in one pass.
+struct Job<'a> {
+    name: String,
+    pass: &'a Pass,
+    program: &'a TestProgram,
+    filter: &'a str,
+}
+
 impl Suite {
     /// Builds the tests and all that they run: the program, the examples, the shared libraries.
     pub(super) fn build(python_bin: &Path) -> Result<Self> {
@@ -46,30 +44,70 @@ impl Suite {
             "build --workspace --lib --bins --examples --tests \
              --message-format json-render-diagnostics",
         ))?;
-        let programs: Vec<_> = messages.lines().filter_map(test_program).collect();
+        let mut programs: Vec<_> = messages.lines().filter_map(test_program).collect();
         ensure!(!programs.is_empty(), "cargo built no tests");
+        programs.sort_by(|one, other| one.name.cmp(&other.name));
         let inherited = env::var_os("PATH").unwrap_or_default();
         let folders = [python_bin.to_owned()].into_iter().chain(env::split_paths(&inherited));
         Ok(Self { programs, search_path: env::join_paths(folders)? })
     }
 
-    pub(super) fn run(&self, pass: &Pass) -> Result<()> {
-        let mut failed = Vec::new();
-        for TestProgram { name, executable, crate_dir } in &self.programs {
-            if !pass.everything && WITHOUT_RUNTIME.iter().any(|prefix| name.starts_with(prefix)) {
-                continue;
-            }
-            eprintln!("-- {name}");
-            let mut test = command("timeout", &format!("--verbose --foreground {DEADLINE}"));
-            test.arg(executable).arg("--quiet");
-            test.current_dir(crate_dir).env("CARGO_MANIFEST_DIR", crate_dir);
-            if let Err(error) = run(self.configure(&mut test, pass)) {
-                eprintln!("error: {error:#}");
-                failed.push(name.as_str());
+    /// Runs the jobs whose name, `PASS: PROGRAM`, contains `only`. Returns a step for each pass.
+    pub(super) fn run(&self, passes: &[Pass], only: &str) -> Result<Vec<Step>> {
+        let mut jobs = Vec::new();
+        for pass in passes {
+            for program in &self.programs {
+                let name = format!("{}: {}", pass.name, program.name);
+                let filter = pass.filter(&program.name).filter(|_| name.contains(only));
+                jobs.extend(filter.map(|filter| Job { name, pass, program, filter }));
             }
         }
-        ensure!(failed.is_empty(), "tests failed in {}", failed.join(", "));
-        Ok(())
+        ensure!(!jobs.is_empty(), "no pass or test program has {only:?} in its name");
+        let results = parallel::map(&jobs, |job| {
+            self.run_job(job).unwrap_or_else(|error| {
+                eprintln!("-- {}: {error:#}", job.name);
+                Step { name: job.name.clone(), ..Step::default() }
+            })
+        });
+        let step_of = |pass: &Pass| {
+            let own = jobs.iter().zip(&results).filter(|(job, _)| job.pass.name == pass.name);
+            let mut sum =
+                Step { name: format!("suite: {}", pass.name), passed: true, ..Step::default() };
+            for (job, result) in own {
+                (sum.time, sum.cpu_time) = (sum.time + result.time, sum.cpu_time + result.cpu_time);
+                if !result.passed {
+                    sum.name += if mem::take(&mut sum.passed) { ", in " } else { " and " };
+                    sum.name += &job.program.name;
+                }
+            }
+            sum
+        };
+        let is_run = |pass: &&Pass| jobs.iter().any(|job| job.pass.name == pass.name);
+        Ok(passes.iter().filter(is_run).map(step_of).collect())
+    }
+
+    /// Prints the program's output in one piece, since other jobs run beside it.
+    fn run_job(&self, Job { name, pass, program, filter }: &Job<'_>) -> Result<Step> {
+        let mut test = command("timeout", &format!("--verbose --foreground {DEADLINE}"));
+        test.arg(&program.executable).args(["--quiet", filter]).stdin(Stdio::null());
+        test.current_dir(&program.crate_dir).env("CARGO_MANIFEST_DIR", &program.crate_dir);
+        // A file, because a pipe would stay open for as long as any process that a test left behind.
+        let log = tempfile::NamedTempFile::new()?;
+        test.stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?);
+        let start = Instant::now();
+        let child = self.configure(&mut test, pass).spawn().context("cannot start it")?;
+        let mut step = Step::of_child(name, child, start)?;
+        let mut bytes = Vec::new();
+        log.reopen()?.read_to_end(&mut bytes)?;
+        let text = String::from_utf8_lossy(&bytes);
+        // A filter that has fallen behind a test's name must not pass for success.
+        step.passed &= filter.is_empty() || !text.contains("running 0 tests");
+        let is_news = |line: &&str| {
+            !step.passed || line.contains("skipped:") || line.starts_with("test result")
+        };
+        let lines: Vec<_> = text.lines().filter(is_news).collect();
+        eprintln!("-- {name}{}\n{}", if step.passed { "" } else { " FAILED" }, lines.join("\n"));
+        Ok(step)
     }
 
     pub(super) fn run_doc_tests(&self, pass: &Pass) -> Result<()> {
