@@ -67,7 +67,12 @@ pub fn wrap(worker: &Command, profile: &Path) -> Command {
     command
         .arg(format!("--callgrind-out-file={}", profile.display().to_string().replace('%', "%%")));
     command.arg(worker.get_program()).args(worker.get_args());
-    command.envs(worker.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    for (name, value) in worker.get_envs() {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
     command
 }
 

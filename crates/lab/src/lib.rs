@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `catalogue` | which cases a scenario has |
 //! | `session` | starts worker processes and gathers their samples |
+//! | [`process`] | makes a child process end with its parent |
 //! | `worker` | runs in each of those: warm-up, interleaved rounds, proof that the kernels ran |
 //! | `paths` | the ways to launch: this library's, HIP's and plain C's |
 //! | [`callgrind`] | instruction counts |
@@ -18,6 +19,7 @@ mod catalogue;
 pub mod compare;
 mod conditions;
 mod paths;
+pub mod process;
 pub mod report;
 mod results;
 mod session;

@@ -262,7 +262,7 @@ impl Row {
 }
 
 impl Results {
-    /// Reads a stored run, also after an editor or Windows has changed its encoding.
+    /// Reads a stored run, in UTF-8 or, after a byte order mark, in UTF-16.
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         Self::parse(&bytes).with_context(|| {
@@ -271,9 +271,13 @@ impl Results {
     }
 
     fn parse(bytes: &[u8]) -> Result<Self> {
-        let text = decode(bytes);
+        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']);
         ensure!(!text.trim().is_empty(), "it is empty");
+        ensure!(
+            !text.contains('\0'),
+            "it has NUL characters, like UTF-32 or UTF-16 without a byte order mark: save it as UTF-8"
+        );
         #[derive(Deserialize)]
         struct Version {
             format: Option<f64>,
@@ -358,26 +362,5 @@ fn drop_zero_fractions(value: &mut Value) {
                 *value = Value::from(whole as u64);
             }
         }
-    }
-}
-
-/// JSON starts with ASCII, so the zeros in its first bytes give the encoding, with or without a
-/// byte order mark. Text that is not UTF-8 is taken as Latin-1, which only affects names.
-fn decode(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        String::from_utf16_lossy(&units)
-    };
-    let utf32 = |unit: fn([u8; 4]) -> u32| {
-        let units = bytes.as_chunks().0.iter().map(|&quad| char::from_u32(unit(quad)));
-        units.map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
-    };
-    match bytes {
-        [0, 0, _, _, ..] => utf32(u32::from_be_bytes),
-        [_, _, 0, 0, ..] => utf32(u32::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, _, ..] => utf16(u16::from_be_bytes),
-        [0xff, 0xfe, ..] | [_, 0, ..] => utf16(u16::from_le_bytes),
-        _ => str::from_utf8(bytes)
-            .map_or_else(|_| bytes.iter().copied().map(char::from).collect(), str::to_owned),
     }
 }

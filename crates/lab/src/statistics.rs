@@ -1,6 +1,6 @@
 //! Percentiles, and Student's t for figures that vary from process to process.
 
-use std::f64::consts::PI;
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// The smallest of `sorted` that at least `fraction` of them do not exceed.
 pub(crate) fn percentile(sorted: &[f32], fraction: f64) -> Option<f32> {
@@ -78,33 +78,17 @@ impl Spread {
         if distance == 0.0 {
             return 1.0;
         }
-        two_tails(distance.abs() / self.standard_error, self.degrees_of_freedom)
+        self.distribution().map_or(1.0, |t| 2.0 * t.sf(distance.abs() / self.standard_error))
     }
 
     /// Half the width of the 95% confidence interval.
     pub(crate) fn margin(self) -> f64 {
-        let (mut low, mut high) = (0.0, 100.0);
-        for _ in 0..30 {
-            let middle = f64::midpoint(low, high);
-            if two_tails(middle, self.degrees_of_freedom) > 0.05 {
-                low = middle
-            } else {
-                high = middle
-            }
-        }
-        high * self.standard_error
+        self.distribution().map_or(f64::INFINITY, |t| t.inverse_cdf(0.975) * self.standard_error)
     }
-}
 
-/// P(|T| ≥ t). With x = √ν·tan θ, the density of Student's t is proportional to cos^(ν−1) θ.
-fn two_tails(t: f64, degrees_of_freedom: f64) -> f64 {
-    const STEPS: u32 = 400;
-    let area_beyond = |from: f64| {
-        let width = (PI / 2.0 - from) / f64::from(STEPS);
-        let angles = (0..STEPS).map(|step| from + (f64::from(step) + 0.5) * width);
-        width * angles.map(|angle| angle.cos().abs().powf(degrees_of_freedom - 1.0)).sum::<f64>()
-    };
-    area_beyond((t / degrees_of_freedom.sqrt()).atan()) / area_beyond(0.0)
+    fn distribution(self) -> Option<StudentsT> {
+        StudentsT::new(0.0, 1.0, self.degrees_of_freedom).ok()
+    }
 }
 
 /// The 95% confidence interval of `centre`, from the medians of the processes.
@@ -137,7 +121,8 @@ mod tests {
             let margin = Spread { standard_error: 1.0, degrees_of_freedom }.margin();
             assert!((margin - t).abs() < 0.002, "{degrees_of_freedom}: {margin}");
         }
-        assert!((two_tails(4.587, 10.0) - 0.001).abs() < 1e-5);
+        let spread = Spread { standard_error: 2.0, degrees_of_freedom: 10.0 };
+        assert!((spread.chance_of(-2.0 * 4.587) - 0.001).abs() < 1e-5);
     }
 
     #[test]

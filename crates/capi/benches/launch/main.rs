@@ -1,4 +1,4 @@
-//! The instructions of a launch through `libhsad.so`, beside HIP's in the same process.
+//! The instructions of a launch through `libhsad.so`, beside `hsa-dispatch bench`'s count for HIP.
 //!
 //! `cargo bench -p hsa-dispatch-capi` fails if a prepared launch takes more than 1/25 of HIP's.
 
@@ -6,39 +6,49 @@
 #[expect(dead_code, reason = "the tests use more of it")]
 mod prefix;
 
-use std::fs;
+use std::sync::atomic::AtomicBool;
+use std::{env, fs};
 
+use hsa_dispatch::Runtime;
+use hsa_dispatch_lab::{self as lab, Path, Scenario, Settings, callgrind};
 use prefix::{Prefix, SHARED};
 use test_support::{Compile, run};
 
-const TARGET_RATIO: f64 = 25.0;
+const TARGET_RATIO: f32 = 25.0;
+/// In the order of `count.c`.
+const CALLS: [&str; 2] = ["hsad_submit", "hsad_launch"];
 
 fn main() {
-    let prefix = Prefix::with(&["benches/launch/count.c"]);
-    prefix.shell(&format!("cc -O2 count.c {SHARED} -ldl -o count"));
-    // Version 4 is the newest that HIP 5.2 loads.
-    let kernels = Compile::bare_hip(include_str!("kernels.hip"), &prefix.target());
-    let kernels = kernels.flags("-mcode-object-version=4").build();
-
-    let mut callgrind = prefix.command("valgrind");
-    callgrind.env_remove("HSA_DISPATCH_VIRTUAL");
-    callgrind.args(["--tool=callgrind", "--quiet", "--fair-sched=yes", "--combine-dumps=yes"]);
-    callgrind.args(["--instr-atstart=no", "--collect-atstart=no", "--callgrind-out-file=profile"]);
-    let hip = run(callgrind.arg("./count").arg(kernels)).expect_code(0).stdout;
-
-    let profile = fs::read_to_string(prefix.path("profile")).unwrap();
-    let means: Vec<_> = profile.split("Trigger: Client Request: ").skip(1).map(mean).collect();
-    let [(_, prepared), _, (_, baseline)] = means[..] else { panic!("{means:?}") };
-    print!("Instructions of the calling thread for each launch, {hip}");
-    for (path, instructions) in means {
-        println!("{path:22} {instructions:7.1}  1/{:.1} of HIP's", baseline / instructions);
+    let mut settings = Settings::full();
+    (settings.scenarios, settings.paths) = (vec![Scenario::Enqueue], vec![Path::Hip]);
+    (settings.count_instructions, settings.processes) = (true, 0);
+    if lab::is_worker() {
+        return lab::serve(Runtime::open().unwrap().gpu(0).unwrap(), &settings).unwrap();
     }
-    assert!(prepared * TARGET_RATIO <= baseline, "the target is 1/{TARGET_RATIO}");
-}
+    let prefix = Prefix::with(&["benches/launch/count.c"]);
+    let command = |program| {
+        let mut command = prefix.command(program);
+        command.env_remove("HSA_DISPATCH_VIRTUAL");
+        command
+    };
+    let worker = || command(env::current_exe().unwrap());
+    let hip = lab::run(&settings, &worker, &AtomicBool::new(false), &mut |_| {}).unwrap();
+    let baseline =
+        hip.results[0].instructions.unwrap_or_else(|| panic!("{:?}", hip.results[0].note));
 
-/// The path and its instructions per launch, from a part that begins with `PATH LAUNCHES`.
-fn mean(part: &str) -> (&str, f64) {
-    let (path, launches) = part.lines().next().and_then(|label| label.split_once(' ')).unwrap();
-    let total = part.lines().find_map(|line| line.strip_prefix("totals: ")).unwrap();
-    (path, total.trim().parse::<f64>().unwrap() / launches.parse::<f64>().unwrap())
+    prefix.shell(&format!("cc -O2 count.c {SHARED} -ldl -o count"));
+    let kernels = Compile::bare_hip(include_str!("kernels.hip"), &prefix.target()).build();
+    let profile = prefix.path("profile");
+    run(&mut callgrind::wrap(command(prefix.path("count")).arg(kernels), &profile)).expect_code(0);
+    let ours: Vec<_> =
+        callgrind::means(&fs::read_to_string(profile).unwrap()).into_values().collect();
+
+    println!("Instructions of the calling thread for each launch");
+    for (name, value) in hip.facts().iter().take(3) {
+        println!("{name:8} {value}");
+    }
+    for (call, count) in CALLS.iter().zip(&ours).chain([(&"hipModuleLaunchKernel", &baseline)]) {
+        println!("{call:22} {count:7.1}  1/{:.1} of HIP's", baseline / count);
+    }
+    assert!(ours[0] * TARGET_RATIO <= baseline, "the target is 1/{TARGET_RATIO}");
 }

@@ -19,11 +19,6 @@ static double now(clockid_t clock) {
   return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
-// Callgrind counts the instructions under this name.
-extern "C" __attribute__((noinline)) void launch_batch(hipStream_t stream) {
-  for (int i = 0; i < BATCH; i++) empty<<<1, 1, 0, stream>>>();
-}
-
 int main(int, char **argv) {
   hipStream_t stream;
   if (hipStreamCreate(&stream) != hipSuccess) return 1;
@@ -37,7 +32,7 @@ int main(int, char **argv) {
   for (float &time : times) {
     if (hipStreamSynchronize(stream) != hipSuccess) return 1;
     double cpu_start = now(CLOCK_THREAD_CPUTIME_ID), start = now(CLOCK_MONOTONIC);
-    launch_batch(stream);
+    for (int i = 0; i < BATCH; i++) empty<<<1, 1, 0, stream>>>();
     time = (now(CLOCK_MONOTONIC) - start) / BATCH;
     cpu += (now(CLOCK_THREAD_CPUTIME_ID) - cpu_start) / BATCH;
   }

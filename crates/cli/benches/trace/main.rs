@@ -8,8 +8,10 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use test_support::{Compile, run, runtime_library};
+use hsa_dispatch_lab::Results;
+use test_support::{Compile, hip_link_flags, run, runtime_library};
 
+const PROGRAM: &str = env!("CARGO_BIN_EXE_hsa-dispatch");
 const PLAIN: &str = "virtual";
 const TRACED: &str = "trace";
 /// The launches that the program makes before it starts to measure.
@@ -31,41 +33,47 @@ struct Sample {
 impl Bench {
     fn new() -> Self {
         let object = Compile::hipcc(include_str!("launches.hip"), "gfx90a").flags("-O2 -fPIC -c");
-        let hip = runtime_library().with_file_name("libamdhip64.so.6");
-        let hip = match hip.parent().filter(|_| hip.exists()) {
-            Some(folder) => format!("{0} -L{1} -Wl,-rpath,{1}", hip.display(), folder.display()),
-            None => "-lamdhip64".into(),
-        };
-        let flags = format!("{} {hip}", object.build().display());
+        let flags = format!("{} {}", object.build().display(), hip_link_flags());
         let program = Compile::new("g++", "cpp", "").flags(&flags).build();
         Self { program, folder: tempfile::tempdir().unwrap() }
     }
 
-    fn command(&self, mode: &str, wrapper: &str, launches: u32) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_hsa-dispatch"));
-        command.args(mode.split(' ')).arg("--").args(wrapper.split_whitespace());
-        command.arg(&self.program).arg(launches.to_string()).current_dir(&self.folder);
+    /// `hsa-dispatch MODE --`, up to the name of the program.
+    fn command(&self, mode: &str) -> Command {
+        let mut command = Command::new(PROGRAM);
+        command.args(mode.split(' ')).arg("--").current_dir(&self.folder);
         command.env("HSA_DISPATCH_LIB_DIR", env::current_exe().unwrap().parent().unwrap());
         command.env("HSA_DISPATCH_DEVICE", "virtual:gfx90a").env_remove("HSA_DISPATCH_VIRTUAL");
         command
     }
 
-    /// The instructions inside `function`, in a run of `launches`.
-    fn count(&self, mode: &str, function: &str, launches: u32) -> f64 {
-        let callgrind = format!(
-            "valgrind --tool=callgrind --fair-sched=yes --callgrind-out-file=counts.%p \
-             --instr-atstart=no --toggle-collect={function}"
-        );
-        let report = run(&mut self.command(mode, &callgrind, launches)).expect_code(0).stderr;
+    /// The instructions of a HIP launch, as `bench` counts them.
+    fn count_launch(&self, mode: &str) -> f64 {
+        let bench =
+            "bench --instructions --processes 0 --scenario enqueue --path hip --json run.json";
+        run(self.command(mode).arg(PROGRAM).args(bench.split(' '))).expect_code(0);
+        let results = Results::read(&self.folder.path().join("run.json")).unwrap();
+        results.results[0].instructions.expect("a count").into()
+    }
+
+    /// The instructions that the tracer takes, on any thread, to collect the times of one launch.
+    fn count_collecting(&self) -> f64 {
+        const LAUNCHES: u32 = 2000;
+        let callgrind = "valgrind --tool=callgrind --fair-sched=yes --callgrind-out-file=counts.%p \
+                         --instr-atstart=no --toggle-collect=*::Collector::collect";
+        let mut command = self.command(TRACED);
+        command.args(callgrind.split(' ')).arg(&self.program).arg(LAUNCHES.to_string());
+        let report = run(&mut command).expect_code(0).stderr;
         let count =
             report.split("Collected :").nth(1).and_then(|rest| rest.split_whitespace().next());
-        let count = count.expect("callgrind's total").parse().unwrap();
-        assert!(count > 0.0, "callgrind never saw {function}");
-        count
+        let count: f64 = count.expect("callgrind's total").parse().unwrap();
+        assert!(count > 0.0, "callgrind never saw the collector");
+        count / f64::from(LAUNCHES)
     }
 
     fn sample(&self, mode: &str, launches: u32) -> Sample {
-        let mut command = self.command(mode, "", launches);
+        let mut command = self.command(mode);
+        command.arg(&self.program).arg(launches.to_string());
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let status = PathBuf::from(format!("/proc/{}/status", child.id()));
         let mut converter_kib = 0.0;
@@ -87,16 +95,9 @@ impl Bench {
     }
 
     fn instructions(&self) {
-        const LAUNCHES: u32 = 2000;
-        let counts =
-            [(PLAIN, "launch_batch"), (TRACED, "launch_batch"), (TRACED, "*::Collector::collect")];
-        let [plain, traced, collecting] = thread::scope(|scope| {
-            let start =
-                |(mode, function)| scope.spawn(move || self.count(mode, function, LAUNCHES));
-            counts.map(start).map(|count| count.join().unwrap() / f64::from(LAUNCHES))
-        });
+        let [plain, traced] = [PLAIN, TRACED].map(|mode| self.count_launch(mode));
         row("instructions in a launch", plain, traced);
-        row("  with the collecting of its times", plain, traced + collecting);
+        row("  with the collecting of its times", plain, traced + self.count_collecting());
     }
 
     fn time(&self) {

@@ -46,13 +46,25 @@ macro_rules! functions {
                     Ok(Self {
                         path,
                         error_name: *library.get(b"hipGetErrorName")?,
-                        $($name: *library.get(stringify!($name).as_bytes())
-                            $(.or_else(|_| library.get($other.as_bytes())))??,)*
+                        $($name: find(library, stringify!($name))
+                            $(.or_else(|_| find(library, $other)))??,)*
                     })
                 }
             }
         }
     };
+}
+
+/// HIP's function `name`. As for a program that is linked with HIP, a preloaded tracer comes first.
+///
+/// # Safety
+/// `F` is the type of a pointer to that function.
+unsafe fn find<F: Copy>(hip: &Library, name: &str) -> Result<F> {
+    // SAFETY: the caller vouches for the type, and a preloaded library is never unloaded.
+    unsafe {
+        let own = *hip.get(name.as_bytes())?;
+        Ok(Library::this().get(name.as_bytes()).map_or(own, |preloaded| *preloaded))
+    }
 }
 
 functions! {
@@ -107,8 +119,10 @@ impl Hip {
             library.into_raw();
             &*Box::leak(Box::new(hip))
         };
-        let runtimes = mapped_runtimes();
+        let runtimes = mapped("/libhsa-runtime64");
         ensure!(runtimes.len() <= 1, "HIP brings another HSA runtime: {runtimes:?}");
+        let hips = mapped("/libamdhip64");
+        ensure!(hips.len() <= 1, "another HIP is preloaded: {hips:?}");
 
         let mut device = gpu.index() as c_int;
         // SAFETY: each pointer is to a value of the right type.
@@ -158,8 +172,9 @@ fn beside(runtime: &Path) -> Result<PathBuf> {
     }
 }
 
-fn mapped_runtimes() -> BTreeSet<String> {
+/// The files in this process whose path has `part`.
+fn mapped(part: &str) -> BTreeSet<String> {
     let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
     let files = maps.lines().filter_map(|line| line.find('/').map(|start| &line[start..]));
-    files.filter(|file| file.contains("/libhsa-runtime64")).map(String::from).collect()
+    files.filter(|file| file.contains(part)).map(String::from).collect()
 }

@@ -107,7 +107,7 @@ pub(crate) trait Launcher: Send {
         16_384
     }
 
-    /// Launches one kernel, so that the events of [`Pattern::Events`] have work to wait for.
+    /// Launches one kernel, so that a sample finds its stream at work.
     fn prime(&mut self) -> Result<()> {
         bail!("this path has no events")
     }

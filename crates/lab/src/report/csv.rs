@@ -12,17 +12,13 @@ const HEADER: &str = "scenario,path,variant,size,executed,p50_ns,p50_low_ns,p50_
 pub fn write_csv(run: &Results, out: &mut dyn Write) -> io::Result<()> {
     let (device, runtime) = (&run.set_up.device, &run.set_up.runtime);
     let kind = if device.is_virtual { "virtual (host costs only)" } else { "hardware" };
-    writeln!(out, "{HEADER}")?;
+    let mut csv = csv::Writer::from_writer(out);
+    csv.write_record(HEADER.split(','))?;
     for row in &run.results {
         let [low, high] = row.p50_interval_ns.map_or([None; 2], |ends| ends.map(Some));
         let size = row.size.map(|size| size.to_string()).unwrap_or_default();
-        let mut cells = vec![
-            text(&row.scenario),
-            text(&row.path),
-            text(&row.variant),
-            size,
-            row.executed.to_string(),
-        ];
+        let mut cells = Vec::from([&row.scenario, &row.path, &row.variant].map(String::clone));
+        cells.extend([size, row.executed.to_string()]);
         let times = [row.p50_ns, low, high, row.p90_ns, row.p99_ns, row.p999_ns, row.max_ns];
         let figures = times.into_iter().chain([row.cpu_ns, row.instructions, row.clock_error_ns]);
         cells.extend(
@@ -32,15 +28,8 @@ pub fn write_csv(run: &Results, out: &mut dyn Write) -> io::Result<()> {
         cells.extend([samples.to_string(), row.launches.to_string(), row.held.to_string()]);
         let (path, note) =
             (runtime.path.to_string_lossy(), row.note.as_deref().unwrap_or_default());
-        cells.extend([kind, &device.target, &runtime.version, &path, note].map(text));
-        writeln!(out, "{}", cells.join(","))?;
+        cells.extend([kind, &device.target, &runtime.version, &path, note].map(String::from));
+        csv.write_record(cells)?;
     }
-    Ok(())
-}
-
-fn text(cell: &str) -> String {
-    match cell.contains([',', '"', '\n', '\r']) {
-        true => format!("\"{}\"", cell.replace('"', "\"\"")),
-        false => cell.to_owned(),
-    }
+    csv.flush()
 }

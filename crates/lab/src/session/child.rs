@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use crate::process::end_with_parent;
 use crate::worker::host::monotonic_ns;
 use crate::worker::protocol::{Message, TASK_VARIABLE, Task};
 
@@ -32,15 +33,8 @@ impl Worker {
         let errors = tempfile::tempfile().context("cannot create a temporary file")?;
         command.env(TASK_VARIABLE, serde_json::to_string(&task)?);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.try_clone()?);
-        // Ctrl-C then reaches only the run. Should that be killed, the worker goes with it.
-        command.process_group(0);
-        // SAFETY: `prctl` is a plain system call, which is safe between fork and exec.
-        unsafe {
-            command.pre_exec(|| {
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
-                Ok(())
-            })
-        };
+        // Ctrl-C then reaches only the run.
+        end_with_parent(command.process_group(0));
         let started_ns = monotonic_ns();
         let mut child = command
             .spawn()

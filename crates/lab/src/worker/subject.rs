@@ -240,8 +240,10 @@ impl<'a> Subject<'a> {
     ) -> Result<Option<T>> {
         let (launcher, is_events) =
             (&mut *self.launchers[0], self.case.config.pattern == Pattern::Events);
+        // Between batches HIP is synchronized, and its next call then does more than a steady one.
+        let is_primed = is_events || self.case.path.is_hip();
         let work = || {
-            if is_events {
+            if is_primed {
                 launcher.prime()?;
             }
             sample(&mut *launcher)
@@ -250,7 +252,7 @@ impl<'a> Subject<'a> {
             Some(holder) => holder.during(work),
             None => ({ work }(), true),
         };
-        self.launches += if is_events { 1 } else { count.into() };
+        self.launches += u64::from(is_primed) + if is_events { 0 } else { count.into() };
         let result = result?;
         self.launchers[0].settle()?;
         self.broken_holds = if is_valid { 0 } else { self.broken_holds + 1 };

@@ -9,6 +9,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use hsa_dispatch_lab::process::end_with_parent;
 use wait_timeout::ChildExt;
 
 use crate::device::DeviceOptions;
@@ -102,15 +103,8 @@ fn supervise(command: &mut Command, limit: Duration) -> io::Result<Ended> {
     let (stdout, stderr) = (file_in_memory()?, file_in_memory()?);
     let start = Instant::now();
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    // SAFETY: the closure makes one system call, which is safe after a fork.
-    unsafe {
-        command.pre_exec(|| {
-            // If we are killed, nobody else would end a check that hangs.
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            Ok(())
-        })
-    };
-    let mut child = command.spawn()?;
+    // If we are killed, nobody else would end a check that hangs.
+    let mut child = end_with_parent(without_core_dumps(command)).spawn()?;
     let status = child.wait_timeout(limit)?;
     let time = start.elapsed();
     if status.is_none() {
@@ -125,6 +119,17 @@ fn supervise(command: &mut Command, limit: Duration) -> io::Result<Ended> {
         None => Outcome::Hung,
     };
     Ok(Ended { outcome, time, stdout: text_of(stdout)?, stderr: text_of(stderr)?, status })
+}
+
+/// The checks trap on purpose, which the runtime would answer with a file in the current folder.
+fn without_core_dumps(command: &mut Command) -> &mut Command {
+    // SAFETY: the closure makes one system call, which is safe after a fork.
+    unsafe {
+        command.pre_exec(|| {
+            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            Ok(())
+        })
+    }
 }
 
 /// It needs no folder, so the self-test also runs in a read-only container.
@@ -159,6 +164,11 @@ mod tests {
         assert_eq!(ended.outcome, Outcome::Crashed);
         let explanation = ended.explanation();
         assert!(explanation.contains("SIGKILL") && explanation.ends_with("out of luck"));
+    }
+
+    #[test]
+    fn a_check_may_not_dump_core() {
+        assert_eq!(shell("ulimit -H -c", Duration::from_secs(300)).explanation(), "0");
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command, ExitCode, ExitStatus};
 use std::{io, mem, ptr};
 
+use hsa_dispatch_lab::process::end_with_parent;
 use libc::{c_int, sigset_t};
 
 /// Job control acts on the whole process group, and so has to stop and continue us too.
@@ -18,7 +19,8 @@ pub(super) struct Child {
 impl Child {
     /// No other thread may exist yet, or it could take a signal.
     pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
-        let parent = process::id();
+        // SIGKILL cannot be forwarded, so the kernel has to pass it on.
+        end_with_parent(command);
         // SAFETY: every set is initialised before it is read, and the closure makes only system
         // calls, which are safe after a fork.
         unsafe {
@@ -31,11 +33,6 @@ impl Child {
             // If this one is ignored, there is no exit status to collect.
             let on_child = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
             command.pre_exec(move || {
-                // SIGKILL cannot be forwarded, so the kernel has to pass it on.
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-                if libc::getppid() as u32 != parent {
-                    libc::raise(libc::SIGKILL);
-                }
                 libc::signal(libc::SIGCHLD, on_child);
                 libc::sigprocmask(libc::SIG_SETMASK, &inherited, ptr::null_mut());
                 Ok(())

@@ -183,12 +183,36 @@ fn it_reads_a_file_that_an_editor_or_windows_has_saved_again() {
     for saved in [
         marked.clone().into_bytes(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        FORMAT_1.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         FORMAT_1.replace(": 1,", ": 1.0,").into_bytes(),
         format!("{:#}", serde_json::from_str::<Value>(FORMAT_1).unwrap()).into_bytes(),
     ] {
         assert_eq!(compare(FORMAT_1, saved).expect_code(0).stdout, expected);
     }
+}
+
+#[test]
+fn utf_32_and_unmarked_utf_16_are_refused_with_the_fix() {
+    let marked = || "\u{feff}".chars().chain(FORMAT_1.chars()).map(u32::from);
+    for saved in [
+        marked().flat_map(u32::to_le_bytes).collect::<Vec<_>>(),
+        marked().flat_map(u32::to_be_bytes).collect(),
+        FORMAT_1.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        FORMAT_1.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ] {
+        assert_says(&compare(FORMAT_1, saved).expect_code(1).stderr, &["new.json", "as UTF-8"]);
+    }
+}
+
+#[test]
+fn csv_quotes_the_cells_that_need_it() {
+    let mut results: Value = serde_json::from_str(FORMAT_1).unwrap();
+    results["results"][0]["note"] = "a, \"b\"\nc".into();
+    let folder = Folder::new();
+    fs::write(folder.path("run.json"), results.to_string()).unwrap();
+    run(&mut program_in(&folder, "bench --from run.json --csv run.csv")).expect_code(0);
+    let csv = fs::read_to_string(folder.path("run.csv")).unwrap();
+    assert_says(&csv, &["runtime_path,note\nenqueue,", ",\"a, \"\"b\"\"\nc\"\n"]);
 }
 
 #[test]
