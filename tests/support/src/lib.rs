@@ -12,5 +12,5 @@ mod process;
 pub use compile::Compile;
 pub use corpus::{corpus, corpus_names};
 pub use hip::{hip_library, hip_link_flags};
-pub use machine::{runtime_library, skip, workspace_root};
+pub use machine::{runtime_knows, runtime_library, skip, workspace_root};
 pub use process::{Finished, isolated, isolated_with, run};

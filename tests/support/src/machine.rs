@@ -1,7 +1,7 @@
 //! Where things are on the machine that runs the tests.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 /// The root of the checkout.
 pub fn workspace_root() -> &'static Path {
@@ -12,6 +12,12 @@ pub fn workspace_root() -> &'static Path {
 pub fn runtime_library() -> PathBuf {
     env::var_os("HSA_DISPATCH_RUNTIME")
         .map_or_else(|| "libhsa-runtime64.so.1".into(), PathBuf::from)
+}
+
+/// Whether the runtime in the file `runtime` knows `target`. It has the name of each that it does.
+pub fn runtime_knows(runtime: &Path, target: &str) -> bool {
+    let bytes = fs::read(runtime).expect("the runtime's file");
+    String::from_utf8_lossy(&bytes).contains(target)
 }
 
 /// Says why the calling test cannot run on this machine. In CI that is a failure.

@@ -1,6 +1,7 @@
 //! The `hsa-dispatch` program, run as a user runs it.
 
 mod bench;
+mod built_in;
 mod corpus;
 mod failures;
 mod folder;

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use serde_json::Value;
-use test_support::{Finished, run, runtime_library};
+use test_support::{Finished, run, runtime_knows, runtime_library};
 
 use crate::folder::Folder;
 use crate::{assert_says, eventually, program};
@@ -50,15 +50,24 @@ fn the_device_under_test_passes_without_being_faulted() {
 }
 
 #[test]
+fn a_virtual_device_under_test_passes_with_faults_too() {
+    let (report, _) =
+        report_of(&mut program("--device virtual selftest --faults --timeout 120"), 0);
+    let options = virtual_options("");
+    let target = options.split(',').find_map(|option| option.strip_prefix("target="));
+    assert_eq!(report["info"]["agents"][1]["name"], target.unwrap_or("gfx90a"));
+    assert!(checks_that(&report, "skipped").iter().all(|&check| check == "device-kernargs"));
+    assert!(checks_that(&report, "passed").contains(&"memory-fault"));
+}
+
+#[test]
 fn every_virtual_target_passes_every_check() {
     let runtime = hsa_sys::Library::open(Some(&runtime_library())).unwrap();
-    // gfx942 came with ROCm 6, and so did this function.
-    let knows_gfx942 = runtime.api().hsa_amd_vmem_map.is_some();
     for target in virtual_gpu::Target::ALL.iter().map(|target| target.name()) {
         let mut command =
             program(&format!("--device virtual:{target} selftest --faults --timeout 120"));
         command.env("HSA_DISPATCH_VIRTUAL", virtual_options("large-bar"));
-        if target == "gfx942" && !knows_gfx942 {
+        if !runtime_knows(runtime.path(), target) {
             assert_says(&report_of(&mut command, 1).1.stderr, &["no GPU", "newer"]);
             continue;
         }

@@ -36,7 +36,7 @@ macro_rules! on_each_target {
     };
 }
 
-on_each_target!(gfx803 gfx906 gfx90a gfx942 gfx1030);
+on_each_target!(gfx803 gfx906 gfx90a gfx942 gfx1030 gfx950 gfx1100 gfx1151 gfx1201);
 
 #[test]
 fn operators_agree_with_the_references_on_the_chosen_device() {

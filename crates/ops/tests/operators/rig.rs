@@ -5,7 +5,7 @@ use std::env;
 use fastrand::Rng;
 use hsa_dispatch::{Buffer, ErrorKind, Gpu, Result, Runtime, Stream};
 use hsa_dispatch_ops::Operators;
-use test_support::isolated_with;
+use test_support::{isolated_with, runtime_knows};
 
 pub(crate) struct Rig {
     pub(crate) gpu: Gpu,
@@ -34,8 +34,9 @@ fn on(device: &str, test: impl FnOnce(&mut Rig)) {
     ];
     isolated_with(&variables, || {
         let runtime = Runtime::open().unwrap();
-        // This function came with ROCm 6.0, as gfx942 did. The pass on that runtime runs the test.
-        if device.ends_with("gfx942") && runtime.api().hsa_amd_vmem_map.is_none() {
+        // The pass on a later runtime runs the test.
+        if device.split_once(':').is_some_and(|(_, target)| !runtime_knows(runtime.path(), target))
+        {
             return assert_eq!(runtime.gpu(0).unwrap_err().kind(), ErrorKind::NoGpu);
         }
         let gpu = runtime.gpu(0).unwrap();
