@@ -44,6 +44,8 @@ fn a_gpu_gets_its_own_code_or_else_its_familys() {
 #[test]
 fn generic_code_runs_exactly_where_the_runtime_knows_its_target() {
     let runtime = hsa_sys::Library::open(Some(&runtime_library())).unwrap();
+    // ROCr 6.3 has the generic targets' names but gives them to no GPU. gfx950 came later, as that did.
+    let is_known = runtime_knows(runtime.path(), "gfx950");
     for (gpu, generic) in [
         ("gfx906", "gfx9-generic"),
         ("gfx950", "gfx9-4-generic"),
@@ -58,7 +60,6 @@ fn generic_code_runs_exactly_where_the_runtime_knows_its_target() {
             "--device virtual:{gpu} run generic.co vadd --items 100 --group-size 64 \
              in:a.npy in:a.npy out:c.npy:f32:100 u32:100"
         ));
-        let is_known = [gpu, generic].iter().all(|name| runtime_knows(runtime.path(), name));
         run(command.current_dir(folder.path(""))).expect_code(if is_known { 0 } else { 1 });
         if is_known {
             let sums = fs::read(folder.path("c.npy")).unwrap();
