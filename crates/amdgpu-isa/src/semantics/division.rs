@@ -17,26 +17,27 @@ fn exponent<T: Float>(value: T) -> i32 {
 }
 
 /// `v_div_scale`: scales `value`, one of the two operands. The flag says that the quotient changes.
+///
+/// Hardware decides by the exponent fields alone, unlike the pseudocode in AMD's manuals.
 pub(super) fn scale<T: Float>(value: T, denominator: T, numerator: T) -> (T, bool) {
     let (step, gap) = limits::<T>();
-    let is_tiny = |value: f64| exponent(T::narrow(value)) == 0;
-    let only = |operand: T, scale: i32| if value == operand { ldexp(value, scale) } else { value };
-    let (above, below) = (numerator.widen(), denominator.widen());
-    if above == 0.0 || below == 0.0 {
-        return (T::narrow(f64::NAN), false);
+    let (above, below) = (exponent(numerator), exponent(denominator));
+    let is_huge = below >= 2 * T::FORMAT.bias() - 1;
+    let is_far = (above - below).abs() >= gap;
+    let [for_denominator, for_numerator] = match (is_far, is_huge) {
+        (true, _) if above > below => [step, 0],
+        (true, true) => [-step, 0],
+        (true, false) => [0, step],
+        (false, true) => [-step; 2],
+        _ if below == 0 || above <= T::FORMAT.fraction as i32 + 1 => [step; 2],
+        _ => [0; 2],
+    };
+    if numerator.widen() == 0.0 || denominator.widen() == 0.0 {
+        return (T::narrow(f64::NAN), is_far);
     }
-    if exponent(numerator) - exponent(denominator) >= gap {
-        return (only(denominator, step), true);
-    }
-    if exponent(denominator) == 0 {
-        return (ldexp(value, step), false);
-    }
-    match (is_tiny(below.recip()), is_tiny(above / below)) {
-        (true, true) => (only(denominator, -step), true),
-        (true, false) => (ldexp(value, -step), false),
-        (false, true) => (only(numerator, step), true),
-        _ if exponent(numerator) <= T::FORMAT.fraction as i32 + 1 => (ldexp(value, step), false),
-        _ => (value, false),
+    match if value == denominator { for_denominator } else { for_numerator } {
+        0 => (value, is_far),
+        scale => (ldexp(value, scale), is_far),
     }
 }
 

@@ -65,7 +65,7 @@ fn native<T: Float>(stem: &str) -> Option<Operation> {
         "mul" => wide(|a: T, b: T| a * b),
         "fma" | "fmaak" | "fmamk" => wide(T::fma),
         "fmac" => wide(|a: T, b: T, Old(c): Old<T>| a.fma(b, c)),
-        "div_scale" => op(division::scale::<T>).keeping_denormals(),
+        "div_scale" => op(division::scale::<T>),
         "div_fmas" => op(division::fused_and_scaled::<T>).keeping_denormals(),
         "ldexp" => op(ldexp::<T>),
         "frexp_exp_i32" => op(|a: T| split(a).1),

@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use amdgpu_isa::{
-    Access, CodeCache, Counters, Device, Dispatch, Executor, Fault, KernelInfo, Launch, Mapping,
-    Progress, Target,
+    Access, CodeCache, Counters, Device, Dispatch, Executor, Fault, KernelInfo, Launch, Location,
+    Mapping, Progress, Target,
 };
 use bytemuck::Pod;
 use object::{Object, ObjectSegment, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
@@ -17,6 +17,15 @@ use crate::llvm;
 pub(crate) const LDS_APERTURE: u64 = 1 << 48;
 pub(crate) const SCRATCH_APERTURE: u64 = 2 << 48;
 pub(crate) const BUDGET: u64 = 20_000;
+pub(crate) const CYCLES_PER_TICK: u64 = 17;
+
+/// Where the workgroup with this number runs.
+pub(crate) fn location(workgroup: u64) -> Location {
+    let mut location = Location::default();
+    [location.compute_unit, location.array, location.engine, location.die] =
+        [11, 2, 7, 5].map(|count| (workgroup % count) as u8);
+    location
+}
 
 #[derive(Clone)]
 pub(crate) struct Region {
@@ -35,6 +44,7 @@ pub(crate) struct Gpu {
     kernels: HashMap<String, u64>,
     ticks: u64,
     pub(crate) interrupts: Vec<u32>,
+    pub(crate) tolerated: Vec<Fault>,
     pub(crate) accesses: Arc<Mutex<Vec<Access>>>,
 }
 
@@ -50,6 +60,18 @@ unsafe impl Device for Gpu {
     fn clock(&mut self) -> u64 {
         self.ticks += 100;
         self.ticks
+    }
+
+    fn shader_clock(&mut self) -> u64 {
+        CYCLES_PER_TICK * self.clock()
+    }
+
+    fn locate(&mut self, workgroup: u64) -> Location {
+        location(workgroup)
+    }
+
+    fn observe_tolerated(&mut self, fault: Fault) {
+        self.tolerated.push(fault);
     }
 
     fn interrupt(&mut self, m0: u32) {
@@ -69,6 +91,7 @@ impl Gpu {
             kernels: HashMap::new(),
             ticks: 1 << 32,
             interrupts: Vec::new(),
+            tolerated: Vec::new(),
             accesses: Arc::default(),
         }
     }

@@ -3,6 +3,7 @@
 mod assembled;
 mod compiled;
 mod decoding;
+mod device;
 mod faults;
 mod gpu;
 mod llvm;

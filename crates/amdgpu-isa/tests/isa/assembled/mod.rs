@@ -1,7 +1,10 @@
 //! Single instructions that compilers rarely emit, against values worked out from the ISA documents.
 //!
-//! A case starts with the lane's number in `v0`, 0xdeadbeef in `v1` and the address of 256 bytes of
+//! A case starts with the work-item's number in `v0`, 0xdeadbeef in `v1` and the address of 256 bytes of
 //! memory in `s[0:1]`. It leaves its result in `v1`.
+
+mod meanings;
+mod newer;
 
 use amdgpu_isa::Target::{self, Gfx90a, Gfx803, Gfx906, Gfx942, Gfx1030};
 
@@ -16,12 +19,19 @@ const STORE_RESULT: &str = "s_mov_b64 exec, -1; v_lshlrev_b32 v250, 2, v0; v_or_
 /// Runs each case, and compares every lane.
 #[track_caller]
 fn check(target: Target, cases: &[(impl AsRef<str>, impl Fn(u32) -> u32)]) {
+    check_waves(target, 64, cases);
+}
+
+/// As [`check`], with one wave of 64 or two of 32.
+#[track_caller]
+fn check_waves(target: Target, wave_size: u32, cases: &[(impl AsRef<str>, impl Fn(u32) -> u32)]) {
     let wrap = |text: &str| format!("v_mov_b32 v1, {OLD}; {text}; {STORE_RESULT}");
     let texts: Vec<_> = cases.iter().map(|(text, _)| wrap(text.as_ref())).collect();
     let mut wrong = Vec::new();
     for (code, (text, expected)) in llvm::programs(target, &texts).iter().zip(cases) {
         let mut gpu = Gpu::with_code(target, code);
         let mut dispatch = gpu.linear("main", 64, 64, &[]);
+        gpu.write(dispatch.kernel_object + 57, &[u8::from(wave_size == 32) << 2]);
         dispatch.kernarg_address = gpu.upload(&(100..164).collect::<Vec<u32>>());
         (dispatch.group_segment_size, dispatch.private_segment_size) = (1024, 32);
         gpu.run(&dispatch).unwrap_or_else(|fault| panic!("{}: {fault}", text.as_ref()));
@@ -204,6 +214,8 @@ fn the_mode_register_sets_denormals_rounding_and_modifiers() {
         (&format!("{plain}; v_add_f32 v1, v2, v2 clamp"), &[NAN], NAN),
         ("v_min_f32 v1, 0, v2", &[0x8000_0000], 0x8000_0000),
         ("v_max_f32 v1, 1.0, v2", &[0x7f80_0001], NAN + 1),
+        ("v_div_scale_f32 v1, vcc, 1.0, 0, 1.0; v_mov_b32 v1, vcc_lo", &[], u32::MAX),
+        ("v_div_scale_f32 v1, vcc, v2, 1.0, v2; v_and_b32 v1, vcc_lo, v1", &[0x0080_0000], 0x2080_0000),
         ("v_fract_f32 v1, v2", &[0xb000_0000], ONE - 1),
         ("v_sin_f32 v1, v2", &[2.75f32.to_bits()], (-1f32).to_bits()),
         ("v_cvt_u32_f32 v1, -1.0", &[], 0),
@@ -237,7 +249,6 @@ fn scalar_instructions_set_their_results_and_scc() {
         ("s_mov_b64 exec, 12; s_andn1_saveexec_b64 s[6:7], 4; s_lshl4_add_u32 s4, s6, exec_lo", 0, 0xc8, false),
         ("s_mov_b64 exec, 12; s_andn2_wrexec_b64 s[4:5], 6", 0, 2, true),
         ("s_call_b64 s[6:7], 1; s_branch 2; s_mov_b32 s4, s5; s_setpc_b64 s[6:7]", 8, 8, false),
-        ("s_memrealtime s[6:7]; s_memtime s[8:9]; s_sub_u32 s4, s8, s6", 0, 100, false),
         ("s_trap 3; s_mov_b64 s[6:7], src_private_base; s_mov_b32 s4, s7", 0, 0x2_0000, false),
     ];
     let cases = cases.map(|(text, source, value, scc): (&str, u32, u32, bool)| {
