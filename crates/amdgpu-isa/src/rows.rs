@@ -82,23 +82,29 @@ impl Row {
     /// The mask of the lanes whose top bit is set.
     #[inline(always)]
     pub(crate) fn signs(&self) -> u64 {
-        #[cfg(target_arch = "x86_64")]
-        {
-            use std::arch::x86_64::{__m128i, _mm_movemask_epi8, _mm_packs_epi16, _mm_packs_epi32};
-            let mut mask = 0;
-            for (index, lanes) in self.0.as_chunks::<16>().0.iter().enumerate() {
-                let [a, b, c, d]: [__m128i; 4] = bytemuck::cast(*lanes);
-                // SAFETY: SSE2 is part of x86-64.
-                let signs = unsafe {
-                    _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d)))
-                };
-                mask |= u64::from(signs as u16) << (16 * index);
-            }
-            mask
-        }
-        #[cfg(not(target_arch = "x86_64"))]
-        (0..64).fold(0, |mask, lane| mask | u64::from(self.0[lane] >> 31) << lane)
+        signs(&self.0)
     }
+}
+
+/// The top bits of 32 or 64 values.
+#[inline(always)]
+fn signs<const N: usize>(values: &[u32; N]) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{__m128i, _mm_movemask_epi8, _mm_packs_epi16, _mm_packs_epi32};
+        let mut mask = 0;
+        for (index, lanes) in values.as_chunks::<16>().0.iter().enumerate() {
+            let [a, b, c, d]: [__m128i; 4] = bytemuck::cast(*lanes);
+            // SAFETY: SSE2 is part of x86-64.
+            let signs = unsafe {
+                _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d)))
+            };
+            mask |= u64::from(signs as u16) << (16 * index);
+        }
+        mask
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    (0..N).fold(0, |mask, lane| mask | u64::from(values[lane] >> 31) << lane)
 }
 
 impl Index<usize> for Row {
@@ -120,6 +126,19 @@ impl IndexMut<usize> for Row {
 #[inline(always)]
 pub(crate) fn lanes_where(test: impl Fn(usize) -> bool) -> u64 {
     Row::from_fn(|lane| u32::from(test(lane)).wrapping_neg()).signs()
+}
+
+/// Those of `lanes` that pass `test`, with half the work if they are among the first 32.
+#[inline(always)]
+pub(crate) fn passing(lanes: u64, test: impl Fn(usize) -> bool) -> u64 {
+    let half = |first: usize| {
+        let mut outcomes = [0; 32];
+        for (lane, outcome) in outcomes.iter_mut().enumerate() {
+            *outcome = u32::from(test(first + lane)).wrapping_neg();
+        }
+        signs(&outcomes)
+    };
+    lanes & if lanes >> 32 == 0 { half(0) } else { half(0) | half(32) << 32 }
 }
 
 /// The lanes of `mask`, lowest first.

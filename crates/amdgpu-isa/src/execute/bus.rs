@@ -76,7 +76,7 @@ impl<'a> Bus<'a> {
     #[inline(always)]
     pub(crate) fn read_dwords(&mut self, address: u64, dwords: &mut [u32]) -> Fallible<()> {
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(dwords);
-        if matches!(bytes.len(), 4 | 8 | 16) {
+        if matches!(bytes.len(), 4 | 8 | 16 | 32 | 64) {
             let (host, room) = self.locate(address, AccessKind::Read)?;
             if room >= bytes.len() as u64 {
                 // SAFETY: `Device` keeps the `room` bytes at `host` readable. A constant length is
@@ -85,7 +85,9 @@ impl<'a> Bus<'a> {
                     match bytes.len() {
                         4 => host.copy_to_nonoverlapping(bytes.as_mut_ptr(), 4),
                         8 => host.copy_to_nonoverlapping(bytes.as_mut_ptr(), 8),
-                        _ => host.copy_to_nonoverlapping(bytes.as_mut_ptr(), 16),
+                        16 => host.copy_to_nonoverlapping(bytes.as_mut_ptr(), 16),
+                        32 => host.copy_to_nonoverlapping(bytes.as_mut_ptr(), 32),
+                        _ => host.copy_to_nonoverlapping(bytes.as_mut_ptr(), 64),
                     }
                 }
                 return Ok(());

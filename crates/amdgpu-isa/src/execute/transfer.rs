@@ -34,7 +34,8 @@ impl Window<'_> {
     /// Whether the lanes are the first 32 or all 64, with each `step` bytes after the one before.
     #[inline(always)]
     fn is_strided(&self, step: u32) -> bool {
-        let first = self.offsets[0];
+        // A compiler that sees lane 0 equal itself drops it, and vectorises the other 31 badly.
+        let first = std::hint::black_box(self.offsets[0]);
         let differences = |half: usize| {
             (half..half + 32).fold(0, |all, lane| {
                 all | self.offsets[lane] ^ first.wrapping_add(lane as u32 * step)
@@ -87,11 +88,12 @@ pub(super) unsafe fn apply(
     unsafe {
         match (transfer.kind, transfer.dst) {
             (Kind::Load { .. }, Some(dst)) if transfer.bytes == 4 && !coherent => {
-                if window.is_strided(4) {
+                let is_uniform = window.offsets[1] == window.offsets[0];
+                if !is_uniform && window.is_strided(4) {
                     copy_lanes(window.host(0), rows[dst].0.as_mut_ptr().cast(), count);
                     return Ok(());
                 }
-                if window.is_strided(0) {
+                if is_uniform && window.is_strided(0) {
                     rows[dst].0[..count].fill(window.host(0).cast::<u32>().read_unaligned());
                     return Ok(());
                 }

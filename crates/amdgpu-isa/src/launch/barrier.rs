@@ -30,7 +30,7 @@ impl Barrier {
 
     /// Completes the round if every member has signalled.
     pub(super) fn opens(&mut self) -> bool {
-        let is_complete = self.arrived >= self.members;
+        let is_complete = self.arrived >= self.members.max(1);
         if is_complete {
             (self.arrived, self.rounds) = (0, self.rounds + 1);
         }

@@ -95,16 +95,16 @@ impl Descriptor {
         (self.rsrc2 as usize >> 11 & 3).min(2) + 1
     }
 
-    /// The SGPRs of a workgroup's waves.
-    pub(super) fn registers(
+    /// Puts the SGPRs of a workgroup's waves into `registers`.
+    pub(super) fn fill(
         &self,
+        registers: &mut InitialRegisters,
         dispatch: &Dispatch,
         group: [u32; 3],
         waves: u32,
         bus: &mut Bus,
-    ) -> Fallible<InitialRegisters> {
-        let mut registers =
-            InitialRegisters { values: [0; 40], count: 0, group_info: None, temporaries: None };
+    ) -> Fallible<()> {
+        *registers = InitialRegisters::EMPTY;
         let pair = |value: u64| [value as u32, (value >> 32) as u32];
         let user: [&[u32]; 7] = [
             &SCRATCH_DESCRIPTOR,
@@ -125,12 +125,14 @@ impl Descriptor {
             self.preload(dispatch, &mut registers.values[..user_count], registers.count, bus)?;
         }
         registers.count = user_count;
-        let ids = [0, 1, 2].map(|axis| (self.rsrc2 >> (7 + axis) & 1 != 0).then_some(group[axis]));
+        let is_wanted = |axis: usize| self.rsrc2 >> (7 + axis) & 1 != 0;
         if self.target.traits().has_architected_ids {
-            let [x, y, z] = ids.map(|id| id.unwrap_or(0));
+            let [x, y, z] = [0, 1, 2].map(|axis| if is_wanted(axis) { group[axis] } else { 0 });
             registers.temporaries = Some([y & 0xffff | z << 16, x]);
         } else {
-            ids.into_iter().flatten().for_each(|id| registers.push(id));
+            for axis in (0..3).filter(|&axis| is_wanted(axis)) {
+                registers.push(group[axis]);
+            }
         }
         if self.rsrc2 >> 10 & 1 != 0 {
             registers.group_info = Some(registers.count);
@@ -138,7 +140,7 @@ impl Descriptor {
         }
         // The wave's offset in scratch, if the kernel wants it.
         registers.push(0);
-        Ok(registers)
+        Ok(())
     }
 
     fn preload(
@@ -183,6 +185,9 @@ pub(super) struct InitialRegisters {
 }
 
 impl InitialRegisters {
+    pub(super) const EMPTY: Self =
+        Self { values: [0; 40], count: 0, group_info: None, temporaries: None };
+
     fn push(&mut self, value: u32) {
         self.values[self.count] = value;
         self.count += 1;

@@ -31,7 +31,6 @@ pub(super) struct Schedule {
     pub(super) counters: Counters,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a box would cost each dispatch an allocation")]
 pub(super) enum Work {
     Start(Range<u64>),
     Resume(Workgroup),
@@ -82,7 +81,9 @@ impl Schedule {
     /// Ends a call of `run`, and takes back what it did not finish.
     pub(super) fn leave(&mut self, parked: Option<Workgroup>, unstarted: Range<u64>) -> Progress {
         self.runners -= 1;
-        self.parked.extend(parked);
+        if let Some(group) = parked {
+            self.parked.push_back(group);
+        }
         if unstarted.end == self.unclaimed.start
             && !unstarted.is_empty()
             && self.returned.is_empty()

@@ -38,9 +38,11 @@ pub(super) struct Workgroup {
     id: [u32; 3],
     /// Smaller than the dispatch's at the edges of the grid.
     size: [u32; 3],
+    items: u32,
     /// Waves start one by one, so without barriers they all reuse one set of registers.
     started_items: u32,
-    registers: Option<InitialRegisters>,
+    /// Boxed once and refilled, so that a workgroup is quick to move.
+    registers: Option<Box<InitialRegisters>>,
     ready: VecDeque<Box<Wave>>,
     at_barrier: VecDeque<Box<Wave>>,
     barrier: Barrier,
@@ -55,11 +57,14 @@ impl Workgroup {
             let full = u32::from(dispatch.group[axis]);
             full.min(dispatch.grid[axis] - id[axis] * full)
         });
-        (self.number, self.id, self.started_items, self.registers) = (number, id, 0, None);
-        self.barrier =
-            Barrier::new(self.size.iter().product::<u32>().div_ceil(launch.kernel().wave_size));
-        self.ready.clear();
-        self.at_barrier.clear();
+        (self.number, self.id, self.started_items) = (number, id, 0);
+        self.items = self.size.iter().product();
+        self.barrier = Barrier::new(self.items.div_ceil(launch.kernel().wave_size));
+        // Waves are left only by a fault.
+        if !(self.ready.is_empty() && self.at_barrier.is_empty()) {
+            self.ready.clear();
+            self.at_barrier.clear();
+        }
         if self.lds.len() < launch.lds_words {
             self.lds.resize(launch.lds_words, GARBAGE);
         }
@@ -110,6 +115,7 @@ impl Workgroup {
     }
 
     /// Puts a wave where it goes on from, and frees those that it was the last to hold up.
+    #[inline(always)]
     fn queue(&mut self, mut wave: Box<Wave>, stop: Stop, workspace: &mut Workspace) {
         match stop {
             Stop::Ended => {
@@ -147,7 +153,7 @@ impl Workgroup {
         workspace: &mut Workspace,
         bus: &mut Bus,
     ) -> Fallible<Option<Box<Wave>>> {
-        if self.started_items < self.size.iter().product() {
+        if self.started_items < self.items {
             return self.start_wave(launch, workspace, bus).map(Some);
         }
         Ok(self.ready.pop_front())
@@ -161,16 +167,11 @@ impl Workgroup {
     ) -> Fallible<Box<Wave>> {
         let (dispatch, descriptor, kernel) =
             (&launch.dispatch, &launch.descriptor, launch.kernel());
-        let (first, items) = (self.started_items, self.size.iter().product::<u32>());
-        let registers = match &mut self.registers {
-            Some(registers) => registers,
-            empty => empty.insert(descriptor.registers(
-                dispatch,
-                self.id,
-                items.div_ceil(kernel.wave_size),
-                bus,
-            )?),
-        };
+        let (first, items) = (self.started_items, self.items);
+        let registers = self.registers.get_or_insert_with(|| Box::new(InitialRegisters::EMPTY));
+        if first == 0 {
+            descriptor.fill(registers, dispatch, self.id, items.div_ceil(kernel.wave_size), bus)?;
+        }
         let program = &mut workspace.programs[usize::from(kernel.wave_size == 64)];
         workspace.entry = program.resume(kernel.entry, workspace.entry, bus)?;
 

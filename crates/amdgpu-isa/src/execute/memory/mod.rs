@@ -3,16 +3,17 @@
 //! Scratch is not swizzled here. Each lane has a plain block of its own, which every way of
 //! addressing private memory leads to, and whose end is checked.
 
+mod buffer;
+mod scalar;
+
 use std::sync::atomic::{Ordering, fence};
 
 use super::transfer::{self, Window};
 use super::transpose::transpose;
-use super::wave::{Input, Wave};
+use super::wave::Wave;
 use super::{Context, Fallible};
-use crate::decode::memory::{
-    Address, Buffer, Kind, Memory, Part, ScalarLoad, Sequel, Transfer, VectorMemory,
-};
-use crate::rows::{Row, RowFile, first_lane, lanes_of, lanes_where};
+use crate::decode::memory::{Address, Kind, Memory, Part, Sequel, Transfer, VectorMemory};
+use crate::rows::{Row, RowFile, first_lane, lanes_of, lanes_where, passing};
 use crate::{Access, AccessKind, Dispatch, Fault, FaultKind, Target};
 
 /// Compilers widen aligned loads to this many bytes, so loads may go that far past a segment's end.
@@ -53,10 +54,10 @@ pub(super) fn execute(
             Request { transfer, pc, coherent, wave, context }.execute(instruction)?;
             match instruction.sequel {
                 None => Ok(()),
-                Some(sequel) => Request { transfer, pc, coherent, wave, context }.finish(sequel),
+                Some(_) => finish(instruction, pc, wave, context),
             }
         }
-        Memory::ScalarLoad(load) => scalar_load(load, pc, wave, context),
+        Memory::ScalarLoad(load) => scalar::load(load, pc, wave, context),
         Memory::Clock(clock, dst) => {
             wave.scalars.set_pair(*dst, context.bus.clock(*clock));
             Ok(())
@@ -68,67 +69,24 @@ pub(super) fn execute(
     }
 }
 
+#[inline(never)]
+fn finish(
+    instruction: &VectorMemory,
+    pc: u64,
+    wave: &mut Wave,
+    context: &mut Context,
+) -> Fallible<()> {
+    let mut request =
+        Request { transfer: instruction.transfer, pc, coherent: false, wave, context };
+    instruction.sequel.map_or(Ok(()), |sequel| request.finish(sequel))
+}
+
 /// ORDERING: a wait keeps a GPU's later loads behind its earlier stores, which on the host takes a
 /// full fence. It is paid only where a kernel asks for coherence, and pairs with the same fence on
 /// another wave's thread or with the host's SeqCst operations.
 #[inline(always)]
 fn order_earlier_stores() {
     fence(Ordering::SeqCst);
-}
-
-#[inline(always)]
-fn scalar_load(load: &ScalarLoad, pc: u64, wave: &mut Wave, context: &mut Context) -> Fallible<()> {
-    let register_offset = load.register_offset.map_or(0, |code| wave.scalars.get(code));
-    let offset = i64::from(load.offset) + i64::from(register_offset);
-    let (mut base, mut size) = (wave.scalars.pair(load.base), u64::from(load.bytes));
-    let (dst, alignment) = (usize::from(load.dst), size.min(4));
-    if load.is_buffer {
-        let descriptor = Descriptor::read(wave, load.base, context.target);
-        let length = u64::from(descriptor.records) * u64::from(descriptor.stride.max(1));
-        wave.scalars.0[dst..][..size.div_ceil(4) as usize].fill(0);
-        (base, size) =
-            (descriptor.base, size.min(length.saturating_sub(offset as u64) & !(alignment - 1)));
-    }
-    let address = base.wrapping_add_signed(offset) & !(alignment - 1);
-    if alignment == 4 {
-        context.bus.read_dwords(address, &mut wave.scalars.0[dst..dst + size as usize / 4])?;
-    } else {
-        let (mut bytes, spare) = ([0; 4], 32 - 8 * alignment);
-        context.bus.read(address, &mut bytes[..size as usize], AccessKind::Read)?;
-        let value = u32::from_le_bytes(bytes);
-        wave.scalars.0[dst] =
-            if load.signed { ((value << spare) as i32 >> spare) as u32 } else { value };
-    }
-    if context.bus.is_observed() && size != 0 {
-        let (kind, coherent) = (AccessKind::Read, load.cache.is_coherent);
-        context.bus.observe(Access { address, size, kind, scalar: true, coherent, pc });
-    }
-    Ok(())
-}
-
-/// A buffer resource.
-struct Descriptor {
-    base: u64,
-    stride: u32,
-    swizzled: bool,
-    records: u32,
-    adds_lane: bool,
-    /// RDNA's choice of range check.
-    range_mode: u32,
-}
-
-impl Descriptor {
-    fn read(wave: &Wave, code: u8, target: Target) -> Self {
-        let (low, high) = (wave.scalars.pair(code), wave.scalars.pair(code + 2));
-        Self {
-            base: low & ((1 << 48) - 1),
-            stride: (low >> 48) as u32 & 0x3fff,
-            swizzled: (low >> 32) as u32 & target.traits().swizzle_bits != 0,
-            records: high as u32,
-            adds_lane: high >> 55 & 1 != 0,
-            range_mode: (high >> 60) as u32 & 3,
-        }
-    }
 }
 
 /// A vector memory instruction in progress.
@@ -170,7 +128,6 @@ impl Request<'_, '_, '_> {
         self.global(&low, high, bias, lanes)
     }
 
-    #[inline(never)]
     fn finish(&mut self, sequel: Sequel) -> Fallible<()> {
         let (exec, loaded) = (self.wave.exec(), self.transfer.dst.unwrap_or(RowFile::STAGING));
         match sequel {
@@ -239,7 +196,7 @@ impl Request<'_, '_, '_> {
     #[inline(always)]
     fn outside(&self, offsets: &Row, lanes: u64, size: u32) -> u64 {
         match size.checked_sub(self.transfer.bytes.into()) {
-            Some(last) => lanes & lanes_where(|lane| offsets[lane] > last),
+            Some(last) => passing(lanes, |lane| offsets[lane] > last),
             None => lanes,
         }
     }
@@ -361,7 +318,7 @@ impl Request<'_, '_, '_> {
                 let span = own - first + after.min((u32::MAX - own).into()) as u32;
                 let inside =
                     |lane: usize| (high[lane] == top) & (low[lane].wrapping_sub(first) <= span);
-                window.lanes = remaining & lanes_where(inside);
+                window.lanes = passing(remaining, inside);
                 // SAFETY: these lanes lie wholly in a mapping that allows `kind`, and `Device`
                 // keeps it valid.
                 unsafe {
@@ -417,63 +374,6 @@ impl Request<'_, '_, '_> {
                 pc: self.pc,
             });
         }
-    }
-
-    fn buffer(&mut self, buffer: Buffer, exec: u64) -> Fallible<()> {
-        let descriptor = Descriptor::read(self.wave, buffer.descriptor, self.context.target);
-        let scalar = self.wave.scalars.read(Input::of(buffer.scalar));
-        let base = descriptor.base + scalar;
-        if descriptor.swizzled {
-            if !descriptor.adds_lane || buffer.index.is_some() {
-                let description = "a swizzled buffer other than scratch".into();
-                return Err(Box::new(FaultKind::IllegalInstruction { description }));
-            }
-            // The scratch descriptor starts at 0, and scalar offsets count the whole wave's bytes.
-            let frame = (base as i32 >> self.context.wave_size.ilog2()) as u32;
-            return self
-                .scratch(&self.offset_row(buffer.vector, frame.wrapping_add(buffer.offset)), exec);
-        }
-        let offsets = self.offset_row(buffer.vector, buffer.offset);
-        let mut indices = self.offset_row(buffer.index, 0);
-        if descriptor.adds_lane {
-            indices = Row::from_fn(|lane| indices[lane].wrapping_add(lane as u32));
-        }
-        let addresses = Row::from_fn(|lane| {
-            indices[lane].wrapping_mul(descriptor.stride).wrapping_add(offsets[lane])
-        });
-        let range_mode = match self.context.target.traits().selects_range_check {
-            true => descriptor.range_mode,
-            false if descriptor.adds_lane && buffer.index.is_none() => 2,
-            false if descriptor.stride != 0 && buffer.index.is_some() => 1,
-            false => 3,
-        };
-        let Descriptor { records, stride, .. } = descriptor;
-        let within = |end: u8| {
-            let indexed = || lanes_where(|lane| indices[lane] < records);
-            let ending_by = |limit: u32| match limit.checked_sub(end.into()) {
-                Some(last) => lanes_where(|lane| offsets[lane] <= last),
-                None => 0,
-            };
-            exec & match range_mode {
-                0 => indexed() & ending_by(stride),
-                1 => indexed(),
-                2 if records == 0 => 0,
-                2 => exec,
-                _ => ending_by(records.saturating_sub(scalar as u32)),
-            }
-        };
-        // Each dword of a load or store is in or out of range by itself.
-        let is_whole = self.kind() == AccessKind::Atomic || within(self.transfer.bytes) == exec;
-        let pieces = if is_whole { 1 } else { self.transfer.dwords() as u8 };
-        self.transfer.bytes /= pieces;
-        for piece in 0..pieces {
-            let lanes = within(4 * piece + self.transfer.bytes);
-            self.global(&addresses, RowFile::ZERO, base + 4 * u64::from(piece), lanes)?;
-            self.read_zeros(exec & !lanes);
-            self.transfer.data[0] += 1;
-            self.transfer.dst = self.transfer.dst.map(|dst| dst + 1);
-        }
-        Ok(())
     }
 
     /// What lanes outside a buffer or the LDS get.
