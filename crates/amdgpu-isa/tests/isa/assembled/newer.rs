@@ -29,7 +29,7 @@ fn dual_operations_read_before_either_writes() {
     let cases: [(&str, Lanes); 3] = [
         ("v_mov_b32 v2, v0; v_dual_mov_b32 v2, v1 :: v_dual_add_nc_u32 v1, 7, v2", |l| l + 7),
         ("v_mov_b32 v3, 1.0; v_dual_fmamk_f32 v1, 2.0, 0x40400000, v3 :: v_dual_fmaak_f32 v2, v3, v0, 0x40400000", |_| 7f32.to_bits()),
-        ("s_mov_b32 vcc_lo, 5; v_dual_mov_b32 v2, 0 :: v_dual_cndmask_b32 v1, v1, v0", |l| if l % 32 & !2 == 0 { l } else { OLD }),
+        ("s_mov_b32 vcc_lo, 5; v_dual_mov_b32 v2, 0 :: v_dual_cndmask_b32 v1, v1, v0", |l| if matches!(l % 32, 0 | 2) { l } else { OLD }),
     ];
     check_waves(Gfx1100, 32, &cases);
 }
