@@ -14,6 +14,9 @@ use crate::device::{DEVICE_VARIABLE, DeviceOptions, RUNTIME_VARIABLE};
 use crate::failure::WrongUsage;
 
 const FOLDER_VARIABLE: &str = "HSA_DISPATCH_LIB_DIR";
+const VIRTUAL_GPU: &str = "libvirtual_gpu_preload.so";
+/// Where that library, as the loader's auditor, finds the runtime to give out for every name.
+const ONLY_RUNTIME_VARIABLE: &str = "HSA_DISPATCH_ONLY_RUNTIME";
 
 /// What `LD_PRELOAD` or `HSA_TOOLS_LIB` takes for a separator or a quote.
 const SPECIAL_IN_LISTS: &[u8] = b" :\"\\";
@@ -38,7 +41,7 @@ pub(crate) fn command(
     command.args(&program[1..]).env(DEVICE_VARIABLE, device);
     if let Some(config) = config {
         command.env(Config::VARIABLE, config.to_string());
-        add_ours(&mut command, "libvirtual_gpu_preload.so")?;
+        add_ours(&mut command, "LD_PRELOAD", VIRTUAL_GPU)?;
     }
     if runtime.is_some() {
         add_runtime(&mut command, Library::open(runtime)?.path())?;
@@ -48,7 +51,7 @@ pub(crate) fn command(
 
 /// Preloads the tracer, and has the runtime load it as a tool.
 pub(crate) fn add_tracer(command: &mut Command) -> Result<()> {
-    let tracer = add_ours(command, "libhsa_dispatch_tracer.so")?;
+    let tracer = add_ours(command, "LD_PRELOAD", "libhsa_dispatch_tracer.so")?;
     // The last tool to load is the first to see a call, and so sees what the program did.
     append(command, "HSA_TOOLS_LIB", " ", &tracer);
     // Otherwise a runtime that finds one of AMD's newer profilers ignores that list.
@@ -56,7 +59,7 @@ pub(crate) fn add_tracer(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Once it is loaded, it satisfies the program's request for the runtime's soname.
+/// Makes `runtime` the only one that the program can load.
 fn add_runtime(command: &mut Command, runtime: &Path) -> Result<()> {
     ensure!(
         !holds_any(runtime, b" :"),
@@ -69,11 +72,11 @@ fn add_runtime(command: &mut Command, runtime: &Path) -> Result<()> {
         append(command, "LD_PRELOAD", ":", &own_cxx);
     }
     append(command.env(RUNTIME_VARIABLE, runtime), "LD_PRELOAD", ":", runtime);
-    Ok(())
+    add_ours(command.env(ONLY_RUNTIME_VARIABLE, runtime), "LD_AUDIT", VIRTUAL_GPU).map(drop)
 }
 
-/// Preloads our library `file`, and returns the name that the loader finds it by.
-fn add_ours(command: &mut Command, file: &str) -> Result<PathBuf> {
+/// Adds our library `file` to the loader's `list`, and returns the name that the loader finds it by.
+fn add_ours(command: &mut Command, list: &str, file: &str) -> Result<PathBuf> {
     let folder = folder_with(file)?;
     let mut name = folder.join(file);
     // The search path can hold spaces. It is the second choice, since programs replace it.
@@ -86,7 +89,7 @@ fn add_ours(command: &mut Command, file: &str) -> Result<PathBuf> {
         append(command, "LD_LIBRARY_PATH", ":", &folder);
         name = file.into();
     }
-    append(command, "LD_PRELOAD", ":", &name);
+    append(command, list, ":", &name);
     Ok(name)
 }
 

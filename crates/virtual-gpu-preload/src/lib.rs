@@ -8,11 +8,14 @@
 //! Each export has the contract of the libc function whose name it bears. The library is internal to
 //! the `hsa-dispatch` program.
 
+mod runtime_names;
+
 use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::io::{self, Write};
 use std::sync::Once;
 use std::{mem, process, ptr};
 
-use virtual_gpu::{Config, Error};
+use virtual_gpu::{Config, Error, QueueError};
 
 /// The first variables that `hsa_init` reads. Any will do, and nothing else asks for them.
 const READ_BY_HSA_INIT: [&CStr; 3] =
@@ -27,7 +30,16 @@ fn attach() -> Result<(), Error> {
     // SAFETY: this loads nothing. It finds the runtime by its soname, whatever its path.
     let runtime = unsafe { libc::dlopen(c"libhsa-runtime64.so.1".as_ptr(), flags) };
     // SAFETY: the first `hsa_init` is under way on this thread, and holds the runtime's lock.
-    unsafe { virtual_gpu::attach(runtime, &Config::from_env()?) }.map(drop)
+    unsafe { virtual_gpu::attach(runtime, &Config::from_env()?) }?.on_fault(name_the_instruction);
+    Ok(())
+}
+
+/// The runtime passes on only that some instruction was illegal, though it may be one that we lack.
+fn name_the_instruction(error: Option<QueueError>, fault: &str) {
+    if error == Some(QueueError::IllegalInstruction) {
+        // With standard error closed there is nobody left to tell.
+        let _ = writeln!(io::stderr(), "virtual GPU: {fault}");
+    }
 }
 
 /// Looks `name` up, having attached the virtual GPU if it is the runtime that asks.
@@ -49,7 +61,11 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *mut c_char {
             }
         });
     }
-    // Not by way of `dlsym`: that may allocate, and allocators call `getenv` as they start.
+    variable(name)
+}
+
+/// Not libc's `getenv` by way of `dlsym`: that may allocate, and allocators call ours as they start.
+fn variable(name: &CStr) -> *mut c_char {
     // SAFETY: `environ` is null or a null-terminated array of C strings.
     unsafe {
         let mut entry = environ;
@@ -64,7 +80,7 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *mut c_char {
     ptr::null_mut()
 }
 
-/// Lets a program open `/dev/kfd` to see whether it may, as rocminfo does.
+/// Lets a program open `/dev/kfd` and the kernel module's folder to see if they exist, as rocminfo does.
 ///
 /// # Safety
 ///
@@ -73,13 +89,16 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *mut c_char {
 unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
     // SAFETY: the caller's promise.
     unsafe {
-        let is_driver = !path.is_null() && CStr::from_ptr(path) == c"/dev/kfd";
-        let path = if is_driver { c"/dev/null".as_ptr() } else { path };
+        let path = match (!path.is_null()).then(|| CStr::from_ptr(path).to_bytes()) {
+            Some(b"/dev/kfd") => c"/dev/null".as_ptr(),
+            Some(b"/sys/module/amdgpu") => c"/".as_ptr(),
+            _ => path,
+        };
         libc::openat(libc::AT_FDCWD, path, flags, mode)
     }
 }
 
-/// Tells rocminfo that the kernel module is loaded.
+/// Tells an older rocminfo that the kernel module is loaded.
 ///
 /// # Safety
 ///

@@ -8,14 +8,16 @@ use std::{env, fmt};
 use amdgpu_isa::Target;
 
 use crate::Error;
+use crate::driver::Model;
 use crate::injection::{Defect, Scheduled};
 
-const MAX_GPUS: usize = 8;
+pub(crate) const MAX_GPUS: usize = 8;
 const DEFAULT_VRAM_MIB: u32 = 16 << 10;
 /// The runtime aborts on a GPU with more than 1 TiB.
 const VRAM_MIB: RangeInclusive<u32> = 16..=1 << 20;
 const DEFAULT_LATENESS: Duration = Duration::from_millis(100);
-const OPTIONS: &str = "the options are target=NAME[+NAME...], gpus=N, vram=MIB, large-bar, \
+const OPTIONS: &str = "the options are target=NAME[+NAME...], gpus=N, dies=N, vram=MIB, \
+    large-bar, no-flush-register, watch-flushes, \
     legacy-doorbell, no-peers, no-sdma, empty-node, lost-wakeups, late-handler[=MS], harsh[=SEED], \
     torn-slots, strict-doorbells, check, strict-fences, inject=FAILURE[@N] and defect=PART";
 
@@ -32,7 +34,10 @@ const OPTIONS: &str = "the options are target=NAME[+NAME...], gpus=N, vram=MIB, 
 pub struct Config {
     pub(crate) targets: Vec<Target>,
     pub(crate) vram_mib: u32,
-    pub(crate) large_bar: bool,
+    dies: u32,
+    large_bar: bool,
+    pub(crate) no_flush_register: bool,
+    pub(crate) watch_flushes: bool,
     pub(crate) legacy_doorbell: bool,
     pub(crate) no_peers: bool,
     pub(crate) no_sdma: bool,
@@ -53,7 +58,10 @@ impl Default for Config {
         Self {
             targets: vec![Target::Gfx90a],
             vram_mib: DEFAULT_VRAM_MIB,
+            dies: 1,
             large_bar: false,
+            no_flush_register: false,
+            watch_flushes: false,
             legacy_doorbell: false,
             no_peers: false,
             no_sdma: false,
@@ -113,6 +121,18 @@ impl Config {
         u64::from(self.vram_mib) << 20
     }
 
+    pub(crate) fn model(&self, gpu: usize) -> &'static Model {
+        Model::of(self.targets[gpu])
+    }
+
+    pub(crate) fn dies_of(&self, gpu: usize) -> u32 {
+        if self.model(gpu).may_have_dies { self.dies } else { 1 }
+    }
+
+    pub(crate) fn has_large_bar(&self, gpu: usize) -> bool {
+        self.large_bar || self.model(gpu).integrated
+    }
+
     pub(crate) fn has_legacy_doorbell(&self, gpu: usize) -> bool {
         self.legacy_doorbell || self.targets[gpu] == Target::Gfx803
     }
@@ -124,6 +144,13 @@ impl Config {
                 let count = count.parse().ok().filter(|count| (1..=MAX_GPUS).contains(count));
                 let count = count.ok_or_else(|| bad(option, "expected 1 to 8 GPUs"))?;
                 self.targets = self.targets.iter().copied().cycle().take(count).collect();
+            }
+            ("dies", Some(count)) => {
+                let count = count.parse().ok().filter(|count| [1, 2, 4, 8].contains(count));
+                self.dies = count.ok_or_else(|| bad(option, "expected 1, 2, 4 or 8 dies"))?;
+            }
+            ("watch-flushes", None) if cfg!(not(target_arch = "x86_64")) => {
+                return Err(bad(option, "it needs an x86-64 host"));
             }
             ("vram", Some(size)) => {
                 let size = size.parse().ok().filter(|size| VRAM_MIB.contains(size));
@@ -155,9 +182,11 @@ impl Config {
         Ok(self)
     }
 
-    fn switches(&mut self) -> [(&'static str, &mut bool); 10] {
+    fn switches(&mut self) -> [(&'static str, &mut bool); 12] {
         [
             ("large-bar", &mut self.large_bar),
+            ("no-flush-register", &mut self.no_flush_register),
+            ("watch-flushes", &mut self.watch_flushes),
             ("legacy-doorbell", &mut self.legacy_doorbell),
             ("no-peers", &mut self.no_peers),
             ("no-sdma", &mut self.no_sdma),
@@ -188,6 +217,9 @@ impl fmt::Display for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names: Vec<_> = self.targets.iter().map(|target| target.name()).collect();
         write!(f, "target={}", names.join("+"))?;
+        if self.dies != 1 {
+            write!(f, ",dies={}", self.dies)?;
+        }
         if self.vram_mib != DEFAULT_VRAM_MIB {
             write!(f, ",vram={}", self.vram_mib)?;
         }
@@ -236,7 +268,7 @@ mod tests {
     fn printed_options_read_back_the_same() {
         let config = parse(
             "gpus=3,vram=64,harsh=9,check,large-bar,no-sdma,inject=trap@4,defect=timestamps,\
-             late-handler=7,torn-slots",
+             late-handler=7,torn-slots,dies=4,no-flush-register",
         );
         assert_eq!(parse(&config.to_string()), config);
     }
@@ -248,6 +280,7 @@ mod tests {
             ("chekc", "large-bar"),
             ("check=no", "large-bar"),
             ("gpus=0", "1 to 8"),
+            ("dies=3", "1, 2, 4 or 8"),
             ("vram=1048577", "to 1048576 MiB"),
             ("harsh=x", "seed"),
             ("inject=fire", "memory-fault"),

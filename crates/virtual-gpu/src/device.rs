@@ -1,13 +1,14 @@
 //! The attached device, and what a test can ask of it.
 
 use std::collections::VecDeque;
+use std::sync::OnceLock;
 use std::{fmt, mem};
 
 use crate::chip::Chip;
-use crate::driver::{Events, Memory};
+use crate::driver::{Allocation, Events, Memory, flush};
 use crate::injection::Injections;
 use crate::sync::Mutex;
-use crate::{Config, Finding, Injection, Recording};
+use crate::{Config, Finding, Injection, QueueError, Recording};
 
 /// The driver's log keeps this many of the latest faults.
 const KEPT_FAULTS: usize = 64;
@@ -23,6 +24,7 @@ pub struct Device {
     pub(crate) chip: Chip,
     pub(crate) injections: Injections,
     faults: Mutex<VecDeque<String>>,
+    fault_listener: OnceLock<fn(Option<QueueError>, &str)>,
     findings: Mutex<Vec<Finding>>,
 }
 
@@ -42,6 +44,10 @@ pub struct Counters {
     pub global_stores: u64,
     /// With `torn-slots`, the packets that the write index advertised before they were written.
     pub torn_packets: u64,
+    /// With `watch-flushes`, the host's reads of the HDP flush registers.
+    pub flush_reads: u64,
+    /// With `watch-flushes`, the host's writes to them.
+    pub flush_writes: u64,
 }
 
 /// An AQL queue as the driver knows it.
@@ -87,6 +93,7 @@ impl Device {
             chip: Chip::new(&config),
             injections: Injections::new(config.injection),
             faults: Mutex::default(),
+            fault_listener: OnceLock::new(),
             findings: Mutex::default(),
             config,
         }
@@ -119,7 +126,8 @@ impl Device {
 
     /// The work completed so far.
     pub fn counters(&self) -> Counters {
-        self.chip.engine().parts.counters
+        let (flush_reads, flush_writes) = flush::reads_and_writes();
+        Counters { flush_reads, flush_writes, ..self.chip.engine().parts.counters }
     }
 
     /// The AQL queues that exist.
@@ -149,7 +157,28 @@ impl Device {
         self.faults.lock().iter().cloned().collect()
     }
 
-    pub(crate) fn log_fault(&self, line: String) {
+    /// Has `listener` told of each fault as it is logged, before the runtime learns of it. A memory
+    /// fault has no queue error. Only the first listener counts, and it must not call the device.
+    pub fn on_fault(&self, listener: fn(Option<QueueError>, &str)) {
+        self.fault_listener.get_or_init(|| listener);
+    }
+
+    pub(crate) fn why_stopped(&self, queue: u64) -> Option<String> {
+        self.chip.engine().why_stopped(queue)
+    }
+
+    /// Drops what is remembered about memory that has lost its address.
+    pub(crate) fn forget(&self, freed: Option<Allocation>) {
+        if let Some(freed) = freed {
+            self.chip.forget(&self.config, &freed);
+        }
+        self.memory.collect_exports();
+    }
+
+    pub(crate) fn log_fault(&self, error: Option<QueueError>, line: String) {
+        if let Some(listener) = self.fault_listener.get() {
+            listener(error, &line);
+        }
         let mut faults = self.faults.lock();
         if faults.len() == KEPT_FAULTS {
             faults.pop_front();

@@ -21,7 +21,7 @@
 //! | Module | Stands in for |
 //! |---|---|
 //! | `attach` | the libc and libdrm calls that lead to the driver, and a tool on the API table |
-//! | `driver` | the kernel driver: topology, ioctls, page table, events |
+//! | `driver` | the kernel driver: topology, ioctls, memory and its sharing, events |
 //! | `chip` | the packet processor, the copy engine and the compute units |
 //! | `check` | nothing real: it finds the mistakes that hardware punishes only sometimes |
 
@@ -37,7 +37,7 @@ mod recording;
 mod sync;
 
 pub use amdgpu_isa::{Target, UnknownTarget};
-pub use attach::{attach, attached};
+pub use attach::{attach, attach_or_join, attached, why_stopped};
 pub use check::{Finding, FindingKind};
 pub use chip::{Header, PacketKind, QueueError, Scope};
 pub use config::Config;

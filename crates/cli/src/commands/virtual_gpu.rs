@@ -13,7 +13,8 @@ use crate::preload;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// gfx803, gfx906, gfx90a, gfx942 or gfx1030; join names with + for several GPUs
+    /// gfx803, gfx906, gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1151 or gfx1201; join names
+    /// with + for several GPUs
     #[arg(long)]
     target: Option<String>,
 

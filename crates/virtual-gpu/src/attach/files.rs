@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
+use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
 use std::{mem, process, ptr};
 
@@ -31,6 +32,7 @@ pub(super) fn hooks() -> Vec<Hook> {
     hooks![
         open as "open64" "__open_2" "__open64_2",
         ioctl,
+        mmap as "mmap64",
         fopen as "fopen64",
         opendir,
         readdir as "readdir64",
@@ -83,6 +85,22 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, arguments: *mut 
         Ok(()) => 0,
         Err(errno) => fail(errno, -1),
     }
+}
+
+/// A device node is this process's own file, so another process's memory is mapped from elsewhere.
+unsafe extern "C" fn mmap(
+    address: *mut c_void,
+    length: usize,
+    protection: c_int,
+    flags: c_int,
+    descriptor: c_int,
+    offset: libc::off_t,
+) -> *mut c_void {
+    let foreign = device().memory.foreign_file(offset as u64);
+    let (descriptor, offset) =
+        foreign.as_ref().map_or((descriptor, offset), |(file, at)| (file.as_raw_fd(), *at as _));
+    // SAFETY: the caller's own arguments, or the file that its offset stands for.
+    unsafe { libc::mmap(address, length, protection, flags, descriptor, offset) }
 }
 
 unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut libc::FILE {

@@ -7,6 +7,7 @@ mod drm;
 mod exit;
 mod files;
 mod imports;
+mod neighbour;
 mod tool;
 
 use std::ffi::{CStr, CString, c_void};
@@ -15,8 +16,10 @@ use std::sync::OnceLock;
 
 use crate::sync::Mutex;
 use crate::{Config, Device, Error};
-use imports::Hook;
+use imports::{Hook, Slots};
+use neighbour::Neighbour;
 
+static ATTACHING: Mutex<()> = Mutex::new(());
 static DEVICE: OnceLock<Device> = OnceLock::new();
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();
 
@@ -39,7 +42,6 @@ struct Runtime {
 /// `runtime` is null or a live `dlopen` handle. The first call must come before `hsa_init`
 /// succeeds, and no other thread may be inside the runtime during it.
 pub unsafe fn attach(runtime: *mut c_void, config: &Config) -> Result<&'static Device, Error> {
-    static ATTACHING: Mutex<()> = Mutex::new(());
     let _alone = ATTACHING.lock();
 
     // SAFETY: the caller vouches for the handle.
@@ -58,10 +60,8 @@ pub unsafe fn attach(runtime: *mut c_void, config: &Config) -> Result<&'static D
     if !crate::driver::has_room_to_start() {
         return Err(Error::runtime("its memory is a sparse file, so raise `ulimit -f`"));
     }
-    let hooks: Vec<Hook> = [files::hooks(), drm::hooks(), tool::hooks(), exit::hooks()].concat();
-    let slots = imports::find(&runtime.code_addresses(), &hooks)?;
-    // SAFETY: the slot holds a function with the signature of `getenv`.
-    if slots.current("getenv").is_some_and(|getenv| unsafe { tool::is_a_hook(getenv) }) {
+    let slots = runtime.slots()?;
+    if neighbour(&slots).is_some() {
         let reason = "the runtime is using the one that `hsa-dispatch virtual` preloaded";
         return Err(Error::runtime(reason));
     }
@@ -74,6 +74,49 @@ pub unsafe fn attach(runtime: *mut c_void, config: &Config) -> Result<&'static D
     unsafe { slots.redirect() }?;
     exit::report_findings_at_exit();
     Ok(DEVICE.get_or_init(|| Device::new(config.clone())))
+}
+
+/// Like [`attach`], but content with a device of the same options that another copy of this crate
+/// has attached, such as the one that `hsa-dispatch virtual` preloads.
+///
+/// Only the copy that attached a device has its controls, so [`attached`] may still be `None`.
+///
+/// # Safety
+///
+/// As for [`attach`], unless there is such a device.
+pub unsafe fn attach_or_join(runtime: *mut c_void, config: &Config) -> Result<(), Error> {
+    let owner = {
+        let _alone = ATTACHING.lock();
+        // SAFETY: the caller vouches for the handle.
+        let slots = unsafe { Runtime::behind(runtime) }?.slots()?;
+        neighbour(&slots).filter(|_| attached().is_none())
+    };
+    match owner.and_then(|owner| Some((owner, owner.options()?))) {
+        Some((owner, options)) if options.parse().is_ok_and(|its: Config| its == *config) => {
+            neighbour::OWNER.get_or_init(|| owner);
+            Ok(())
+        }
+        Some((_, attached)) => Err(Error::AlreadyAttached { attached, wanted: config.to_string() }),
+        // SAFETY: the caller's promise.
+        None => unsafe { attach(runtime, config) }.map(drop),
+    }
+}
+
+/// What the driver's log says about the fault that stopped a live queue, by the address of its
+/// `hsa_queue_t`. It names the kernel, and the address or the instruction.
+///
+/// It also answers for a device that [`attach_or_join`] has joined.
+pub fn why_stopped(queue: u64) -> Option<String> {
+    match attached() {
+        Some(device) => (!files::is_inherited()).then(|| device.why_stopped(queue))?,
+        None => neighbour::OWNER.get()?.why_stopped(queue),
+    }
+}
+
+/// The copy of this crate whose hooks `slots` hold, if any.
+fn neighbour(slots: &Slots) -> Option<Neighbour> {
+    // SAFETY: the slot holds libc's `getenv`, or the hook of a library that stays loaded.
+    unsafe { Neighbour::behind(slots.current("getenv")?) }
 }
 
 /// The device of this process, if [`attach`] has succeeded.
@@ -105,11 +148,13 @@ impl Runtime {
         Ok(Self { path, handle, hsa_init: hsa_init as usize })
     }
 
-    /// An address in the runtime, and one in its thunk if that is a library of its own.
-    fn code_addresses(&self) -> [usize; 2] {
+    /// The imports that we replace: the runtime's, and its thunk's if that is a library of its own.
+    fn slots(&self) -> Result<Slots, Error> {
+        let hooks: Vec<Hook> =
+            [files::hooks(), drm::hooks(), tool::hooks(), exit::hooks()].concat();
         // SAFETY: the handle is never closed.
         let thunk = unsafe { libc::dlsym(self.handle as *mut c_void, c"hsaKmtOpenKFD".as_ptr()) };
-        [self.hsa_init, thunk as usize]
+        imports::find(&[self.hsa_init, thunk as usize], &hooks)
     }
 }
 

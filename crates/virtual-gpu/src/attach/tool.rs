@@ -7,22 +7,8 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 use super::imports::{Hook, hooks};
-use super::{RUNTIME, api, drm};
+use super::{RUNTIME, api, drm, neighbour};
 use crate::sync::Mutex;
-
-/// A variable that only our `getenv` has.
-const MARKER: &CStr = c"VIRTUAL_GPU_ATTACHED";
-
-/// Whether `getenv` is the hook of another copy of this crate.
-///
-/// # Safety
-///
-/// `getenv` is a function with the signature of its namesake.
-pub(super) unsafe fn is_a_hook(getenv: *const ()) -> bool {
-    type Getenv = unsafe extern "C" fn(*const c_char) -> *const c_char;
-    // SAFETY: the caller's promise.
-    !unsafe { std::mem::transmute::<*const (), Getenv>(getenv)(MARKER.as_ptr()) }.is_null()
-}
 
 pub(super) fn hooks() -> Vec<Hook> {
     hooks![getenv, dlsym, dladdr]
@@ -44,7 +30,7 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
         return std::ptr::null();
     }
     if name != c"HSA_TOOLS_LIB" {
-        return if name == MARKER { MARKER.as_ptr() } else { value };
+        return neighbour::answer(name).unwrap_or(value);
     }
     let mut list = Vec::new();
     for &byte in RUNTIME.wait().path.to_bytes() {

@@ -194,7 +194,9 @@ impl Fences {
             return;
         }
         for run in footprint.cached_reads().chain(footprint.all_writes()) {
-            let visible = at.table.holding(run.start).is_some_and(|block| block.host_visible);
+            // A change to shared memory may be a kernel's, through another address.
+            let block = at.table.holding(run.start);
+            let visible = block.is_some_and(|block| block.host_visible && !block.is_shared());
             let sampled = run.start..run.end.min(run.start + SAMPLE_BYTES);
             let sample = visible.then(|| contents(at, by.gpu, sampled)).flatten();
             let line = Line { when: now, sample: sample.map(|bytes| (run.start, bytes.into())) };

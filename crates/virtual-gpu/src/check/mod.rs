@@ -344,8 +344,8 @@ impl Checker {
         })
     }
 
-    /// Reports the mistake that stopped a queue at the packet or copy `index`.
-    pub(crate) fn stopped(
+    /// Reports a mistake that the chip has met in the packet or copy `index`.
+    pub(crate) fn blame(
         &self,
         at: &Scene,
         (id, index): (u32, u64),

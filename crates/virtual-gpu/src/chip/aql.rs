@@ -2,6 +2,7 @@
 
 use std::hint;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::{Duration, Instant};
 
 use amdgpu_isa::{Dispatch, Executor, Progress};
@@ -11,14 +12,13 @@ use super::packet::{Body, DispatchPacket, QueueError, RawPacket};
 use super::queue::{Activity, Cause, Finished, Parts, Role, Settings, Step, Stop};
 use super::ring::Ring;
 use super::signal::Signal;
-use super::{PacketKind, clock};
-use crate::driver::{LDS_APERTURE, MemoryFault, PageTable, SCRATCH_APERTURE, View, topology};
+use super::{PacketKind, clock, refusals};
+use crate::driver::{LDS_APERTURE, MemoryFault, PageTable, SCRATCH_APERTURE, View};
 use crate::injection::Defect;
 use crate::{Device, FindingKind, Injection, Packet};
 
 /// How many dispatches without the barrier bit may overlap.
 const OVERLAP: usize = 8;
-const MAX_WORKGROUP_ITEMS: u64 = 1024;
 /// The most arguments that the packet log copies.
 const MAX_LOGGED_KERNARGS: u32 = 1 << 20;
 
@@ -43,6 +43,7 @@ pub(super) struct AqlQueue {
     pub(super) ring: Ring,
     pub(super) role: Role,
     id: u32,
+    save_area: u64,
     /// The doorbell has announced every packet below this index.
     limit: u64,
     /// The write index when it was last read.
@@ -89,10 +90,21 @@ impl Drop for Running {
 }
 
 impl AqlQueue {
-    pub(super) fn new(id: u32, ring: Ring) -> Self {
+    pub(super) fn new(id: u32, ring: Ring, save_area: u64) -> Self {
         let (role, scratch) = (Role::Runtime, Scratch::Settled);
         let running = Vec::new();
-        Self { ring, role, id, limit: 0, write_index: 0, shown: 0, head: None, running, scratch }
+        Self {
+            ring,
+            role,
+            id,
+            save_area,
+            limit: 0,
+            write_index: 0,
+            shown: 0,
+            head: None,
+            running,
+            scratch,
+        }
     }
 
     /// The index and the kernel object of the packet that would launch next.
@@ -107,7 +119,23 @@ impl AqlQueue {
         self.running.clear();
     }
 
-    pub(super) fn call_runtime(&self, turn: &Turn, code: u64) -> Result<(), MemoryFault> {
+    /// Tells the runtime of an error: as an exception if the save area's header says where those
+    /// go, as it does from ROCr 6 on, and otherwise through the inactive signal.
+    pub(super) fn report(&self, turn: &Turn, error: QueueError) -> Result<(), MemoryFault> {
+        // Relaxed: the thunk wrote the header before it created the queue.
+        let header = turn.memory.words::<5>(self.save_area).ok();
+        match header.map(|words| (words[3].load(Relaxed), words[4].load(Relaxed))) {
+            None | Some((0, _)) => self.call_runtime(turn, error.code()),
+            Some((exceptions, event)) => {
+                // Release pairs with the acquire in the runtime's handler.
+                turn.memory.words::<1>(exceptions)?[0].fetch_or(error.exception(), Release);
+                turn.device.events.set(event as u32);
+                Ok(())
+            }
+        }
+    }
+
+    fn call_runtime(&self, turn: &Turn, code: u64) -> Result<(), MemoryFault> {
         let signal = self.ring.descriptor(turn.memory)?.inactive_signal();
         Signal::at(turn.memory, signal)?.store(&turn.device.events, code)
     }
@@ -248,7 +276,7 @@ impl AqlQueue {
             Body::Unknown(error) => {
                 let reason =
                     format!("no such packet: its first word is {:#010x}", packet.0[0] as u32);
-                return Err(malformed(error, reason));
+                return Err(Stop::malformed(error, reason));
             }
             barrier => {
                 let satisfied = is_satisfied(turn.memory, barrier, &mut head.satisfied)?;
@@ -315,7 +343,7 @@ impl AqlQueue {
         fields: DispatchPacket,
         start: Option<u64>,
     ) -> Result<Step, Stop> {
-        let mut dispatch = self.validate(turn, fields)?;
+        let mut dispatch = self.describe(turn, fields)?;
         let uses_scratch = fields.private_bytes > 0;
         if uses_scratch && !self.has_scratch_for(turn, fields)? {
             return Ok(Step::Took(Activity::Idle));
@@ -360,25 +388,10 @@ impl AqlQueue {
         Ok(Step::Took(Activity::Worked))
     }
 
-    /// Refuses what the packet processor of a real GPU refuses.
-    fn validate(&self, turn: &Turn, fields: DispatchPacket) -> Result<Dispatch, Stop> {
-        let DispatchPacket { mut group, mut grid, group_bytes, kernel_object, .. } = fields;
-        if fields.dimensions() == 0 {
-            return Err(malformed(QueueError::InvalidDimensions, "a grid of no dimensions".into()));
-        }
-        group[fields.dimensions()..].fill(1);
-        grid[fields.dimensions()..].fill(1);
-        if group_bytes > topology::LDS_BYTES {
-            let reason = format!("a group segment of {group_bytes} bytes, more than the LDS");
-            return Err(malformed(QueueError::GroupSegmentTooLarge, reason));
-        }
-        if kernel_object == 0 {
-            return Err(malformed(QueueError::InvalidCode, "a null kernel object".into()));
-        }
-        if !(1..=MAX_WORKGROUP_ITEMS).contains(&group.into_iter().map(u64::from).product()) {
-            let reason = format!("a workgroup of {group:?} work-items");
-            return Err(malformed(QueueError::InvalidWorkgroupSize, reason));
-        }
+    /// What the interpreter needs to know of a packet that the packet processor accepts.
+    fn describe(&self, turn: &Turn, fields: DispatchPacket) -> Result<Dispatch, Stop> {
+        let DispatchPacket { group, grid, group_bytes, kernel_object, .. } =
+            refusals::accept(turn.device, turn.memory, fields)?;
         let mut dispatch = Dispatch::default();
         dispatch.kernel_object = kernel_object;
         dispatch.queue_address = self.ring.address;
@@ -399,7 +412,8 @@ impl AqlQueue {
         let lanes = kernel_info(turn.device, turn.memory, fields.kernel_object)?.wave_size;
         let descriptor = self.ring.descriptor(turn.memory)?;
         let needed = u64::from(fields.private_bytes) * u64::from(lanes);
-        let enough = descriptor.scratch_bytes_per_wave() >= needed;
+        let unit = turn.device.config.model(turn.memory.gpu).scratch_unit;
+        let enough = descriptor.scratch_per_wave() * unit >= needed;
         if self.running.iter().any(|running| running.uses_scratch) {
             return Ok(enough && !descriptor.uses_scratch_once());
         }
@@ -438,13 +452,14 @@ impl AqlQueue {
         let mut running = self.running.remove(chosen);
         let activity = match still_waiting(&mut running.not_before) {
             Some(activity) => activity,
-            None if settings.cu_mask == 0 => Activity::Idle,
+            None if !settings.units.cover_every_die() => Activity::Idle,
             None => {
                 let budget = SLICE * u64::from(settings.share()) / 8;
                 let job = &running.job;
+                job.units.get_or_init(|| settings.units);
                 match job.run(turn.device, turn.memory, executor, budget) {
                     Progress::Yielded => {
-                        let units = u64::from(settings.cu_mask.count_ones());
+                        let units = u64::from(settings.units.count());
                         let threads = job.launch.workgroups().min(units) as usize;
                         turn.device.chip.workers.offer(turn.device, job, threads);
                         Activity::Worked
@@ -454,7 +469,14 @@ impl AqlQueue {
                 }
             }
         };
-        let Some((outcome, footprints)) = running.job.outcome() else {
+        let outcome = running.job.outcome();
+        if let Some(fault) = running.job.take_tolerated() {
+            let (packet, reason) = ((self.id, running.index), fault.to_string());
+            turn.parts.check(turn.device, turn.table, |checker, at| {
+                checker.blame(at, packet, FindingKind::SegmentTooSmall, None, &reason);
+            });
+        }
+        let Some((outcome, footprints)) = outcome else {
             self.running.push(running);
             return Ok(Step::Took(activity));
         };
@@ -498,10 +520,6 @@ impl AqlQueue {
         };
         fire().map_err(|fault| Stop { dispatch: Some((index, 0)), ..fault.into() })
     }
-}
-
-fn malformed(error: QueueError, reason: String) -> Stop {
-    Stop { finding: Some(FindingKind::MalformedPacket), ..Stop::new(Cause::Queue(error), reason) }
 }
 
 /// How to pass the time until `not_before`, or `None` once it has come.

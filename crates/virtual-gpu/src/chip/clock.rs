@@ -3,6 +3,8 @@
 use crate::driver::abi;
 
 pub(crate) const GPU_HZ: u64 = 100_000_000;
+/// The compute units count cycles at this rate, however fast the interpreter runs.
+pub(crate) const SHADER_MHZ: u64 = 1700;
 const SYSTEM_HZ: u64 = 1_000_000_000;
 const GPU_ORIGIN: u64 = 1 << 52;
 
@@ -19,6 +21,10 @@ fn ticks_at(nanoseconds: u64) -> u64 {
 
 pub(super) fn ticks() -> u64 {
     ticks_at(nanoseconds(libc::CLOCK_BOOTTIME))
+}
+
+pub(super) fn shader_cycles() -> u64 {
+    (u128::from(nanoseconds(libc::CLOCK_BOOTTIME)) * u128::from(SHADER_MHZ) / 1000) as u64
 }
 
 /// All clocks from one reading, so that being preempted cannot skew the runtime's calibration.

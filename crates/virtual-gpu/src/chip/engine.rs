@@ -12,8 +12,9 @@ use super::harsh::Harsh;
 use super::queue::{Activity, Cause, Parts, Role, Settings, Step, Stop};
 use super::ring::{Doorbell, Ring};
 use super::sdma::CopyQueue;
+use super::units::Units;
 use crate::check::{Checker, Scene, readable};
-use crate::driver::{Errno, PageTable, abi, topology};
+use crate::driver::{Errno, PageTable, abi};
 use crate::{Config, Device, Finding, FindingKind, QueueInfo};
 
 const QUEUE_SDMA: u32 = 1;
@@ -36,13 +37,15 @@ struct Queue {
     gpu: usize,
     settings: Settings,
     stopped: bool,
+    /// What the driver's log says, if a fault of its own has stopped it.
+    fault: Option<String>,
     /// With `late-handler`, the runtime's handler is on its way to suspend it.
     being_suspended: bool,
     kind: Kind,
 }
 
 enum Kind {
-    Aql(AqlQueue),
+    Aql(Box<AqlQueue>),
     Copy(CopyQueue),
 }
 
@@ -90,20 +93,29 @@ impl Engine {
                     Doorbell::indexed(&doorbells[id as usize])
                 };
                 let ring = Ring::new(device.memory.table().view(gpu), request, doorbell);
-                Kind::Aql(AqlQueue::new(id, ring.ok_or(libc::EINVAL)?))
+                Kind::Aql(AqlQueue::new(id, ring.ok_or(libc::EINVAL)?, request.save_area).into())
             }
             // The runtime falls back on its copy kernels, as it always does on gfx8.
-            QUEUE_SDMA if !config.no_sdma && !is_gfx8 => {
-                Kind::Copy(CopyQueue::new(request, &doorbells[id as usize]).ok_or(libc::EINVAL)?)
-            }
+            QUEUE_SDMA if !config.no_sdma && !is_gfx8 => Kind::Copy(
+                CopyQueue::new(config.model(gpu), request, &doorbells[id as usize])
+                    .ok_or(libc::EINVAL)?,
+            ),
             _ => return Err(libc::EINVAL),
         };
         if let Some(checker) = &mut self.parts.checker {
             checker.add_queue(id, gpu, kind.address());
         }
-        let (priority, cu_mask) = (request.priority, topology::ALL_COMPUTE_UNITS);
-        let settings = Settings { suspended: request.percentage == 0, priority, cu_mask };
-        self.queues.push(Queue { id, gpu, settings, stopped: false, being_suspended: false, kind });
+        let (priority, units) = (request.priority, Units::all(config.dies_of(gpu)));
+        let settings = Settings { suspended: request.percentage == 0, priority, units };
+        self.queues.push(Queue {
+            id,
+            gpu,
+            settings,
+            stopped: false,
+            fault: None,
+            being_suspended: false,
+            kind,
+        });
         self.configure_queue(id, |_| {})
     }
 
@@ -169,14 +181,14 @@ impl Engine {
     pub(crate) fn describe_queues(&self) -> Vec<QueueInfo> {
         let describe = |queue: &Queue| {
             let Kind::Aql(aql) = &queue.kind else { return None };
-            let Settings { priority, cu_mask, .. } = queue.settings;
+            let Settings { priority, units, .. } = queue.settings;
             let (address, internal) = (aql.ring.address, aql.role == Role::Runtime);
             Some(QueueInfo {
                 address,
                 gpu: queue.gpu,
                 internal,
                 priority,
-                cu_mask,
+                cu_mask: units.mask,
                 write_index: aql.write_index,
                 stopped: queue.stopped,
                 being_suspended: queue.being_suspended,
@@ -184,6 +196,13 @@ impl Engine {
             })
         };
         self.queues.iter().filter_map(describe).collect()
+    }
+
+    pub(crate) fn why_stopped(&self, address: u64) -> Option<String> {
+        self.queues
+            .iter()
+            .filter(|queue| queue.kind.address() == address)
+            .find_map(|queue| queue.fault.clone())
     }
 
     /// Forgets an earlier run of the runtime, which `hsa_shut_down` ended.
@@ -330,12 +349,15 @@ impl Engine {
         let kernel =
             kernel.map(|name| format!("kernel `{}`, ", readable(name))).unwrap_or_default();
         let (queue, reason) = (kind.address(), &stop.reason);
-        device.log_fault(format!("{reason} ({kernel}packet {index} of queue {queue:#x})"));
+        let line = format!("{reason} ({kernel}packet {index} of queue {queue:#x})");
+        let error = if let Cause::Queue(error) = stop.cause { Some(error) } else { None };
+        device.log_fault(error, line.clone());
+        self.queues[position].fault = Some(line);
         if let Some(finding) = stop.finding {
             let address =
                 if let Cause::Memory(fault) = stop.cause { Some(fault.address) } else { None };
             self.parts.check(device, table, |checker, at| {
-                checker.stopped(at, (id, index), finding, address, reason);
+                checker.blame(at, (id, index), finding, address, reason);
             });
         }
         self.retire(position);
@@ -355,8 +377,7 @@ impl Engine {
             }
             (Cause::Queue(error), Kind::Aql(queue)) => {
                 // If even this faults, the queue's own memory is gone and nobody is listening.
-                _ = queue
-                    .call_runtime(&Turn::new(device, table, gpu, &mut self.parts), error.code());
+                _ = queue.report(&Turn::new(device, table, gpu, &mut self.parts), error);
             }
             (Cause::Queue(_), Kind::Copy(_)) => {}
         }

@@ -1,11 +1,15 @@
 //! A dispatch in progress, and the memory bus that its waves run against.
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
-use amdgpu_isa::{Access, Dispatch, Executor, Fault, KernelInfo, Launch, Mapping, Progress};
+use amdgpu_isa::{
+    Access, Dispatch, Executor, Fault, KernelInfo, Launch, Location, Mapping, Progress,
+};
 
 use super::clock;
 use super::packet::RawPacket;
+use super::units::Units;
 use crate::Device;
 use crate::check::Footprint;
 use crate::driver::View;
@@ -17,6 +21,8 @@ pub(super) const SLICE: u64 = 20_000;
 pub(super) struct Job {
     pub(super) gpu: usize,
     pub(super) launch: Launch,
+    /// The queue's compute units when the first wave started.
+    pub(super) units: OnceLock<Units>,
     /// Kernels read their packet after its slot has been handed back, so they get this copy. Its
     /// address in the process doubles as its GPU address, which no allocation can have.
     packet: Box<RawPacket>,
@@ -29,6 +35,8 @@ struct State {
     /// Slices that have begun and have not yet returned their footprint.
     running: u32,
     footprints: Vec<Footprint>,
+    /// A mistake that hardware puts up with, and that the checker has not heard of yet.
+    tolerated: Option<Fault>,
 }
 
 impl Job {
@@ -43,9 +51,15 @@ impl Job {
         if let Ok(allocation) = memory.find(dispatch.kernel_object) {
             allocation.ran_code.store(true, Relaxed);
         }
-        let mut bus = Bus { device, memory, packet: Some(&packet), footprint: None };
+        let mut bus = Bus { packet: Some(&packet), ..Bus::new(device, memory) };
         let launch = Launch::new(&device.chip.code[memory.gpu], &dispatch, &mut bus)?;
-        Ok(Self { gpu: memory.gpu, launch, packet, state: Mutex::default() })
+        Ok(Self {
+            gpu: memory.gpu,
+            launch,
+            units: OnceLock::new(),
+            packet,
+            state: Mutex::default(),
+        })
     }
 
     /// Runs one slice. A fault counts as cancelled here; [`Self::outcome`] has it.
@@ -61,18 +75,24 @@ impl Job {
         let footprint = device.config.check.then(|| state.footprints.pop().unwrap_or_default());
         drop(state);
 
-        let mut bus = Bus { device, memory, packet: Some(&self.packet), footprint };
+        let (packet, units) = (Some(&*self.packet), self.units.get().copied());
+        let mut bus = Bus { packet, units, footprint, ..Bus::new(device, memory) };
         let result = executor.run(&self.launch, &mut bus, budget);
 
         let mut state = self.state.lock();
         state.running -= 1;
         state.footprints.extend(bus.footprint);
+        state.tolerated = state.tolerated.take().or(bus.tolerated);
         match result {
             Ok(Progress::Finished) => state.outcome = Some(Ok(())),
             Ok(progress) => return progress,
             Err(fault) => state.outcome = Some(Err(fault)),
         }
         Progress::Finished
+    }
+
+    pub(super) fn take_tolerated(&self) -> Option<Fault> {
+        self.state.lock().tolerated.take()
     }
 
     /// How it ended and what it touched, once no thread works on it any more.
@@ -89,7 +109,7 @@ pub(crate) fn kernel_info(
     memory: View,
     kernel_object: u64,
 ) -> Result<KernelInfo, Fault> {
-    let mut bus = Bus { device, memory, packet: None, footprint: None };
+    let mut bus = Bus::new(device, memory);
     KernelInfo::read(device.config.targets[memory.gpu], kernel_object, &mut bus)
 }
 
@@ -97,10 +117,16 @@ struct Bus<'a> {
     device: &'a Device,
     memory: View<'a>,
     packet: Option<&'a RawPacket>,
+    units: Option<Units>,
     footprint: Option<Footprint>,
+    tolerated: Option<Fault>,
 }
 
-impl Bus<'_> {
+impl<'a> Bus<'a> {
+    fn new(device: &'a Device, memory: View<'a>) -> Self {
+        Self { device, memory, packet: None, units: None, footprint: None, tolerated: None }
+    }
+
     fn packet_at(&self, address: u64) -> Option<*const u64> {
         let packet = self.packet?.0.as_ptr();
         (address.wrapping_sub(packet as u64) < 64).then_some(packet)
@@ -123,6 +149,18 @@ unsafe impl amdgpu_isa::Device for Bus<'_> {
 
     fn clock(&mut self) -> u64 {
         clock::ticks()
+    }
+
+    fn shader_clock(&mut self) -> u64 {
+        clock::shader_cycles()
+    }
+
+    fn locate(&mut self, workgroup: u64) -> Location {
+        self.units.map(|units| units.locate(workgroup)).unwrap_or_default()
+    }
+
+    fn observe_tolerated(&mut self, fault: Fault) {
+        self.tolerated.get_or_insert(fault);
     }
 
     fn interrupt(&mut self, m0: u32) {

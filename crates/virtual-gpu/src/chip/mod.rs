@@ -11,10 +11,12 @@ mod idle;
 mod job;
 mod packet;
 mod queue;
+mod refusals;
 mod ring;
 mod sdma;
 mod signal;
 mod tearing;
+mod units;
 mod workers;
 
 use std::cell::Cell;
@@ -30,6 +32,7 @@ pub(crate) use job::kernel_info;
 pub(crate) use packet::{Body, DispatchPacket, RawPacket};
 pub use packet::{Header, PacketKind, QueueError, Scope};
 pub(crate) use queue::Role;
+pub(crate) use units::Units;
 
 use crate::driver::{Allocation, Errno, Memory, abi};
 use crate::sync::{self, Alarm, Fair, Mutex};

@@ -80,12 +80,14 @@ pub enum QueueError {
     InvalidWorkgroupSize,
     /// A vendor packet of an unknown format.
     InvalidVendorPacket,
-    /// An address outside every aperture, or past the end of the LDS or scratch.
+    /// An address outside every aperture, or past the end of the scratch.
     ApertureViolation,
     /// An instruction that the GPU does not have.
     IllegalInstruction,
     /// A trap, such as a failed assertion.
     Trap,
+    /// A workgroup that needs more vector registers than a compute unit has.
+    TooManyRegisters,
 }
 
 impl QueueError {
@@ -101,7 +103,25 @@ impl QueueError {
             Self::ApertureViolation => 1 << 29,
             Self::IllegalInstruction => 1 << 30,
             Self::Trap => 1 << 31,
+            Self::TooManyRegisters => 128,
         }
+    }
+
+    /// Its bit among the exceptions that the driver reports.
+    pub(super) fn exception(self) -> u64 {
+        let number = match self {
+            Self::Trap => 2,
+            Self::IllegalInstruction => 4,
+            Self::ApertureViolation => 6,
+            Self::InvalidDimensions => 16,
+            Self::GroupSegmentTooLarge => 17,
+            Self::InvalidCode => 18,
+            Self::InvalidPacket => 20,
+            Self::InvalidWorkgroupSize => 21,
+            Self::TooManyRegisters => 22,
+            Self::InvalidVendorPacket => 23,
+        };
+        1 << (number - 1)
     }
 }
 

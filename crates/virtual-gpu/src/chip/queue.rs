@@ -4,6 +4,7 @@ use amdgpu_isa::{Fault, FaultKind};
 
 use super::harsh::Harsh;
 use super::packet::QueueError;
+use super::units::Units;
 use crate::check::{Checker, Executables, Footprint, Scene};
 use crate::driver::{ADDRESS_LIMIT, MemoryFault, PageTable};
 use crate::recording::Recorders;
@@ -25,7 +26,7 @@ pub(crate) enum Role {
 pub(crate) struct Settings {
     pub(crate) suspended: bool,
     pub(crate) priority: u32,
-    pub(crate) cu_mask: u32,
+    pub(crate) units: Units,
 }
 
 impl Settings {
@@ -101,6 +102,13 @@ impl Stop {
     pub(super) fn new(cause: Cause, reason: impl Into<String>) -> Self {
         Self { cause, reason: reason.into(), finding: None, dispatch: None }
     }
+
+    pub(super) fn malformed(error: QueueError, reason: String) -> Self {
+        Self {
+            finding: Some(FindingKind::MalformedPacket),
+            ..Self::new(Cause::Queue(error), reason)
+        }
+    }
 }
 
 impl From<MemoryFault> for Stop {
@@ -121,7 +129,7 @@ impl From<Fault> for Stop {
                 let fetch = access == amdgpu_isa::AccessKind::Execute;
                 (Cause::Memory(MemoryFault { address, mapped, fetch }), Some(OutOfBounds))
             }
-            FaultKind::LdsOverrun { .. } | FaultKind::ScratchOverrun { .. } => {
+            FaultKind::ScratchOverrun { .. } => {
                 (Cause::Queue(ApertureViolation), Some(SegmentTooSmall))
             }
             FaultKind::MisalignedAtomic { .. } => (Cause::Queue(ApertureViolation), None),

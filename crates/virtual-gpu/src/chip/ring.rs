@@ -191,9 +191,9 @@ impl Descriptor<'_> {
         self.0[PROPERTIES].load(Acquire) & USE_SCRATCH_ONCE != 0
     }
 
-    /// From `compute_tmpring_size`, which counts it in KiB.
-    pub(super) fn scratch_bytes_per_wave(&self) -> u64 {
-        (self.0[SCRATCH_SIZE].load(Acquire) >> 44) * 1024
+    /// From `compute_tmpring_size`, which counts it in the target's unit.
+    pub(super) fn scratch_per_wave(&self) -> u64 {
+        self.0[SCRATCH_SIZE].load(Acquire) >> 44
     }
 
     /// The signal through which the queue calls the runtime.

@@ -11,13 +11,14 @@ use super::clock;
 use super::packet::QueueError;
 use super::queue::{Cause, Stop};
 use crate::check::Footprint;
-use crate::driver::{MemoryFault, View, abi};
+use crate::driver::{MemoryFault, Model, View, abi};
 use crate::injection::Defect;
 
 const LONGEST_COMMAND: usize = 13;
 
 pub(super) struct CopyQueue {
     id: u32,
+    model: &'static Model,
     pub(super) base: u64,
     size: u64,
     read_pointer: u64,
@@ -73,7 +74,7 @@ pub(super) enum Command {
 
 impl Command {
     /// The command and its length in dwords.
-    fn decode(dwords: [u32; LONGEST_COMMAND]) -> Option<(Self, u64)> {
+    fn decode(model: &Model, dwords: [u32; LONGEST_COMMAND]) -> Option<(Self, u64)> {
         let wide = |i: usize| u64::from(dwords[i]) | u64::from(dwords[i + 1]) << 32;
         let field =
             |i: usize, shift: u32, bits: u32| u64::from(dwords[i] >> shift) & ((1 << bits) - 1);
@@ -87,16 +88,19 @@ impl Command {
             }
             (1, 4) => {
                 let element = field(0, 29, 3);
+                // The widths of the fields, in bits.
+                let (xy, z, row, slice) =
+                    if model.wide_rectangles { (16, 14, 16, 32) } else { (14, 11, 19, 28) };
                 let side = |i| {
-                    let row_pitch = (field(i + 3, 13, 19) + 1) << element;
-                    let slice_pitch = (field(i + 4, 0, 28) + 1) << element;
-                    let offset = (field(i + 2, 0, 14) << element)
-                        + field(i + 2, 16, 14) * row_pitch
-                        + field(i + 3, 0, 11) * slice_pitch;
+                    let row_pitch = (field(i + 3, 32 - row, row) + 1) << element;
+                    let slice_pitch = (field(i + 4, 0, slice) + 1) << element;
+                    let offset = (field(i + 2, 0, xy) << element)
+                        + field(i + 2, 16, xy) * row_pitch
+                        + field(i + 3, 0, z) * slice_pitch;
                     Side { address: wide(i).wrapping_add(offset), row_pitch, slice_pitch }
                 };
-                let row_bytes = (field(11, 0, 14) + 1) << element;
-                let (rows, slices) = (field(11, 16, 14) + 1, field(12, 0, 11) + 1);
+                let row_bytes = (field(11, 0, xy) + 1) << element;
+                let (rows, slices) = (field(11, 16, xy) + 1, field(12, 0, z) + 1);
                 (Self::Copy(Rectangle { from: side(1), to: side(6), row_bytes, rows, slices }), 13)
             }
             (5, _) => (Self::Store { address, value: dwords[3] }, 4),
@@ -121,11 +125,16 @@ impl Command {
 }
 
 impl CopyQueue {
-    pub(super) fn new(request: &abi::CreateQueue, doorbell: &'static AtomicU64) -> Option<Self> {
+    pub(super) fn new(
+        model: &'static Model,
+        request: &abi::CreateQueue,
+        doorbell: &'static AtomicU64,
+    ) -> Option<Self> {
         // Relaxed: the ioctl returns before anyone can ring.
         doorbell.store(0, Relaxed);
         request.ring_bytes.is_power_of_two().then_some(Self {
             id: request.queue_id,
+            model,
             base: request.ring,
             size: request.ring_bytes.into(),
             read_pointer: request.read_pointer,
@@ -155,7 +164,7 @@ impl CopyQueue {
         let available = (self.size - offset).min(self.limit - self.position).min(bytes.len() as _);
         memory.read(self.base + offset, &mut bytes[..available as usize])?;
         let dwords = array::from_fn(|i| u32::from_le_bytes(array::from_fn(|b| bytes[4 * i + b])));
-        let (command, length) = Command::decode(dwords).ok_or_else(|| {
+        let (command, length) = Command::decode(self.model, dwords).ok_or_else(|| {
             let reason = format!("the copy engine has no command {:#010x}", dwords[0]);
             Stop::new(Cause::Queue(QueueError::InvalidPacket), reason)
         })?;

@@ -7,8 +7,8 @@ use std::thread;
 use amdgpu_isa::{Executor, Progress};
 
 use super::job::{Job, SLICE};
+use super::units::FEWEST_UNITS;
 use crate::Device;
-use crate::driver::topology::ALL_COMPUTE_UNITS;
 use crate::sync::{self, Mutex};
 
 pub(super) struct Workers {
@@ -26,7 +26,7 @@ impl Workers {
             offers: Mutex::default(),
             offered: Condvar::new(),
             started: Once::new(),
-            count: threads.min(ALL_COMPUTE_UNITS.count_ones() as usize) - 1,
+            count: threads.min(FEWEST_UNITS as usize) - 1,
         }
     }
 

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "fields that only hold the place of others")]
 
+use super::{Metadata, Model};
+
 #[repr(C)]
 pub(crate) struct Version {
     pub(crate) major: u32,
@@ -20,6 +22,9 @@ pub(crate) struct CreateQueue {
     pub(crate) percentage: u32,
     pub(crate) priority: u32,
     pub(crate) queue_id: u32,
+    end_of_pipe: [u64; 2],
+    /// Where preempted waves are saved. Its header says how to report the queue's exceptions.
+    pub(crate) save_area: u64,
 }
 
 #[repr(C)]
@@ -129,6 +134,58 @@ pub(crate) struct AvailableMemory {
     pub(crate) gpu_id: u32,
 }
 
+#[repr(C)]
+pub(crate) struct RuntimeEnable {
+    debugger_data: u64,
+    pub(crate) mode: u32,
+    pub(crate) capabilities: u32,
+}
+
+#[repr(C)]
+pub(crate) struct ExportDmaBuf {
+    pub(crate) handle: u64,
+    flags: u32,
+    pub(crate) descriptor: i32,
+}
+
+#[repr(C)]
+pub(crate) struct DmaBufInfo {
+    pub(crate) size: u64,
+    pub(crate) metadata: *mut u8,
+    pub(crate) metadata_bytes: u32,
+    pub(crate) gpu_id: u32,
+    pub(crate) flags: u32,
+    pub(crate) descriptor: i32,
+}
+
+#[repr(C)]
+pub(crate) struct ImportDmaBuf {
+    pub(crate) address: u64,
+    pub(crate) handle: u64,
+    pub(crate) gpu_id: u32,
+    pub(crate) descriptor: i32,
+}
+
+#[repr(C)]
+pub(crate) struct IpcExport {
+    pub(crate) handle: u64,
+    pub(crate) share: [u32; 4],
+    gpu_id: u32,
+    /// The thunk's own flags, which the importer's thunk gets back.
+    pub(crate) flags: u32,
+}
+
+#[repr(C)]
+pub(crate) struct IpcImport {
+    pub(crate) handle: u64,
+    pub(crate) address: u64,
+    /// For `mmap`, or 0 if the CPU cannot reach the memory.
+    pub(crate) offset: u64,
+    pub(crate) share: [u32; 4],
+    pub(crate) gpu_id: u32,
+    pub(crate) flags: u32,
+}
+
 /// The start of libdrm's `amdgpu_gpu_info`.
 #[repr(C)]
 #[derive(Default)]
@@ -136,13 +193,30 @@ pub(crate) struct GpuInfo {
     asic_id: u32,
     revisions: [u32; 2],
     family: u32,
-    flags_and_clocks: [u64; 3],
+    /// Bit 0 means that the GPU is integrated.
+    flags: u64,
+    clocks: [u64; 2],
     shader_counts: [u32; 8],
     counter_khz: u32,
 }
 
 impl GpuInfo {
-    pub(crate) fn new(asic_id: u32, family: u32, counter_khz: u32) -> Self {
-        Self { asic_id, family, counter_khz, ..Self::default() }
+    pub(crate) fn new(model: &Model, counter_khz: u64) -> Self {
+        let (asic_id, family, flags) = (model.device_id, model.family, model.integrated.into());
+        Self { asic_id, family, flags, counter_khz: counter_khz as u32, ..Self::default() }
+    }
+}
+
+/// libdrm's `amdgpu_bo_info`.
+#[repr(C)]
+pub(crate) struct BufferInfo {
+    size: u64,
+    placement: [u64; 3],
+    metadata: Metadata,
+}
+
+impl BufferInfo {
+    pub(crate) fn new(size: u64, metadata: Metadata) -> Self {
+        Self { size, placement: [0; 3], metadata }
     }
 }

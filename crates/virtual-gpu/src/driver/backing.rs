@@ -6,20 +6,36 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
+use std::sync::Arc;
 
 use memmap2::{MmapOptions, MmapRaw};
 
 use super::Errno;
+use crate::sync::Mutex;
 
 pub(super) const DOORBELL_PAGE_BYTES: u64 = 8192;
+/// The file ends below this offset.
+pub(super) const FILE_LIMIT: u64 = 1 << 62;
 
 pub(super) struct Backing {
-    file: File,
+    pub(super) file: File,
+    space: Mutex<Space>,
+    /// Each GPU's page of doorbells. They stay mapped until the process ends.
+    pub(super) doorbells: Vec<MmapRaw>,
+}
+
+#[derive(Default)]
+struct Space {
     length: u64,
     /// The end of each unused extent, by its start.
     unused: BTreeMap<u64, u64>,
-    /// Each GPU's page of doorbells. They stay mapped until the process ends.
-    pub(super) doorbells: Vec<MmapRaw>,
+}
+
+/// A part of the file, with the device's own mapping of it. Dropping it frees its pages.
+pub(super) struct Extent {
+    backing: Arc<Backing>,
+    pub(super) offset: u64,
+    pub(super) mapping: MmapRaw,
 }
 
 /// Older thunks need the low 32 bits of this offset to be zero.
@@ -27,26 +43,29 @@ pub(super) fn doorbell_offset(gpu: usize) -> u64 {
     (gpu as u64) << 32
 }
 
-fn errno(error: io::Error) -> Errno {
+pub(super) fn errno(error: io::Error) -> Errno {
     error.raw_os_error().unwrap_or(libc::ENOMEM)
 }
 
+pub(super) fn map(file: &File, offset: u64, size: u64) -> Result<MmapRaw, Errno> {
+    MmapOptions::new().offset(offset).len(size as usize).map_raw(file).map_err(errno)
+}
+
 impl Backing {
-    pub(super) fn new(gpus: usize) -> Result<Self, Errno> {
+    pub(super) fn new(gpus: usize) -> Result<Arc<Self>, Errno> {
         // SAFETY: the name is a C string, and nobody else owns the new descriptor.
         let file = match unsafe { libc::memfd_create(c"virtual-gpu".as_ptr(), libc::MFD_CLOEXEC) } {
             -1 => return Err(errno(io::Error::last_os_error())),
             // SAFETY: as above.
             descriptor => unsafe { File::from_raw_fd(descriptor) },
         };
-        let mut backing = Self { file, length: 0, unused: BTreeMap::new(), doorbells: Vec::new() };
+        let (mut space, mut doorbells) = (Space::default(), Vec::new());
         for gpu in 0..gpus {
-            let page = backing.map(doorbell_offset(gpu), DOORBELL_PAGE_BYTES)?;
-            backing.doorbells.push(page);
-            let end = if gpu + 1 == gpus { 1 << 62 } else { doorbell_offset(gpu + 1) };
-            backing.unused.insert(doorbell_offset(gpu) + DOORBELL_PAGE_BYTES, end);
+            doorbells.push(space.map(&file, doorbell_offset(gpu), DOORBELL_PAGE_BYTES)?);
+            let end = if gpu + 1 == gpus { FILE_LIMIT } else { doorbell_offset(gpu + 1) };
+            space.unused.insert(doorbell_offset(gpu) + DOORBELL_PAGE_BYTES, end);
         }
-        Ok(backing)
+        Ok(Arc::new(Self { file, space: Mutex::new(space), doorbells }))
     }
 
     /// A new descriptor, which the caller owns.
@@ -54,38 +73,44 @@ impl Backing {
         self.file.try_clone().map(File::into_raw_fd).map_err(errno)
     }
 
-    /// Zeroed memory: its offset in the file, and the device's own mapping of it.
-    pub(super) fn take(&mut self, size: u64) -> Result<(u64, MmapRaw), Errno> {
-        let fits = self.unused.iter().find(|&(start, end)| end - start >= size);
+    /// Zeroed memory.
+    pub(super) fn take(self: &Arc<Self>, size: u64) -> Result<Extent, Errno> {
+        let mut space = self.space.lock();
+        let fits = space.unused.iter().find(|&(start, end)| end - start >= size);
         let (&start, &end) = fits.ok_or(libc::ENOMEM)?;
-        let mapping = self.map(start, size)?;
-        self.unused.remove(&start);
+        let mapping = space.map(&self.file, start, size)?;
+        space.unused.remove(&start);
         if start + size < end {
-            self.unused.insert(start + size, end);
+            space.unused.insert(start + size, end);
         }
-        Ok((start, mapping))
+        Ok(Extent { backing: self.clone(), offset: start, mapping })
     }
+}
 
-    /// Returns an extent's pages to the system.
-    pub(super) fn give_back(&mut self, offset: u64, size: u64) {
-        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
-        // SAFETY: the file is ours. Mappings that still cover the hole read zeros.
-        unsafe { libc::fallocate(self.file.as_raw_fd(), mode, offset as _, size as _) };
-        let end = self.unused.remove(&(offset + size)).unwrap_or(offset + size);
-        let before = self.unused.range(..offset).next_back().filter(|&(_, &end)| end == offset);
-        self.unused.insert(before.map_or(offset, |(&start, _)| start), end);
-    }
-
-    fn map(&mut self, offset: u64, size: u64) -> Result<MmapRaw, Errno> {
+impl Space {
+    fn map(&mut self, file: &File, offset: u64, size: u64) -> Result<MmapRaw, Errno> {
         if offset + size > self.length {
             // Growing past the limit would kill the process with SIGXFSZ.
             if offset + size > file_size_limit() {
                 return Err(libc::ENOMEM);
             }
-            self.file.set_len(offset + size).map_err(errno)?;
+            file.set_len(offset + size).map_err(errno)?;
             self.length = offset + size;
         }
-        MmapOptions::new().offset(offset).len(size as usize).map_raw(&self.file).map_err(errno)
+        map(file, offset, size)
+    }
+}
+
+impl Drop for Extent {
+    fn drop(&mut self) {
+        let (offset, size) = (self.offset, self.mapping.len() as u64);
+        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        // SAFETY: the file is ours. Mappings that still cover the hole read zeros.
+        unsafe { libc::fallocate(self.backing.file.as_raw_fd(), mode, offset as _, size as _) };
+        let unused = &mut self.backing.space.lock().unused;
+        let end = unused.remove(&(offset + size)).unwrap_or(offset + size);
+        let before = unused.range(..offset).next_back().filter(|&(_, &end)| end == offset);
+        unused.insert(before.map_or(offset, |(&start, _)| start), end);
     }
 }
 
@@ -107,16 +132,15 @@ mod tests {
 
     #[test]
     fn freed_neighbours_merge_and_come_back_zeroed() {
-        let mut backing = Backing::new(1).unwrap();
+        let backing = Backing::new(1).unwrap();
         let [first, second, third, _fence] = [(); 4].map(|()| backing.take(4096).unwrap());
         // SAFETY: the mapping is one writable page.
-        unsafe { second.1.as_mut_ptr().write(7) };
-        for extent in [&first, &third, &second] {
-            backing.give_back(extent.0, 4096);
-        }
-        let (offset, merged) = backing.take(3 * 4096).unwrap();
-        assert_eq!(offset, first.0);
+        unsafe { second.mapping.as_mut_ptr().write(7) };
+        let offset = first.offset;
+        drop([first, third, second]);
+        let merged = backing.take(3 * 4096).unwrap();
+        assert_eq!(merged.offset, offset);
         // SAFETY: the mapping is three readable pages.
-        assert_eq!(unsafe { merged.as_ptr().add(4096).read() }, 0);
+        assert_eq!(unsafe { merged.mapping.as_ptr().add(4096).read() }, 0);
     }
 }

@@ -2,20 +2,27 @@
 
 pub(crate) mod abi;
 mod backing;
+mod block;
 mod events;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod flush;
 mod memory;
+mod model;
 mod page_table;
+mod sharing;
 pub(crate) mod topology;
 
 use std::ffi::c_void;
-use std::slice;
+use std::{mem, slice};
 
 use amdgpu_isa::Target;
 
 pub(crate) use backing::has_room_to_start;
 pub(crate) use events::Events;
 pub(crate) use memory::Memory;
+pub(crate) use model::Model;
 pub(crate) use page_table::{Allocation, MemoryFault, PageTable, View};
+pub(crate) use sharing::Metadata;
 
 use crate::Device;
 use crate::chip::clock;
@@ -50,8 +57,27 @@ const FREE_MEMORY: u8 = 0x17;
 const MAP_MEMORY: u8 = 0x18;
 const UNMAP_MEMORY: u8 = 0x19;
 const SET_CU_MASK: u8 = 0x1a;
+const GET_DMA_BUF_INFO: u8 = 0x1c;
+const IMPORT_DMA_BUF: u8 = 0x1d;
 const SET_XNACK_MODE: u8 = 0x21;
 const AVAILABLE_MEMORY: u8 = 0x23;
+const EXPORT_DMA_BUF: u8 = 0x24;
+const RUNTIME_ENABLE: u8 = 0x25;
+const IPC_IMPORT: u8 = 0x80;
+const IPC_EXPORT: u8 = 0x81;
+
+/// The driver says that it dumps core itself, so that the runtime writes no file at a trap.
+const MAKES_CORE_DUMPS: u32 = 1 << 31;
+
+/// Only x86-64 can watch the flush register, and the option is refused elsewhere.
+#[cfg(not(target_arch = "x86_64"))]
+pub(crate) mod flush {
+    pub(super) fn watch(_gpu: usize, _address: u64) {}
+
+    pub(crate) fn reads_and_writes() -> (u64, u64) {
+        (0, 0)
+    }
+}
 
 /// Answers one ioctl on `/dev/kfd`. Those that are not listed fail, as on an older driver.
 ///
@@ -74,11 +100,13 @@ pub(crate) unsafe fn ioctl(
 
     match number {
         // From 1.14 on events have an age, which lets several threads sleep on one signal.
+        // The virtual-memory API needs 1.15, and contiguous memory 1.16.
         GET_VERSION => {
-            let minor = if config.lost_wakeups { 13 } else { 14 };
+            let minor = if config.lost_wakeups { 13 } else { 16 };
             *arguments!(abi::Version) = abi::Version { major: 1, minor };
         }
         SET_MEMORY_POLICY | SET_SCRATCH_BACKING_VA | SET_TRAP_HANDLER | ACQUIRE_VM => {}
+        RUNTIME_ENABLE => arguments!(abi::RuntimeEnable).capabilities = MAKES_CORE_DUMPS,
         SET_XNACK_MODE => match arguments!(i32) {
             1.. => return Err(libc::EPERM),
             enabled => *enabled = 0,
@@ -101,20 +129,56 @@ pub(crate) unsafe fn ioctl(
         ALLOC_MEMORY if device.injections.refuses_allocation() => return Err(libc::ENOMEM),
         ALLOC_MEMORY => {
             let request = arguments!(abi::Allocate);
+            if config.no_flush_register && request.flags & block::FLUSH_REGISTER != 0 {
+                return Err(libc::ENOMEM);
+            }
             memory.allocate(gpu(request.gpu_id)?, request)?;
         }
-        FREE_MEMORY => chip.forget(config, &memory.free(*arguments!(u64))?),
+        FREE_MEMORY => device.forget(memory.free(*arguments!(u64))?),
         MAP_MEMORY | UNMAP_MEMORY => {
             let request = arguments!(abi::Map);
             // SAFETY: the array has `count` entries.
             for &id in unsafe { array(request.gpu_ids, request.count) } {
                 memory.set_mapped(request.handle, gpu(id)?, number == MAP_MEMORY)?;
             }
+            // The thunk has just mapped it for the CPU, or is about to unmap it.
+            if let Some((gpu, page)) = memory.flush_register(request.handle)
+                && config.watch_flushes
+            {
+                flush::watch(gpu, if number == MAP_MEMORY { page } else { 0 });
+            }
             request.done = request.count;
         }
         AVAILABLE_MEMORY => {
             let request = arguments!(abi::AvailableMemory);
             request.bytes = memory.available(gpu(request.gpu_id)?);
+        }
+
+        EXPORT_DMA_BUF => {
+            let request = arguments!(abi::ExportDmaBuf);
+            request.descriptor = memory.export_dma_buf(request.handle)?;
+        }
+        GET_DMA_BUF_INFO => {
+            let info = arguments!(abi::DmaBufInfo);
+            let metadata = memory.describe_dma_buf(info)?;
+            let room = mem::replace(&mut info.metadata_bytes, metadata.len() as u32);
+            if !info.metadata.is_null() {
+                if metadata.len() > room as usize {
+                    return Err(libc::EINVAL);
+                }
+                // SAFETY: the caller's buffer has room for it.
+                unsafe { info.metadata.copy_from(metadata.as_ptr(), metadata.len()) };
+            }
+        }
+        IMPORT_DMA_BUF => {
+            let request = arguments!(abi::ImportDmaBuf);
+            let gpu = gpu(request.gpu_id)?;
+            request.handle = memory.import_dma_buf(request.descriptor, gpu, request.address)?;
+        }
+        IPC_EXPORT => memory.export_ipc(arguments!(abi::IpcExport))?,
+        IPC_IMPORT => {
+            let request = arguments!(abi::IpcImport);
+            memory.import_ipc(gpu(request.gpu_id)?, request)?;
         }
 
         CREATE_QUEUE if device.injections.refuses_queue() => return Err(libc::ENOMEM),
@@ -137,8 +201,10 @@ pub(crate) unsafe fn ioctl(
             let request = arguments!(abi::CuMask);
             // SAFETY: the array has `bits` bits.
             let words = unsafe { array(request.words, request.bits / 32) };
-            let mask = words.first().ok_or(libc::EINVAL)? & topology::ALL_COMPUTE_UNITS;
-            chip.configure_queue(request.queue_id, |settings| settings.cu_mask = mask)?;
+            let mask = *words.first().ok_or(libc::EINVAL)?;
+            chip.configure_queue(request.queue_id, |settings| {
+                settings.units = settings.units.with_mask(mask);
+            })?;
         }
 
         CREATE_EVENT => events.create(arguments!(abi::CreateEvent))?,
@@ -181,9 +247,8 @@ unsafe fn array<'a>(first: *const u32, count: u32) -> &'a [u32] {
 /// Each table of `tiles` has room for its count.
 unsafe fn describe_tiling(target: Target, tiles: &mut abi::TileConfig) {
     const LINEAR_ALIGNED: u32 = 1 << 2;
-    let (address_config, modes, macro_modes) =
-        if target == Target::Gfx803 { (0x2201_1003, 32, 16) } else { (0x2a11_4042, 0, 0) };
-    (tiles.address_config, tiles.banks, tiles.ranks) = (address_config, 2, 0);
+    let (modes, macro_modes) = if target == Target::Gfx803 { (32, 16) } else { (0, 0) };
+    (tiles.address_config, tiles.banks, tiles.ranks) = (Model::of(target).address_config, 2, 0);
     tiles.mode_count = tiles.mode_count.min(modes);
     tiles.macro_mode_count = tiles.macro_mode_count.min(macro_modes);
     // SAFETY: the caller's promise.

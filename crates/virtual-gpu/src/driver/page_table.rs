@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use memmap2::MmapRaw;
+use super::block::Block;
+use super::{ADDRESS_LIMIT, Errno};
 
-/// One allocation of the driver. The runtime may carve many buffers from it.
+/// A block of memory at an address. The runtime may carve many buffers from it.
 pub(crate) struct Allocation {
     pub(crate) address: u64,
     pub(crate) size: u64,
     /// Where the device finds it in this process. That may be neither `address` nor CPU-visible.
     pub(crate) host: usize,
-    /// Its offset in the backing file and the mapping that `host` points into, if it has them.
-    pub(super) extent: Option<(u64, MmapRaw)>,
+    /// What `host` points into.
+    pub(super) block: Arc<Block>,
     pub(crate) vram_of: Option<usize>,
     /// One bit for each GPU.
     pub(super) mapped_on: u32,
@@ -30,6 +32,11 @@ pub(crate) struct Allocation {
 impl Allocation {
     pub(crate) fn range(&self) -> Range<u64> {
         self.address..self.address + self.size
+    }
+
+    /// Whether it may have other addresses too, in this process or another.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.block.label.get().is_some()
     }
 
     pub(crate) fn host_pointer(&self, address: u64) -> *mut u8 {
@@ -58,19 +65,26 @@ impl MemoryFault {
 pub(crate) struct PageTable(BTreeMap<u64, Allocation>);
 
 impl PageTable {
-    pub(super) fn insert(&mut self, allocation: Allocation) {
+    pub(super) fn insert(&mut self, allocation: Allocation) -> Result<(), Errno> {
+        if allocation.address >= ADDRESS_LIMIT
+            || !self.is_vacant(allocation.address, allocation.size)
+        {
+            return Err(libc::EINVAL);
+        }
         self.0.insert(allocation.address, allocation);
+        Ok(())
     }
 
     pub(super) fn remove(&mut self, address: u64) -> Option<Allocation> {
         self.0.remove(&address)
     }
 
-    pub(super) fn starting_at(&mut self, address: u64) -> Option<&mut Allocation> {
-        self.0.get_mut(&address)
+    /// The allocation that starts at `address`, if it is one of `block`.
+    pub(super) fn of_block(&mut self, block: &Arc<Block>, address: u64) -> Option<&mut Allocation> {
+        self.0.get_mut(&address).filter(|allocation| Arc::ptr_eq(&allocation.block, block))
     }
 
-    pub(super) fn is_vacant(&self, address: u64, size: u64) -> bool {
+    fn is_vacant(&self, address: u64, size: u64) -> bool {
         self.0.range(..address + size).next_back().is_none_or(|(_, a)| a.range().end <= address)
     }
 

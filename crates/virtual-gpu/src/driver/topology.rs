@@ -1,22 +1,18 @@
 //! The files in sysfs that describe the machine.
 //!
 //! With `n` GPUs, nodes `0..n` are CPUs and nodes `n..2n` are GPUs. GPU `i` hangs off CPU `i` by
-//! PCIe, and all GPUs are joined by xGMI.
+//! PCIe, and all but the integrated ones are joined by xGMI.
 
 use std::fmt::Write;
 use std::thread;
 
-use amdgpu_isa::Target;
-
+use super::Model;
 use crate::Config;
+use crate::chip::{Units, clock};
 
 pub(crate) const ROOT: &str = "/sys/devices/virtual/kfd/kfd/topology/";
 pub(crate) const FIRST_RENDER_MINOR: usize = 128;
-pub(crate) const LDS_BYTES: u32 = 64 << 10;
-pub(crate) const ALL_COMPUTE_UNITS: u32 = (1 << COMPUTE_UNITS) - 1;
 
-/// Few, because the runtime's save areas, scratch and copy grids all grow with this number.
-const COMPUTE_UNITS: u64 = 8;
 const FIRST_GPU_ID: u32 = 0x1234;
 const FIRST_SIMD_ID: u64 = 0x8000_1000;
 
@@ -24,41 +20,11 @@ const LINK_PCIE: u64 = 2;
 const LINK_QPI: u64 = 5;
 const LINK_XGMI: u64 = 11;
 
+const CAPABILITY_SRAM_ECC: u64 = 1 << 26;
+/// With it the runtime takes queue errors from the driver. Without it ROCr 7 cannot start twice.
+const CAPABILITY_EXCEPTIONS: u64 = 1 << 29;
+
 type Properties = Vec<(&'static str, u64)>;
-
-/// What identifies a product of one target to the runtime.
-pub(crate) struct Model {
-    pub(crate) device_id: u32,
-    pub(crate) family: u32,
-    version: u64,
-    wave_size: u64,
-    simds_per_cu: u64,
-    waves_per_simd: u64,
-    firmware: u64,
-}
-
-impl Model {
-    pub(crate) fn of(target: Target) -> Self {
-        let gcn = |device_id, family, version, waves_per_simd, firmware| Self {
-            device_id,
-            family,
-            version,
-            wave_size: 64,
-            simds_per_cu: 4,
-            waves_per_simd,
-            firmware,
-        };
-        match target {
-            Target::Gfx803 => gcn(0x7300, 130, 8_00_03, 10, 730),
-            Target::Gfx906 => gcn(0x66a1, 141, 9_00_06, 10, 467),
-            Target::Gfx942 => gcn(0x74a1, 141, 9_04_02, 8, 78),
-            Target::Gfx1030 => {
-                Self { wave_size: 32, simds_per_cu: 2, ..gcn(0x73bf, 143, 10_03_00, 16, 118) }
-            }
-            _ => gcn(0x740f, 141, 9_00_10, 8, 78),
-        }
-    }
-}
 
 pub(crate) fn gpu_id(gpu: usize) -> u32 {
     FIRST_GPU_ID + gpu as u32
@@ -127,7 +93,7 @@ impl Node {
         let others = (0..count).filter(|&other| other != cpu);
         let mut links: Vec<_> = others.map(|other| link(LINK_QPI, cpu, other, 32)).collect();
         // This link promises that the CPU can reach the GPU's memory.
-        links.extend(config.large_bar.then(|| link(LINK_PCIE, cpu, count + cpu, 20)));
+        links.extend(config.has_large_bar(cpu).then(|| link(LINK_PCIE, cpu, count + cpu, 20)));
         Self {
             gpu_id: 0,
             properties: vec![
@@ -143,28 +109,32 @@ impl Node {
         }
     }
 
-    fn gpu(config: &Config, gpu: usize, model: Model) -> Self {
+    fn gpu(config: &Config, gpu: usize, model: &Model) -> Self {
         let (count, index) = (config.targets.len(), gpu as u64);
-        let peers = (0..count).filter(|&peer| peer != gpu && !config.no_peers);
+        let is_linked = |gpu: usize| !config.no_peers && !config.model(gpu).integrated;
+        let peers = (0..count).filter(|&peer| peer != gpu && is_linked(gpu) && is_linked(peer));
         let mut links = vec![link(LINK_PCIE, count + gpu, gpu, 20)];
         links.extend(peers.map(|peer| link(LINK_XGMI, count + gpu, count + peer, 15)));
-        // Every MI200 and MI300 has ECC on its SRAM. Boards of the older targets may not.
-        let sramecc = u64::from(matches!(config.targets[gpu], Target::Gfx90a | Target::Gfx942));
+        let (target, dies) = (config.targets[gpu], config.dies_of(gpu));
+        let units = u64::from(Units::all(dies).count());
+        let sram_ecc = if target.has_sram_ecc() { CAPABILITY_SRAM_ECC } else { 0 };
+        let heap_type = if config.has_large_bar(gpu) { 1 } else { 2 };
         let doorbell_type = if config.has_legacy_doorbell(gpu) { 1 } else { 2 };
         Self {
             gpu_id: gpu_id(gpu),
             properties: vec![
                 ("cpu_cores_count", 0),
-                ("simd_count", COMPUTE_UNITS * model.simds_per_cu),
+                ("simd_count", units * model.simds_per_cu),
                 ("simd_id_base", FIRST_SIMD_ID),
                 ("max_waves_per_simd", model.waves_per_simd),
-                ("lds_size_in_kb", u64::from(LDS_BYTES >> 10)),
+                ("lds_size_in_kb", u64::from(target.lds_size() >> 10)),
                 ("gds_size_in_kb", 0),
                 ("num_gws", 0),
                 ("wave_front_size", model.wave_size),
-                ("array_count", 1),
+                // Each die has one shader engine, of one array.
+                ("array_count", dies.into()),
                 ("simd_arrays_per_engine", 1),
-                ("cu_per_simd_array", COMPUTE_UNITS),
+                ("cu_per_simd_array", units / u64::from(dies)),
                 ("simd_per_cu", model.simds_per_cu),
                 ("max_slots_scratch_cu", 32),
                 ("gfx_target_version", model.version),
@@ -179,15 +149,15 @@ impl Node {
                 ("num_sdma_xgmi_engines", 0),
                 ("num_sdma_queues_per_engine", 8),
                 ("num_cp_queues", 24),
-                ("max_engine_clk_fcompute", 1700),
+                ("max_engine_clk_fcompute", clock::SHADER_MHZ),
                 ("local_mem_size", 0),
                 ("fw_version", model.firmware),
-                ("capability", doorbell_type << 12 | sramecc << 26),
+                ("capability", doorbell_type << 12 | sram_ecc | CAPABILITY_EXCEPTIONS),
                 ("sdma_fw_version", 8),
                 ("unique_id", 0x7669_7274_0000_0000 + index),
-                ("num_xcc", 1),
+                ("num_xcc", dies.into()),
             ],
-            memory: bank(if config.large_bar { 1 } else { 2 }, config.vram_bytes(), 4096),
+            memory: bank(heap_type, config.vram_bytes(), if model.integrated { 256 } else { 4096 }),
             caches: vec![cache(FIRST_SIMD_ID, 1, 16, 9), cache(FIRST_SIMD_ID, 2, 8 << 10, 9)],
             links,
         }

@@ -246,8 +246,23 @@ fn a_group_segment_smaller_than_the_kernels() {
     twins("", SegmentTooSmall, |hsa, faulty| {
         let (queue, buffer) = (hsa.queue(), hsa.host(64));
         let packet = hsa.dispatch("reverse_in_lds", 64, buffer, buffer, 0);
-        let done = queue.start(packet.with(|p| p.group_segment_size -= pick(faulty, 128, 0)));
-        if faulty { _ = queue.error() } else { done.wait() }
+        queue.run(packet.with(|p| p.group_segment_size -= pick(faulty, 128, 0)));
+    });
+}
+
+/// Tensile's kernels do this on purpose, to get zeros.
+#[test]
+fn a_load_beyond_the_lds_gives_zero_and_the_kernel_goes_on() {
+    twins("", SegmentTooSmall, |hsa, faulty| {
+        let source = "kernel void test(global uint *to, global uint *from, uint n) {
+            volatile local uint shared[64];
+            shared[1] = 7;
+            to[0] = shared[n] + 1;
+        }";
+        let (result, index) = (hsa.host(1), pick(faulty, 0xf0_0000 / 4, 1));
+        let kernargs = hsa.kernargs(result, NONE, index);
+        hsa.queue().run(Packet::dispatch(hsa.build(source, ""), 1, kernargs));
+        assert_eq!(result.read(), [pick(faulty, 1, 8)]);
     });
 }
 

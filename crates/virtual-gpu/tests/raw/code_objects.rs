@@ -4,7 +4,7 @@ use std::fs;
 
 use test_support::Compile;
 
-use crate::hsa::{Hsa, api, on};
+use crate::hsa::{Hsa, on, rocm};
 use crate::queue::Packet;
 
 /// It needs its arguments, scratch and its packet, so each kind of initial register matters.
@@ -33,8 +33,8 @@ fn versions_2_to_6_run() {
         runs(hsa, "clang-15", &flags(3), "mix.kd");
         runs(hsa, "clang-19", &flags(4), "mix.kd");
         runs(hsa, "clang-19", &flags(5), "mix.kd");
-        // Runtimes before ROCm 6, which lack this function, refuse version 6.
-        if api().hsa_amd_vmem_map.is_some() {
+        // Runtimes before ROCm 6 refuse version 6.
+        if rocm() >= 6 {
             runs(hsa, "clang-19", &flags(6), "mix.kd");
         }
     });

@@ -33,29 +33,32 @@ pub(crate) fn catch_memory_fault() -> impl Fn() -> (u64, u64) {
 
 #[test]
 fn each_bad_packet_stops_only_its_own_queue() {
-    on("", |hsa| {
-        let good = hsa.dispatch("nothing", 64, NONE, NONE, 0);
-        let cases = [
-            (good.with(|p| p.setup = 0), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS),
-            (good.with(|p| p.group_segment_size = 65537), HSA_STATUS_ERROR_INVALID_ALLOCATION),
-            (good.with(|p| p.kernel_object = 0), HSA_STATUS_ERROR_INVALID_CODE_OBJECT),
-            (good.with(|p| p.workgroup_size_x = 1025), HSA_STATUS_ERROR_INVALID_ARGUMENT),
-            (good.with(|p| p.header = 4), HSA_STATUS_ERROR_INVALID_PACKET_FORMAT),
-            (good.with(|p| (p.header, p.setup) = (0, 9)), HSA_STATUS_ERROR_INVALID_PACKET_FORMAT),
-            (hsa.dispatch("trap", 1, NONE, NONE, 0), HSA_STATUS_ERROR_EXCEPTION),
-            (hsa.dispatch("illegal", 1, NONE, NONE, 0), HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION),
-        ];
-        for (packet, status) in cases {
-            let queue = hsa.queue();
-            let signals = [queue.start(packet), queue.start(good)];
-            assert_eq!(queue.error(), status);
-            hsa.queue().run(good);
-            assert_eq!(signals.map(|signal| signal.value()), [1, 1]);
-            queue.destroy();
-        }
-        let log = hsa.device.faults();
-        assert!(log[7].contains("instruction") && log[7].contains("`illegal`"), "{log:?}");
-    });
+    on("", stops_only_its_own_queue);
+}
+
+pub(crate) fn stops_only_its_own_queue(hsa: &Hsa) {
+    let good = hsa.dispatch("nothing", 64, NONE, NONE, 0);
+    let cases = [
+        (good.with(|p| p.setup = 0), HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS),
+        (good.with(|p| p.group_segment_size = 161 << 10), HSA_STATUS_ERROR_INVALID_ALLOCATION),
+        (good.with(|p| p.kernel_object = 0), HSA_STATUS_ERROR_INVALID_CODE_OBJECT),
+        (good.with(|p| p.workgroup_size_x = 1025), HSA_STATUS_ERROR_INVALID_ARGUMENT),
+        (good.with(|p| p.header = 4), HSA_STATUS_ERROR_INVALID_PACKET_FORMAT),
+        (good.with(|p| (p.header, p.setup) = (0, 9)), HSA_STATUS_ERROR_INVALID_PACKET_FORMAT),
+        (hsa.dispatch("trap", 1, NONE, NONE, 0), HSA_STATUS_ERROR_EXCEPTION),
+        (hsa.dispatch("illegal", 1, NONE, NONE, 0), HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION),
+    ];
+    for (packet, status) in cases {
+        let queue = hsa.queue();
+        let signals = [queue.start(packet), queue.start(good)];
+        assert_eq!(queue.error(), status);
+        assert_eq!(virtual_gpu::why_stopped(queue.raw as u64), hsa.device.faults().pop());
+        hsa.queue().run(good);
+        assert_eq!(signals.map(|signal| signal.value()), [1, 1]);
+        queue.destroy();
+    }
+    let log = hsa.device.faults();
+    assert!(log[7].contains("instruction") && log[7].contains("`illegal`"), "{log:?}");
 }
 
 #[test]
@@ -120,7 +123,8 @@ fn the_driver_can_refuse_memory_and_queues() {
     on("", |hsa| {
         hsa.device.inject(Injection::QueueCreationFailures(1));
         let (gpu, null) = (hsa.gpus[0], ptr::null_mut());
-        let status = call!(hsa_queue_create(gpu, 64, 0, None, null, 0, 0, &mut ptr::null_mut()));
+        // ROCr 7 fails an assertion as it cleans up after a queue that asked for no scratch.
+        let status = call!(hsa_queue_create(gpu, 64, 0, None, null, 16, 0, &mut ptr::null_mut()));
         assert_eq!(status, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
         hsa.queue().drain();
 

@@ -1,13 +1,13 @@
 //! Just enough of a client for the HSA runtime: agents, memory, signals and one code object.
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 use std::{env, fs, ptr, thread};
 
 use hsa_sys::*;
 use test_support::{Compile, Finished};
-use virtual_gpu::{Config, Device, FindingKind};
+use virtual_gpu::{Config, Device, FindingKind, Target};
 
 /// Calls a function of the runtime and returns its result.
 macro_rules! call {
@@ -58,6 +58,41 @@ pub(crate) fn on(options: &str, test: impl FnOnce(&Hsa)) -> Option<Finished> {
     test_support::isolated_with(&[], || test(&Hsa::start(options)))
 }
 
+/// Like [`on`], if the runtime knows the GPUs of `options`. If not, it must find none.
+#[track_caller]
+pub(crate) fn where_known(options: &str, test: impl FnOnce(&Hsa)) {
+    test_support::isolated(|| {
+        let config: Config = options.parse().unwrap();
+        let first_to_know = |target: &Target| match target {
+            Target::Gfx950 => 7,
+            Target::Gfx942 | Target::Gfx1100 | Target::Gfx1151 | Target::Gfx1201 => 6,
+            _ => 5,
+        };
+        let is_legacy = options.contains("legacy-doorbell") || options.contains("gfx803");
+        if is_legacy && rocm() >= 7 {
+            // SAFETY: the handle is the runtime's, and this process has one test.
+            unsafe { virtual_gpu::attach(library().handle(), &config) }.unwrap();
+            assert_ne!(call!(hsa_init()), 0, "ROCr 7 has dropped the legacy doorbell");
+        } else if config.targets().iter().all(|target| first_to_know(target) <= rocm()) {
+            test(&Hsa::start(options));
+        } else {
+            assert_eq!(Hsa::start(options).gpus.len(), 0);
+        }
+    });
+}
+
+/// A function of the runtime that the bindings may lack, or null.
+pub(crate) fn function(name: &CStr) -> *mut c_void {
+    // SAFETY: the handle is live, and the name is a C string.
+    unsafe { libc::dlsym(library().handle(), name.as_ptr()) }
+}
+
+/// The runtime's major version of ROCm, as far as the functions that it has can tell.
+pub(crate) fn rocm() -> u32 {
+    let came_with = [c"hsa_amd_vmem_map", c"hsa_amd_portable_export_dmabuf_v2"];
+    5 + came_with.into_iter().filter(|name| !function(name).is_null()).count() as u32
+}
+
 /// Waits for something that the device or the runtime does in its own time.
 #[track_caller]
 pub(crate) fn eventually(mut happened: impl FnMut() -> bool) {
@@ -74,7 +109,13 @@ pub(crate) fn settle() {
 }
 
 pub(crate) fn kernels(target: &str) -> Vec<u8> {
-    let compile = Compile::opencl(include_str!("kernels.cl"), target);
+    compile(include_str!("kernels.cl"), target, "")
+}
+
+pub(crate) fn compile(source: &str, target: &str, flags: &str) -> Vec<u8> {
+    let clang = if target == "gfx950" { "clang-22" } else { "clang-19" };
+    let compile = Compile::new(clang, "cl", source).flags(&format!("-mcpu={target} {flags}"));
+    let compile = compile.flags("-cl-std=CL2.0 --target=amdgcn-amd-amdhsa -nogpulib -O2");
     fs::read(compile.flags("-mcode-object-version=4").build()).unwrap()
 }
 
@@ -110,6 +151,12 @@ impl Hsa {
 
     pub(crate) fn load(&self, gpu: usize) -> hsa_executable_t {
         self.load_code(gpu, kernels(self.device.config().targets()[gpu].name()).leak())
+    }
+
+    /// The kernel `test` of an OpenCL `source`, on the first GPU.
+    pub(crate) fn build(&self, source: &str, flags: &str) -> Kernel {
+        let code = compile(source, self.device.config().targets()[0].name(), flags);
+        self.kernel_in(self.load_code(0, code.leak()), 0, "test")
     }
 
     pub(crate) fn load_code(&self, gpu: usize, code: &'static [u8]) -> hsa_executable_t {

@@ -10,4 +10,6 @@ mod late_handler;
 mod memory;
 mod packets;
 mod queue;
+mod sharing;
+mod targets;
 mod torn_slots;

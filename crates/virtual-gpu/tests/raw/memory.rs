@@ -6,10 +6,10 @@ use std::ptr;
 
 use hsa_sys::*;
 
-use crate::hsa::{Buffer, Hsa, Signal, call, get, ok, on, settle};
+use crate::hsa::{Buffer, Hsa, Signal, call, get, ok, on, rocm, settle};
 use crate::queue::Packet;
 
-fn access(hsa: &Hsa, agent: hsa_agent_t, gpu: usize) -> u32 {
+pub(crate) fn access(hsa: &Hsa, agent: hsa_agent_t, gpu: usize) -> u32 {
     let pool = hsa.pool(hsa.gpus[gpu], HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED);
     get!(hsa_amd_agent_memory_pool_get_info(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS) -> u32)
 }
@@ -75,29 +75,31 @@ fn an_asynchronous_copy_waits_for_its_dependency() {
 
 #[test]
 fn a_rectangle_is_copied_row_by_row() {
-    on("check", |hsa| {
-        let (source, target, done) = (hsa.host(8 * 4 * 3).write(0..), hsa.host(12), Signal::new(1));
-        let pitched = |buffer: Buffer, pitch, rows| hsa_pitched_ptr_t {
-            base: buffer.pointer(),
-            pitch,
-            slice: pitch * rows,
-        };
-        let dim = |x, y, z| hsa_dim3_t { x, y, z };
-        ok!(hsa_amd_memory_async_copy_rect(
-            &pitched(target, 12, 2),
-            &dim(0, 0, 0),
-            &pitched(source, 32, 4),
-            &dim(4, 2, 1),
-            &dim(12, 2, 2),
-            hsa.gpus[0],
-            hsaHostToDevice,
-            0,
-            ptr::null(),
-            done.0,
-        ));
-        done.wait();
-        assert_eq!(target.read(), [49, 50, 51, 57, 58, 59, 81, 82, 83, 89, 90, 91]);
-    });
+    on("check", copies_a_rectangle);
+}
+
+pub(crate) fn copies_a_rectangle(hsa: &Hsa) {
+    let (source, target, done) = (hsa.host(8 * 4 * 3).write(0..), hsa.host(12), Signal::new(1));
+    let pitched = |buffer: Buffer, pitch, rows| hsa_pitched_ptr_t {
+        base: buffer.pointer(),
+        pitch,
+        slice: pitch * rows,
+    };
+    let dim = |x, y, z| hsa_dim3_t { x, y, z };
+    ok!(hsa_amd_memory_async_copy_rect(
+        &pitched(target, 12, 2),
+        &dim(0, 0, 0),
+        &pitched(source, 32, 4),
+        &dim(4, 2, 1),
+        &dim(12, 2, 2),
+        hsa.gpus[0],
+        hsaHostToDevice,
+        0,
+        ptr::null(),
+        done.0,
+    ));
+    done.wait();
+    assert_eq!(target.read(), [49, 50, 51, 57, 58, 59, 81, 82, 83, 89, 90, 91]);
 }
 
 #[test]
@@ -146,4 +148,44 @@ fn gpus_without_a_link_are_no_peers() {
     on("gpus=2,no-peers,large-bar", |hsa| {
         assert_eq!(access(hsa, hsa.gpus[1], 0), HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED);
     });
+}
+
+#[test]
+fn contiguous_memory_can_be_had() {
+    on("", |hsa| {
+        // ROCr 5.2 takes no flags.
+        let flags = if rocm() >= 6 { HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG } else { 0 };
+        let pool = hsa.pool(hsa.gpus[0], HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED);
+        let start = get!(hsa_amd_memory_pool_allocate(pool, 256, flags) -> *mut u32);
+        let buffer = Buffer { start, length: 64 };
+        hsa.queue().run(hsa.dispatch("fill", 64, buffer, Buffer::NONE, 3));
+        assert_eq!(buffer.read(), [3; 64]);
+    });
+}
+
+fn flush_register(hsa: &Hsa) -> *mut u32 {
+    get!(hsa_agent_get_info(hsa.gpus[0], HSA_AMD_AGENT_INFO_HDP_FLUSH) -> [*mut u32; 2])[0]
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_watched_flush_register_counts_reads_and_writes() {
+    on("large-bar,watch-flushes", |hsa| {
+        let register = flush_register(hsa);
+        let counts = || (hsa.device.counters().flush_reads, hsa.device.counters().flush_writes);
+        assert_eq!(counts(), (0, 0));
+        // SAFETY: the runtime has mapped the register for us.
+        unsafe {
+            (1..=3).for_each(|value| register.write_volatile(value));
+            assert_eq!(counts(), (0, 3));
+            assert_eq!(register.read_volatile(), 3);
+        }
+        assert_eq!(counts(), (1, 3));
+        hsa.queue().drain();
+    });
+}
+
+#[test]
+fn a_gpu_may_have_no_flush_register() {
+    on("no-flush-register", |hsa| assert!(flush_register(hsa).is_null()));
 }

@@ -6,13 +6,13 @@ use std::{fs, thread};
 use hsa_sys::*;
 use virtual_gpu::{PacketKind, Scope};
 
-use crate::hsa::{Buffer, Hsa, Signal, call, eventually, get, ok, on, settle};
+use crate::hsa::{Buffer, Hsa, Signal, call, eventually, get, ok, on, settle, where_known};
 use crate::queue::{Packet, Queue};
 
 const NONE: Buffer = Buffer::NONE;
 
 /// Copies, LDS, scratch, and enough packets to lap the ring.
-fn exercise(hsa: &Hsa) {
+pub(crate) fn exercise(hsa: &Hsa) {
     let queue = hsa.queue();
     let (input, vram, output) = (hsa.host(256).write(0..), hsa.vram(0, 256), hsa.host(256));
     hsa.copy(vram, input, &[]).wait();
@@ -30,7 +30,7 @@ macro_rules! runs_kernels {
     ($($name:ident: $options:literal,)*) => {$(
         #[test]
         fn $name() {
-            on($options, exercise);
+            where_known($options, exercise);
         }
     )*};
 }
@@ -39,23 +39,12 @@ runs_kernels! {
     the_default_device_runs_kernels: "",
     gfx803_runs_kernels: "target=gfx803,check",
     gfx906_runs_kernels: "target=gfx906,check",
+    gfx942_runs_kernels: "target=gfx942,check",
     gfx1030_runs_kernels: "target=gfx1030,check",
     a_legacy_doorbell_runs_kernels: "legacy-doorbell,check",
     a_large_bar_runs_kernels: "large-bar,check",
     a_device_without_a_copy_engine_runs_kernels: "no-sdma,check",
     the_harsh_device_runs_kernels: "harsh=1,check,strict-fences",
-}
-
-#[test]
-fn gfx942_runs_kernels_on_a_runtime_that_knows_it() {
-    on("target=gfx942,check", |hsa| {
-        // This function came with ROCm 6.0, as gfx942 did.
-        if crate::hsa::api().hsa_amd_vmem_map.is_some() {
-            exercise(hsa);
-        } else {
-            assert_eq!(hsa.gpus.len(), 0);
-        }
-    });
 }
 
 #[test]

@@ -2,10 +2,11 @@
 
 mod generators;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use test_support::{Compile, run, runtime_library};
+use test_support::{Compile, Finished, run, runtime_library};
 
 use crate::program;
 
@@ -67,21 +68,64 @@ fn a_hipcc_program_with_a_mistake_fails_only_under_the_checker() {
     }
 }
 
-#[test]
-fn a_module_launch_runs_on_the_hip_that_goes_with_the_runtime() {
-    let beside_runtime = |name| runtime_library().with_file_name(name);
-    let hip = Some(beside_runtime("libamdhip64.so.6")).filter(|path| path.exists());
+/// Launches a kernel with this `body` through the HIP that goes with the runtime.
+fn launch_module(options: &str, body: &str) -> Finished {
+    let beside_runtime =
+        |version| runtime_library().with_file_name(format!("libamdhip64.so.{version}"));
+    let hip = [7, 6].map(beside_runtime).into_iter().find(|path| path.exists());
     let hip = hip.unwrap_or_else(|| Path::new("libamdhip64.so").into());
     let host = Compile::new("cc", "c", include_str!("module.c")).flags("-O1 -ldl").build();
-    let kernel = "extern \"C\" __attribute__((global)) void add(int *to, const int *from, int n) {
-        int item = __builtin_amdgcn_workgroup_id_x() * 64 + __builtin_amdgcn_workitem_id_x();
-        to[item] = from[item] + n;
-    }";
-    let module = Compile::bare_hip(kernel, "gfx90a").flags("-mcode-object-version=4").build();
+    let kernel = format!(
+        "extern \"C\" __attribute__((global)) void add(int *to, const int *from, int n) {{ {body} }}"
+    );
+    let module = Compile::bare_hip(&kernel, "gfx90a").flags("-mcode-object-version=4").build();
+    run(virtual_gpu(options).args([&host, &hip, &module]))
+}
+
+#[test]
+fn a_module_launch_runs_on_the_hip_that_goes_with_the_runtime() {
+    let body =
+        "int item = __builtin_amdgcn_workgroup_id_x() * 64 + __builtin_amdgcn_workitem_id_x();
+        to[item] = from[item] + n;";
     for options in ["--check", "--check --harsh 1 --options large-bar"] {
-        let finished = run(virtual_gpu(options).args([&host, &hip, &module])).expect_code(0);
-        assert_eq!(finished.stdout, "all results are right\n");
+        assert_eq!(launch_module(options, body).expect_code(0).stdout, "all results are right\n");
     }
+}
+
+#[test]
+fn an_instruction_that_the_interpreter_lacks_is_named_under_hip() {
+    let Finished { status, stderr, .. } =
+        launch_module("", "asm volatile(\"ds_gws_barrier v0 gds\");");
+    let names_both = |line: &str| line.contains("ds_gws_barrier") && line.contains("`add`");
+    assert!(!status.success() && stderr.lines().any(names_both), "{status}\n{stderr}");
+}
+
+#[test]
+fn the_named_runtime_answers_to_every_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let runtime = hsa_sys::Library::open(Some(&runtime_library())).unwrap().path().to_owned();
+    let empty = Compile::new("cc", "c", "").flags("-shared").build();
+    let decoys = ["libhsa-runtime64.so", "libhsa-runtime64-1a2b3c4d.so.1"].map(|name| {
+        fs::copy(&empty, folder.path().join(name)).unwrap();
+        folder.path().join(name)
+    });
+    let host = Compile::new("cc", "c", include_str!("open.c")).flags("-ldl").build();
+    let mut command = virtual_gpu(&format!("--runtime {}", runtime.display()));
+    command.arg(host).args(["libhsa-runtime64.so", "libhsa-runtime64.so.1"]).args(decoys);
+    assert_eq!(
+        run(&mut command).expect_code(0).stdout,
+        format!("{}\n", runtime.display()).repeat(4)
+    );
+}
+
+/// rocminfo 7 gives up unless it can open both.
+#[test]
+fn the_kernel_module_and_its_node_seem_to_exist() {
+    let source = "#include <fcntl.h>
+        int main(void) {
+            return open(\"/sys/module/amdgpu\", O_DIRECTORY) < 0 || open(\"/dev/kfd\", O_RDWR) < 0;
+        }";
+    run(virtual_gpu("").arg(Compile::new("cc", "c", source).build())).expect_code(0);
 }
 
 #[test]

@@ -19,11 +19,16 @@ int main(int argc, char **argv) {
   HIP(hipModuleLoad, &module, argv[2]);
   HIP(hipModuleGetFunction, &add, module, "add");
   HIP(hipMalloc, &a, bytes);
-  HIP(hipMalloc, &b, bytes);
   HIP(hipHostMalloc, &pinned, bytes, 0);
   HIP(hipStreamCreate, &first);
   HIP(hipStreamCreate, &second);
   HIP(hipEventCreate, &event);
+  // HIP 7 builds its pools on the virtual-memory API. HIP 5.2 loops for ever if it destroys a
+  // stream while a pool holds memory.
+  int version, pooled;
+  HIP(hipRuntimeGetVersion, &version);
+  pooled = version >= 60000000;
+  if (pooled) { HIP(hipMallocAsync, &b, bytes, first); } else { HIP(hipMalloc, &b, bytes); }
 
   for (int round = 0; round < 6; round++) {
     int *host = round % 2 ? pinned : plain;
@@ -41,11 +46,12 @@ int main(int argc, char **argv) {
     CHECK(host[0] == round);
     for (int i = 1; i < ITEMS; i++) CHECK(host[i] == (i + 2) * round);
   }
+  if (pooled) { HIP(hipFreeAsync, b, second); } else { HIP(hipFree, b); }
+  HIP(hipStreamSynchronize, second);
   HIP(hipEventDestroy, event);
   HIP(hipStreamDestroy, first);
   HIP(hipStreamDestroy, second);
   HIP(hipFree, a);
-  HIP(hipFree, b);
   HIP(hipHostFree, pinned);
   HIP(hipModuleUnload, module);
   puts("all results are right");
