@@ -15,7 +15,7 @@ const ATTEMPTS: usize = 20;
 
 /// Keeps the runtime's handler thread busy for a while, as a program's callback would. Only then
 /// does a thread that destroys a queue go to sleep.
-fn occupy_handler_thread(gpu: Gpu) {
+pub(crate) fn occupy_handler_thread(gpu: Gpu) {
     extern "C" fn occupy(started: *mut c_void) {
         // SAFETY: this is the box below, and the runtime calls once.
         drop(unsafe { Box::from_raw(started.cast::<mpsc::Sender<()>>()) });

@@ -13,7 +13,7 @@ use crate::support::*;
 
 const FAILED: ErrorKind = ErrorKind::QueueFailed;
 
-fn assert_a_new_stream_works(gpu: Gpu) {
+pub(crate) fn assert_a_new_stream_works(gpu: Gpu) {
     let ([set], mut stream, mut out) =
         (kernels(gpu, ["set"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(2).unwrap());
     stream.fill(&mut out, 8).and(launch(&mut stream, &set, lanes(1), (&mut out, 9u32))).unwrap();
@@ -237,8 +237,10 @@ fn a_kernel_that_never_ends_times_out_and_is_stopped_by_drop_or_abort() {
 fn a_refused_queue_or_allocation_is_an_error_that_passes() {
     on_virtual("", |gpu, device| {
         assert_a_new_stream_works(gpu);
-        for injection in [Injection::QueueCreationFailures(100), Injection::AllocationFailures(100)]
-        {
+        let injections =
+            [Injection::AllocationFailures(100), Injection::QueueCreationFailures(100)];
+        // ROCr 7 fails an assertion of its own when the driver refuses a queue.
+        for injection in injections.into_iter().take(if is_rocr_7() { 1 } else { 2 }) {
             device.inject(injection);
             refused(gpu.stream(), ErrorKind::OutOfResources, &[]);
             device.clear_injections();

@@ -33,3 +33,6 @@ KERNEL fold_block(unsigned *state, Block block) { *state = *state * 31 + block.w
 KERNEL await(unsigned *flag) {
   while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE)) __builtin_amdgcn_s_sleep(8);
 }
+
+struct Large { unsigned words[768]; };
+KERNEL set_from_large(unsigned *out, Large large) { out[LANE] = large.words[0]; }

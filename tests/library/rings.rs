@@ -127,7 +127,7 @@ fn a_doorbell_that_is_an_ordinary_signal_is_rung_through_the_runtime() {
     }
 }
 
-fn fold_through(mut stream: hsa_dispatch::Stream) {
+pub(crate) fn fold_through(mut stream: hsa_dispatch::Stream) {
     let ([fold], mut state) =
         (kernels(stream.gpu(), ["fold"]), stream.gpu().zeroed::<u32>(1).unwrap());
     (0..300u32)
@@ -142,7 +142,14 @@ fn an_aql_doorbell_is_written_inline() {
 
 #[test]
 fn a_legacy_doorbell_is_left_to_the_runtime() {
-    on_virtual("legacy-doorbell", |gpu, _| {
+    with_virtual_options("target=gfx90a,legacy-doorbell", &[], || {
+        if is_rocr_7() {
+            // It leaves such a GPU out.
+            return assert!(
+                hsa_dispatch::Runtime::open().and_then(|runtime| runtime.gpu(0)).is_err()
+            );
+        }
+        let gpu = gpu();
         let stream = small_stream(gpu, PATIENTLY);
         assert!(!stream.queue().is_inline());
         fold_through(stream);

@@ -26,6 +26,14 @@ pub(crate) fn runtime() -> Runtime {
     .unwrap()
 }
 
+/// Whether the runtime under test is ROCr 7 or later, the first to know gfx950.
+pub(crate) fn is_rocr_7() -> bool {
+    let library = hsa_dispatch::raw::sys::Library::open(
+        env::var_os("HSA_DISPATCH_RUNTIME").as_deref().map(AsRef::as_ref),
+    );
+    test_support::runtime_knows(library.unwrap().path(), "gfx950")
+}
+
 pub(crate) fn gpu() -> Gpu {
     runtime().gpu(0).unwrap()
 }
@@ -101,6 +109,22 @@ pub(crate) fn refused<T: fmt::Debug>(
     error
 }
 
+/// Waits until `condition` holds.
+#[track_caller]
+pub(crate) fn eventually(mut condition: impl FnMut() -> bool) {
+    let start = std::time::Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < PATIENCE, "it never came to hold");
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
+
+/// Ends the kernel `await`.
+pub(crate) fn raise(flag: &Buffer<u32>) {
+    // SAFETY: the flag is host memory that is only used with atomics.
+    unsafe { AtomicU32::from_ptr(flag.host_pointer().unwrap()) }.store(1, Ordering::Release);
+}
+
 /// A kernel that blocks a stream until this is opened or dropped.
 pub(crate) struct Blocker {
     kernel: Kernel,
@@ -119,9 +143,7 @@ impl Blocker {
     }
 
     pub(crate) fn open(&self) {
-        // SAFETY: the flag is host memory that is only used with atomics.
-        unsafe { AtomicU32::from_ptr(self.flag.host_pointer().unwrap()) }
-            .store(1, Ordering::Release);
+        raise(&self.flag);
     }
 
     /// Opens a while after `body` has started, which must not return before that.

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-const COMPILERS: [&str; 3] = ["clang-19", "/opt/rocm/llvm/bin/clang", "clang"];
+const COMPILERS: [&str; 4] = ["clang-22", "clang-19", "/opt/rocm/llvm/bin/clang", "clang"];
 
 /// Turns OpenCL C (`cl`) or HIP without headers (`hip`) into a bare code object.
 pub(crate) fn compile(

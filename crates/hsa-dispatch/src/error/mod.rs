@@ -3,7 +3,9 @@
 mod status;
 
 use std::fmt::{self, Display};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use status::Status;
 
@@ -60,6 +62,9 @@ struct Detail {
     status: Option<Status>,
     address: Option<u64>,
     kernels: Vec<String>,
+    /// For each queue failure that led to this one, and last for this one: whether the program knows.
+    // ORDERING: Relaxed throughout. A program that acts on an error is ordered after getting it.
+    known: Vec<Arc<AtomicBool>>,
 }
 
 impl Error {
@@ -74,6 +79,7 @@ impl Error {
             status: None,
             address: None,
             kernels: vec![],
+            known: vec![],
         }))
     }
 
@@ -139,6 +145,23 @@ impl Error {
         self.edit(|detail| detail.kernels = kernels)
     }
 
+    /// Makes it the failure of a queue, of which the program does not know yet.
+    pub(crate) fn unannounced(self) -> Self {
+        self.edit(|detail| detail.known.push(Arc::default()))
+    }
+
+    /// Notes that the program is being given this error, and with it those that led to it.
+    #[cold]
+    pub(crate) fn announce(self) -> Self {
+        self.0.known.iter().for_each(|known| known.store(true, Ordering::Relaxed));
+        self
+    }
+
+    /// Whether the program has been given this failure of a queue, in any wording.
+    pub(crate) fn is_announced(&self) -> bool {
+        self.0.known.last().is_some_and(|known| known.load(Ordering::Relaxed))
+    }
+
     fn edit(mut self, change: impl FnOnce(&mut Detail)) -> Self {
         change(Arc::make_mut(&mut self.0));
         self
@@ -173,6 +196,14 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Runs the program's `callback` on a thread of the library, which has others to serve after it.
+pub(crate) fn outlast_panic(callback: impl FnOnce()) {
+    if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(callback)) {
+        // Dropping the payload is the program's code too.
+        std::mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(payload))));
+    }
+}
 
 /// An [`Error`] of the named kind with a formatted cause.
 macro_rules! error {

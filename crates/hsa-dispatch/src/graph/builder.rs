@@ -69,7 +69,7 @@ impl GraphBuilder {
         grid: Grid,
         args: &dyn crate::launch::Pack,
     ) -> Result<NodeId> {
-        self.recording.push(kernel, grid, args)?;
+        self.recording.push(level, kernel, grid, args)?;
         self.levels.push(level);
         self.depth = self.depth.max(level + 1);
         Ok(NodeId { graph: self.id, index: self.levels.len() - 1 })

@@ -108,8 +108,13 @@ impl Graph {
     ///
     /// Without an acquire, a kernel may read the arguments that it had before a patch.
     pub fn set_ordering(&mut self, node: NodeId, ordering: Option<LaunchOrdering>) -> Result<()> {
-        self.steps[node.index_in(self.id)?].ordering = ordering;
-        self.packets = schedule::packets(&self.recording, &self.order, &self.steps);
+        let step = &mut self.steps[node.index_in(self.id)?];
+        step.ordering = ordering;
+        let position = step.position;
+        self.packets[position].header =
+            schedule::header(&self.recording, &self.order, &self.steps, position);
+        self.packets.truncate(self.order.len());
+        schedule::join(&mut self.packets);
         Ok(())
     }
 

@@ -12,6 +12,8 @@ use crate::{Grid, Kernel, Result};
 
 #[derive(Debug)]
 pub(super) struct Node {
+    /// The length of its longest chain of dependencies.
+    pub(super) level: usize,
     pub(super) kernel: Kernel,
     pub(super) grid: Grid,
     pub(super) args: OwnedArgs,

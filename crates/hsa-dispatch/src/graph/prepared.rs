@@ -26,7 +26,7 @@ impl Stream {
         args: impl Args,
     ) -> Result<Prepared> {
         let mut recording = Recording::new(self);
-        recording.push(kernel, *grid.borrow(), &args)?;
+        recording.push(0, kernel, *grid.borrow(), &args)?;
         Ok(Prepared { packet: recording.packet(0), is_opaque: recording.is_opaque(0), recording })
     }
 }

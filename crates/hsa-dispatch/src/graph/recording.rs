@@ -14,9 +14,10 @@ use super::node::{Image, Node, OwnedArgs, OwnedValue};
 use super::use_set::UseSet;
 use crate::error::{Result, error};
 use crate::launch::{Checked, Pack, Segment, Value, write_value};
-use crate::lifetime::{Access, Epoch, Resource, Stamps, Use, Uses};
+use crate::lifetime::{Access, Epoch, Resource, Stamp, Stamps, Use, Uses};
 use crate::raw::{Packet, QueueHandle};
 use crate::runtime::health;
+use crate::stream::FastUses;
 use crate::{Gpu, Grid, KernargPlace, Kernel, Launch, Stream};
 
 /// In `stamped`: nothing was submitted since the last patch. Alone, it is no stamp at all.
@@ -68,27 +69,10 @@ impl Recording {
         }
     }
 
-    /// Stamps every use, or returns false if one needs ordering first.
-    #[inline(always)]
-    pub(crate) fn claim(&self, epoch: &Epoch) -> bool {
-        self.stamped.load(Ordering::Relaxed) == epoch.now.0 || self.claim_each(epoch)
-    }
-
-    #[inline(never)]
-    fn claim_each(&self, epoch: &Epoch) -> bool {
-        if self.stamped.load(Ordering::Relaxed) == epoch.now.0 | PATCHED {
-            self.stamped.store(epoch.now.0, Ordering::Relaxed);
-            return true;
-        }
-        let claimed = self.uses.iter().all(|used| used.claim(epoch));
-        if claimed {
-            self.note_stamped(epoch);
-        }
-        claimed
-    }
-
-    pub(crate) fn note_stamped(&self, epoch: &Epoch) {
-        self.stamped.store(epoch.now.0, Ordering::Relaxed);
+    /// Notes a submission. Unless `is_repeatable`, the next one looks at each use again.
+    pub(crate) fn note_stamped(&self, epoch: &Epoch, is_repeatable: bool) {
+        self.stamped
+            .store(if is_repeatable { epoch.now } else { Stamp::NONE }.0, Ordering::Relaxed);
         self.has_new_readers.store(true, Ordering::Relaxed);
     }
 
@@ -106,7 +90,13 @@ impl Recording {
         self.nodes[node].image.is_opaque || self.place == KernargPlace::Device
     }
 
-    pub(super) fn push(&mut self, kernel: &Kernel, grid: Grid, args: &dyn Pack) -> Result<()> {
+    pub(super) fn push(
+        &mut self,
+        level: usize,
+        kernel: &Kernel,
+        grid: Grid,
+        args: &dyn Pack,
+    ) -> Result<()> {
         health::check()?;
         let plan = kernel.plan();
         if kernel.gpu() != self.gpu {
@@ -131,7 +121,7 @@ impl Recording {
         buffers.chain([kernel.code(), block.used()]).for_each(|used| self.uses.add(used));
         let (kernel, generation, retired) =
             (kernel.clone(), self.generation, RetiredBlocks::default());
-        let mut node = Node { kernel, grid, args, image, block, generation, retired };
+        let mut node = Node { level, kernel, grid, args, image, block, generation, retired };
         // SAFETY: the block is new.
         unsafe { node.publish() };
         self.nodes.push(node);
@@ -258,7 +248,39 @@ impl Recording {
 }
 
 impl Uses for Recording {
-    fn all(&self, visit: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
-        self.uses.iter().all(visit)
+    fn each(&self, visit: &mut dyn FnMut(Use<'_>)) {
+        self.uses.iter().for_each(visit);
+    }
+
+    fn each_by_level(&self, visit: &mut dyn FnMut(usize, Use<'_>)) {
+        for node in &self.nodes {
+            node.args
+                .0
+                .iter()
+                .filter_map(|arg| arg.value().used())
+                .for_each(|used| visit(node.level, used));
+        }
+    }
+}
+
+impl FastUses for &Recording {
+    #[inline(always)]
+    fn are_current(&self, epoch: &Epoch) -> bool {
+        self.stamped.load(Ordering::Relaxed) == epoch.now.0
+    }
+
+    #[inline(never)]
+    fn are_renewable(&self, epoch: &Epoch) -> bool {
+        self.stamped.load(Ordering::Relaxed) == epoch.now.0 | PATCHED
+            || self.uses.iter().all(|used| used.is_renewable(epoch))
+    }
+
+    #[inline(never)]
+    fn renew(&self, epoch: &Epoch) {
+        if self.stamped.load(Ordering::Relaxed) == epoch.now.0 | PATCHED {
+            return self.stamped.store(epoch.now.0, Ordering::Relaxed);
+        }
+        self.uses.iter().for_each(|used| used.renew(epoch));
+        self.note_stamped(epoch, true);
     }
 }

@@ -31,19 +31,31 @@ pub(super) fn arrange(levels: &[usize]) -> (Vec<usize>, Vec<Step>) {
 
 pub(super) fn packets(recording: &Recording, order: &[usize], steps: &[Step]) -> Vec<Packet> {
     let mut packets = Vec::with_capacity(order.len() + 1);
-    let (mut previous_level, narrowest) = (None, recording.gpu.family().narrowest_acquire());
-    for (position, &node) in order.iter().enumerate() {
-        let Step { level, ordering, .. } = steps[node];
-        let barrier = previous_level.replace(level) != Some(level);
-        let acquire = if position == 0 { Scope::System } else { narrowest };
-        let release =
-            if barrier && position + 1 == order.len() { Scope::System } else { Scope::Agent };
-        let ordering = ordering.unwrap_or(LaunchOrdering { barrier, acquire, release });
-        packets.push(Packet {
-            header: ordering.apply(Header::new(PacketKind::DISPATCH)),
-            ..recording.packet(node)
-        });
-    }
+    packets.extend(order.iter().enumerate().map(|(position, &node)| Packet {
+        header: header(recording, order, steps, position),
+        ..recording.packet(node)
+    }));
+    join(&mut packets);
+    packets
+}
+
+/// The header of the packet at `position`.
+pub(super) fn header(
+    recording: &Recording,
+    order: &[usize],
+    steps: &[Step],
+    position: usize,
+) -> Header {
+    let Step { level, ordering, .. } = steps[order[position]];
+    let barrier = position == 0 || steps[order[position - 1]].level != level;
+    let acquire =
+        if position == 0 { Scope::System } else { recording.gpu.family().narrowest_acquire() };
+    let release = if barrier && position + 1 == order.len() { Scope::System } else { Scope::Agent };
+    let ordering = ordering.unwrap_or(LaunchOrdering { barrier, acquire, release });
+    ordering.apply(Header::new(PacketKind::DISPATCH))
+}
+
+pub(super) fn join(packets: &mut Vec<Packet>) {
     // A release covers only what has completed, so launches that overlap at the end need a join.
     if packets.last().is_some_and(|last| !last.header.barrier()) {
         packets.push(Packet {
@@ -51,5 +63,4 @@ pub(super) fn packets(recording: &Recording, order: &[usize], steps: &[Step]) ->
             ..Packet::NOTHING
         });
     }
-    packets
 }

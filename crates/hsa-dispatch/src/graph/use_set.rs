@@ -27,7 +27,7 @@ impl UseSet {
             self.entries.len() - 1
         });
         self.entries[position].uses += 1;
-        self.entries[position].writes += u32::from(access == Access::Write);
+        self.entries[position].writes += u32::from(access != Access::Read);
     }
 
     /// Undoes one `add`.
@@ -35,7 +35,7 @@ impl UseSet {
         let Some(&position) = self.positions.get(&key(resource)) else { return };
         let entry = &mut self.entries[position];
         entry.uses -= 1;
-        entry.writes -= u32::from(access == Access::Write);
+        entry.writes -= u32::from(access != Access::Read);
         if entry.uses == 0 {
             self.positions.remove(&key(resource));
             self.entries.swap_remove(position);

@@ -8,7 +8,7 @@ use code_object::ArgKind;
 use super::arg::{Arg, Argument, Class, Value};
 use super::plan::{Plan, signature};
 use crate::error::{Result, error};
-use crate::lifetime::Epoch;
+use crate::lifetime::Use;
 
 /// The explicit arguments of a launch. Hidden ones are filled in for you.
 ///
@@ -28,9 +28,12 @@ pub(crate) trait Pack {
         false
     }
 
-    /// Stamps their buffers, or returns false if one needs ordering first.
+    /// Whether the use of each of their buffers passes `test`.
     #[inline(always)]
-    fn claim(&self, _epoch: &Epoch) -> bool {
+    fn all_uses(&self, _test: &impl Fn(Use<'_>) -> bool) -> bool
+    where
+        Self: Sized,
+    {
         true
     }
 
@@ -82,8 +85,8 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            fn claim(&self, epoch: &Epoch) -> bool {
-                true $(&& self.$index.value().used().is_none_or(|used| used.claim(epoch)))*
+            fn all_uses(&self, test: &impl Fn(Use<'_>) -> bool) -> bool {
+                true $(&& self.$index.value().used().is_none_or(test))*
             }
 
             #[inline(always)]
@@ -138,8 +141,8 @@ macro_rules! lists {
             }
 
             #[inline]
-            fn claim(&self, epoch: &Epoch) -> bool {
-                self.iter().filter_map(|arg| arg.0.used()).all(|used| used.claim(epoch))
+            fn all_uses(&self, test: &impl Fn(Use<'_>) -> bool) -> bool {
+                self.iter().filter_map(|arg| arg.0.used()).all(test)
             }
 
             #[inline]

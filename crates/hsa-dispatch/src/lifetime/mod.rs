@@ -6,6 +6,7 @@
 //! is retired until all its stamps have completed.
 
 mod retired;
+mod spoiled;
 mod stamp;
 mod usage;
 
@@ -14,9 +15,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub(crate) use retired::{release_all_finished, release_some_finished, stamps_of_retired};
+pub(crate) use retired::{
+    follow_up_with, release_finished, release_finished_with_others, stamps_of_retired,
+};
+pub(crate) use spoiled::Spoiled;
 pub(crate) use stamp::{Epoch, Stamp, Stamps};
-pub(crate) use usage::{Access, Origin, Usage};
+pub(crate) use usage::{Access, Origin, Usage, note};
 
 use crate::Gpu;
 use crate::runtime::health;
@@ -37,7 +41,7 @@ impl Resource {
 
     /// The same memory, with no uses so far.
     pub(crate) fn alias(self: &Arc<Self>) -> Arc<Self> {
-        let (usage, reach) = (Usage::default(), Arc::clone(&self.reach));
+        let (usage, reach) = (Usage::spoiled_by(self.usage.failure()), Arc::clone(&self.reach));
         usage.expect_unseen_writers();
         self.usage.expect_unseen_writers();
         Arc::new(Self { usage, reach, payload: Some(Box::new(Arc::clone(self))) })
@@ -87,21 +91,44 @@ pub(crate) struct Use<'a> {
 }
 
 impl Use<'_> {
-    /// See [`Usage::claim`].
+    /// See [`Usage::is_current`].
     #[inline(always)]
-    pub(crate) fn claim(self, epoch: &Epoch) -> bool {
-        self.resource.usage.claim(self.access, epoch)
+    pub(crate) fn is_current(self, epoch: &Epoch) -> bool {
+        self.resource.usage.is_current(self.access, epoch)
+    }
+
+    /// See [`Usage::is_renewable`].
+    #[inline(always)]
+    pub(crate) fn is_renewable(self, epoch: &Epoch) -> bool {
+        self.resource.usage.is_renewable(self.access, epoch)
+    }
+
+    /// See [`Usage::renew`].
+    #[inline(always)]
+    pub(crate) fn renew(self, epoch: &Epoch) {
+        self.resource.usage.renew(self.access, epoch)
     }
 }
 
 /// Everything that one submission uses.
 pub(crate) trait Uses {
-    /// Calls `visit` for each use, until it returns false. Returns whether it never did.
-    fn all(&self, visit: &mut dyn FnMut(Use<'_>) -> bool) -> bool;
+    /// Calls `visit` with each use. Several uses of one resource may come as one.
+    fn each(&self, visit: &mut dyn FnMut(Use<'_>));
+
+    /// Calls `visit` with each single use and its level. A level runs after all lower ones.
+    fn each_by_level(&self, visit: &mut dyn FnMut(usize, Use<'_>)) {
+        self.each(&mut |used| visit(0, used));
+    }
+
+    fn are_renewable(&self, epoch: &Epoch) -> bool {
+        let mut all = true;
+        self.each(&mut |used| all &= used.is_renewable(epoch));
+        all
+    }
 }
 
 impl<const N: usize> Uses for [Use<'_>; N] {
-    fn all(&self, visit: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
-        self.iter().all(|&used| visit(used))
+    fn each(&self, visit: &mut dyn FnMut(Use<'_>)) {
+        self.iter().copied().for_each(visit);
     }
 }

@@ -1,70 +1,127 @@
 //! Resources that were dropped while the GPU may still use them.
+//!
+//! A `synchronize` or an allocation releases those whose work has completed. So does a thread that
+//! lives for as long as there are any, as the program may do neither.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Once, OnceLock};
+use std::time::Duration;
+use std::{mem, thread};
 
 use parking_lot::Mutex;
 
-use super::{Stamp, Stamps};
+use super::{Stamp, Stamps, note};
+use crate::runtime::health;
+
+/// How often the thread looks. A tick that stays open for this long is ended for it.
+const PERIOD: Duration = Duration::from_millis(100);
 
 struct Retired {
-    _payload: Box<dyn Send + Sync>,
-    stamps: Stamps,
+    payload: Box<dyn Send + Sync>,
+    /// What it waits for beside the stamp that it is listed under.
+    other_stamps: Stamps,
 }
 
-static RETIRED: Mutex<VecDeque<Retired>> = Mutex::new(VecDeque::new());
+struct List {
+    /// Those of one stream are adjacent and in order, so a look stops at the first that is busy.
+    by_stamp: BTreeMap<Stamp, Vec<Retired>>,
+    /// For each stream, the latest stamp that any of them waits for.
+    latest: Stamps,
+    has_thread: bool,
+}
+
+static LIST: Mutex<List> =
+    Mutex::new(List { by_stamp: BTreeMap::new(), latest: Stamps::new_const(), has_thread: false });
 /// Spares each `synchronize` the lock.
 // ORDERING: Relaxed throughout. It is written under the lock, and a stale read only delays a release.
 static ANY_RETIRED: AtomicBool = AtomicBool::new(false);
+/// Held while the thread calls the runtime, and for good once the process exits.
+static WORKING: Mutex<()> = Mutex::new(());
+static FOLLOW_UP: OnceLock<fn(Stamp)> = OnceLock::new();
+
+/// Names the function that notes a stream's progress, and sees to it that a stamp will complete.
+pub(crate) fn follow_up_with(follow_up: fn(Stamp)) {
+    FOLLOW_UP.get_or_init(|| follow_up);
+}
 
 /// Drops `payload` once all of `stamps` have completed.
-pub(super) fn retire(payload: Box<dyn Send + Sync>, stamps: Stamps) {
-    if !stamps.is_empty() {
-        let mut retired = RETIRED.lock();
-        retired.push_back(Retired { _payload: payload, stamps });
-        ANY_RETIRED.store(true, Ordering::Relaxed);
+pub(super) fn retire(payload: Box<dyn Send + Sync>, mut stamps: Stamps) {
+    let Some(stamp) = stamps.pop() else { return };
+    let mut list = LIST.lock();
+    stamps.iter().chain([&stamp]).for_each(|&stamp| note(&mut list.latest, stamp));
+    list.by_stamp.entry(stamp).or_default().push(Retired { payload, other_stamps: stamps });
+    ANY_RETIRED.store(true, Ordering::Relaxed);
+    if !list.has_thread {
+        let thread = thread::Builder::new().name("hsa-dispatch-release".into());
+        list.has_thread = thread.spawn(release_in_background).is_ok();
     }
 }
 
-/// Releases whatever has finished.
+/// Releases those whose work is known to have completed.
 #[inline]
-pub(crate) fn release_all_finished() {
+pub(crate) fn release_finished() {
     if ANY_RETIRED.load(Ordering::Relaxed) {
-        release_finished(usize::MAX);
+        // Releasing calls the runtime, which is too slow to do under the lock.
+        let finished = LIST.lock().take_finished();
+        drop(finished);
     }
 }
 
-/// Releases what has finished, but gives up after a few that have not. Allocation calls it.
-pub(crate) fn release_some_finished() {
-    if ANY_RETIRED.load(Ordering::Relaxed) {
-        release_finished(4);
-    }
+/// Like [`release_finished`], and waits for those that the thread is releasing just now.
+pub(crate) fn release_finished_with_others() {
+    release_finished();
+    drop(WORKING.try_lock_for(Duration::from_secs(2)));
 }
 
-/// What the retired resources wait for.
-pub(crate) fn stamps_of_retired() -> Vec<Stamp> {
-    RETIRED.lock().iter().flat_map(|retired| retired.stamps.iter().copied()).collect()
+/// What the retired resources wait for, as one stamp for each stream.
+pub(crate) fn stamps_of_retired() -> Stamps {
+    let mut list = LIST.lock();
+    list.latest.retain(|stamp| !stamp.is_complete());
+    list.latest.clone()
 }
 
-fn release_finished(mut patience: usize) {
-    let mut finished = Vec::new();
-    let mut retired = RETIRED.lock();
-    for _ in 0..retired.len() {
-        match retired.pop_front() {
-            Some(oldest) if oldest.stamps.iter().all(|stamp| stamp.is_complete()) => {
-                finished.push(oldest)
+impl List {
+    fn take_finished(&mut self) -> Vec<Box<dyn Send + Sync>> {
+        let (mut finished, mut from) = (Vec::new(), Stamp::NONE);
+        while let Some((&stamp, _)) = self.by_stamp.range(from..).next() {
+            if !stamp.is_complete() {
+                from = stamp.after_timeline();
+                continue;
             }
-            busy => {
-                retired.extend(busy);
-                patience -= 1;
+            for mut retired in self.by_stamp.remove(&stamp).unwrap_or_default() {
+                retired.other_stamps.retain(|stamp| !stamp.is_complete());
+                match retired.other_stamps.pop() {
+                    Some(next) => self.by_stamp.entry(next).or_default().push(retired),
+                    None => finished.push(retired.payload),
+                }
             }
         }
-        if patience == 0 {
-            break;
+        ANY_RETIRED.store(!self.by_stamp.is_empty(), Ordering::Relaxed);
+        finished
+    }
+}
+
+fn release_in_background() {
+    /// The runtime's own destructors run after this, as they were registered before it.
+    extern "C" fn at_exit() {
+        if !health::forked() {
+            mem::forget(WORKING.try_lock_for(Duration::from_secs(2)));
         }
     }
-    ANY_RETIRED.store(!retired.is_empty(), Ordering::Relaxed);
-    // Releasing calls the runtime, which is too slow to do under the lock.
-    drop(retired);
-    drop(finished);
+    static REGISTERED: Once = Once::new();
+    // SAFETY: the function only takes a lock.
+    REGISTERED.call_once(|| _ = unsafe { libc::atexit(at_exit) });
+    while !health::alarmed() {
+        let stamps = stamps_of_retired();
+        thread::sleep(PERIOD);
+        let _working = WORKING.lock();
+        FOLLOW_UP.get().inspect(|follow_up| stamps.into_iter().for_each(follow_up));
+        release_finished();
+        let mut list = LIST.lock();
+        if list.by_stamp.is_empty() {
+            list.has_thread = false;
+            return;
+        }
+    }
 }

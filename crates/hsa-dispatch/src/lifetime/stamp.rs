@@ -3,7 +3,7 @@
 //! A stream borrows one of a fixed set of timelines. The next stream on that timeline goes on
 //! counting, so a stamp stays meaningful after its stream is gone and needs no reference count.
 
-use std::ops::RangeInclusive;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crossbeam_utils::CachePadded;
@@ -20,17 +20,22 @@ const TICK_BITS: u32 = 51;
 static COMPLETED: [CachePadded<AtomicU64>; TIMELINES] =
     [const { CachePadded::new(AtomicU64::new(0)) }; TIMELINES];
 static IN_USE: Mutex<[bool; TIMELINES]> = Mutex::new([false; TIMELINES]);
-static FAILURES: Mutex<Vec<Failure>> = Mutex::new(Vec::new());
+/// By the last stamp of the work that failed.
+static FAILURES: Mutex<BTreeMap<Stamp, Failure>> = Mutex::new(BTreeMap::new());
 /// Spares a healthy process the lock.
 // ORDERING: Relaxed throughout. It is set before the failed stamps complete, and whoever asks about
 // them has acquired that completion or the lock that settling holds.
 static ANY_FAILURE: AtomicBool = AtomicBool::new(false);
 
 struct Failure {
-    stamps: RangeInclusive<Stamp>,
+    first: Stamp,
     error: Error,
-    /// Whether the queue was stopped. If not, the stamps never complete.
-    stopped: bool,
+    /// The queue could not be stopped, so no one should wait for the stamps to complete.
+    runs_on: bool,
+}
+
+pub(super) fn any_has_failed() -> bool {
+    ANY_FAILURE.load(Ordering::Relaxed)
 }
 
 /// A tick of one stream. Stamps of the same stream compare in the order of their work.
@@ -69,32 +74,33 @@ impl Stamp {
     }
 
     /// Notes that the stream's work from its last completed stamp up to this one has failed.
-    pub(crate) fn fail(self, error: Error, stopped: bool) {
-        // ORDERING: Relaxed, as the failing stream's own thread of events wrote it last.
-        let first = Self(COMPLETED[self.timeline()].load(Ordering::Relaxed) + 1);
-        let first = first.max(Self((self.timeline() as u64) << TICK_BITS | 1));
-        FAILURES.lock().push(Failure { stamps: first..=self, error, stopped });
+    pub(crate) fn fail(self, error: Error) {
+        // ORDERING: Relaxed, as an earlier value only counts more work as failed.
+        let completed = Self(COMPLETED[self.timeline()].load(Ordering::Relaxed));
+        let first = Self(completed.0.max((self.timeline() as u64) << TICK_BITS) + 1);
+        FAILURES.lock().insert(self, Failure { first, error, runs_on: false });
         ANY_FAILURE.store(true, Ordering::Relaxed);
     }
 
-    /// Fails if the work did, so that its results are not to be trusted.
-    pub(crate) fn check_results(self) -> Result<()> {
-        self.check_failures(|_| true)
+    /// Notes that the work that failed with this stamp may never stop.
+    pub(crate) fn give_up_waiting(self) {
+        FAILURES.lock().entry(self).and_modify(|failure| failure.runs_on = true);
     }
 
-    /// Fails if the stamp will never complete.
+    /// Why the work failed, if it is known to have.
+    pub(crate) fn failure(self) -> Option<Error> {
+        self.failure_if(|_| true)
+    }
+
+    /// Fails if the stamp may never complete.
     pub(crate) fn check_will_complete(self) -> Result<()> {
-        self.check_failures(|failure| !failure.stopped)
+        self.failure_if(|failure| failure.runs_on).map_or(Ok(()), Err)
     }
 
-    fn check_failures(self, counts: impl Fn(&Failure) -> bool) -> Result<()> {
-        if !ANY_FAILURE.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        let failures = FAILURES.lock();
-        let failure =
-            failures.iter().find(|failure| failure.stamps.contains(&self) && counts(failure));
-        failure.map_or(Ok(()), |failure| Err(failure.error.clone()))
+    fn failure_if(self, counts: impl Fn(&Failure) -> bool) -> Option<Error> {
+        let failures = any_has_failed().then(|| FAILURES.lock())?;
+        let (_, failure) = failures.range(self..).next()?;
+        (failure.first <= self && counts(failure)).then(|| failure.error.clone())
     }
 }
 

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use super::{Epoch, Stamp, Stamps};
+use super::{Epoch, Stamp, Stamps, stamp};
+use crate::error::Error;
 
 /// Streams that can read one resource side by side without taking turns in the slow path.
 pub(super) const LANES: usize = 8;
@@ -18,7 +19,30 @@ const CONTESTED: u64 = 1 << 63;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
     Read,
+    /// By a kernel, which may also read.
     Write,
+    /// Like `Write`, with the whole resource.
+    WriteAll,
+    /// By a copy or a fill, which does not read.
+    Store,
+    /// Like `Store`, with the whole resource.
+    StoreAll,
+}
+
+impl Access {
+    /// The same access to a whole resource.
+    #[inline(always)]
+    pub(crate) fn of_all(self) -> Self {
+        match self {
+            Self::Write => Self::WriteAll,
+            Self::Store => Self::StoreAll,
+            _ => self,
+        }
+    }
+
+    pub(super) fn covers_all(self) -> bool {
+        matches!(self, Self::WriteAll | Self::StoreAll)
+    }
 }
 
 /// Where a resource's contents came from, as one GPU sees it.
@@ -47,22 +71,66 @@ struct Slow {
     /// The GPU whose caches are known to agree with the contents.
     written_on: Option<usize>,
     has_unseen_writers: bool,
+    /// The failure of an earlier writer, of whose results some remain.
+    failure: Option<Error>,
 }
 
 impl Usage {
-    /// Stamps a use that needs no new ordering or fence, or returns false.
+    pub(super) fn spoiled_by(failure: Option<Error>) -> Self {
+        Self { slow: Mutex::new(Slow { failure, ..Slow::default() }), ..Self::default() }
+    }
+
     #[inline(always)]
-    pub(crate) fn claim(&self, access: Access, epoch: &Epoch) -> bool {
-        let word = match access {
-            Access::Read => &self.readers[epoch.lane % LANES],
-            Access::Write => &self.writer,
-        };
-        let seen = word.load(Ordering::Relaxed);
-        seen == epoch.now.0
-            || epoch.owns(Stamp(seen))
-                && word
-                    .compare_exchange(seen, epoch.now.0, Ordering::Relaxed, Ordering::Relaxed)
-                    .is_ok()
+    fn word(&self, access: Access, epoch: &Epoch) -> &AtomicU64 {
+        if access == Access::Read { &self.readers[epoch.lane % LANES] } else { &self.writer }
+    }
+
+    /// Whether the stream has made such a use in this tick, so that another needs no stamp.
+    #[inline(always)]
+    pub(crate) fn is_current(&self, access: Access, epoch: &Epoch) -> bool {
+        self.word(access, epoch).load(Ordering::Relaxed) == epoch.now.0
+    }
+
+    /// Whether the stream has made such a use before, and another needs no new ordering or fence.
+    #[inline(always)]
+    pub(crate) fn is_renewable(&self, access: Access, epoch: &Epoch) -> bool {
+        epoch.owns(Stamp(self.word(access, epoch).load(Ordering::Relaxed)))
+    }
+
+    /// Stamps a use that was found to be renewable.
+    #[inline(always)]
+    pub(crate) fn renew(&self, access: Access, epoch: &Epoch) {
+        let word = self.word(access, epoch);
+        let (seen, order) = (word.load(Ordering::Relaxed), Ordering::Relaxed);
+        if seen != epoch.now.0
+            && !(epoch.owns(Stamp(seen))
+                && word.compare_exchange(seen, epoch.now.0, order, order).is_ok())
+        {
+            self.renew_without_word(access, epoch.now);
+        }
+    }
+
+    /// Another reader on the same lane, or a new alias, has just taken the word.
+    #[cold]
+    fn renew_without_word(&self, access: Access, now: Stamp) {
+        note(&mut self.slow.lock().displaced, now);
+        if access != Access::Read {
+            self.writer.store(now.0 | CONTESTED, Ordering::Relaxed);
+        }
+    }
+
+    /// The failure that has spoiled its contents, if one is known.
+    pub(crate) fn failure(&self) -> Option<Error> {
+        stamp::any_has_failed().then(|| self.failure_with(&self.slow.lock())).flatten()
+    }
+
+    fn failure_with(&self, slow: &Slow) -> Option<Error> {
+        self.writer().failure().or_else(|| slow.failure.clone())
+    }
+
+    /// Notes that the last write has replaced all of its contents.
+    pub(crate) fn forget_failure(&self) {
+        self.slow.lock().failure = None;
     }
 
     /// The last write.
@@ -74,7 +142,7 @@ impl Usage {
     pub(crate) fn pending(&self, access: Access) -> Stamps {
         let mut stamps = Stamps::new();
         note(&mut stamps, self.writer());
-        if access == Access::Write {
+        if access != Access::Read {
             let slow = self.slow.lock();
             for word in &self.readers {
                 note(&mut stamps, Stamp(word.load(Ordering::Relaxed)));
@@ -115,7 +183,10 @@ impl Usage {
                     note(&mut slow.displaced, epoch.now);
                 }
             }
-            Access::Write => {
+            _ => {
+                slow.failure = self.failure_with(&slow);
+                // Each use of spoiled contents has to be looked at.
+                let renewable = renewable && slow.failure.is_none();
                 for word in self
                     .readers
                     .iter()
@@ -155,6 +226,7 @@ impl Usage {
     /// Notes a write by the host, which has waited for [`Usage::pending`].
     pub(crate) fn record_host_write(&self) {
         let mut slow = self.slow.lock();
+        slow.failure = self.failure_with(&slow);
         for word in self.readers.iter().chain([&self.writer]) {
             note(
                 &mut slow.displaced,
@@ -167,7 +239,7 @@ impl Usage {
 
 /// Keeps the latest incomplete stamp of each stream.
 #[inline(always)]
-fn note(stamps: &mut Stamps, stamp: Stamp) {
+pub(crate) fn note(stamps: &mut Stamps, stamp: Stamp) {
     // Most words are empty.
     if stamp != Stamp::NONE && !stamp.is_complete() {
         keep_latest(stamps, stamp);

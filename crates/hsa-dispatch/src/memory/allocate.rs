@@ -5,6 +5,7 @@ use bytemuck::Pod;
 use super::{Allocation, Buffer, Pool, Region};
 use crate::Gpu;
 use crate::error::{Result, error};
+use crate::signal::Waiting;
 
 impl Gpu {
     /// `len` values in the GPU's own memory. They hold whatever was there before.
@@ -50,8 +51,18 @@ impl Pool {
     /// `len` values from this pool. They hold whatever was there before.
     #[doc(alias = "hsa_amd_memory_pool_allocate")]
     pub fn alloc<T: Pod>(self, len: usize) -> Result<Buffer<T>> {
+        self.alloc_as(len, None)
+    }
+
+    /// If it has to wait for memory, it does so as `waiting`, or else as that memory's streams.
+    pub(crate) fn alloc_as<T: Pod>(
+        self,
+        len: usize,
+        waiting: Option<&mut Waiting>,
+    ) -> Result<Buffer<T>> {
         check_allocatable(self.properties().allocatable)?;
-        Allocation::from_pool(self, bytes_for::<T>(len)?).map(|block| Buffer::new(block, len))
+        Allocation::from_pool_as(self, bytes_for::<T>(len)?, waiting)
+            .map(|block| Buffer::new(block, len))
     }
 }
 

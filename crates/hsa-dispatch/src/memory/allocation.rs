@@ -9,6 +9,7 @@ use super::{Pool, Region};
 use crate::error::{Error, ErrorKind, Result, Status, call, error};
 use crate::raw::{Agent, AgentKind};
 use crate::runtime::{health, registry};
+use crate::signal::Waiting;
 use crate::{Gpu, Runtime, lifetime, stream};
 
 /// Where a block is, for the GPUs and for the host.
@@ -37,12 +38,26 @@ pub(crate) struct Allocation {
 impl Allocation {
     /// Host memory is mapped for every GPU, and device memory for its own.
     pub(crate) fn from_pool(pool: Pool, bytes: usize) -> Result<Self> {
+        Self::from_pool_as(pool, bytes, None)
+    }
+
+    pub(super) fn from_pool_as(
+        pool: Pool,
+        bytes: usize,
+        waiting: Option<&mut Waiting>,
+    ) -> Result<Self> {
         let (owner, api) = (pool.owner(), pool.owner().runtime().api());
         // SAFETY: the pool is live.
         let allocate = |size, start: &mut _| unsafe {
             call!(api, hsa_amd_memory_pool_allocate(pool.as_raw(), size, 0, start))
         };
-        let start = allocate_patiently(bytes, pool.properties().max_buffer_bytes, allocate)?;
+        let start = allocate_patiently(
+            bytes,
+            pool.properties().max_buffer_bytes,
+            Gpu::from_agent(owner),
+            waiting,
+            allocate,
+        )?;
         Self::adopt(start, bytes, owner)
     }
 
@@ -52,7 +67,8 @@ impl Allocation {
         let allocate = |size, start: &mut _| unsafe {
             call!(runtime.api(), hsa_memory_allocate(region.as_raw(), size, start))
         };
-        let start = allocate_patiently(bytes, region.properties().max_buffer_bytes, allocate)?;
+        let start =
+            allocate_patiently(bytes, region.properties().max_buffer_bytes, None, None, allocate)?;
         let owner =
             owner_of(runtime.api(), start).and_then(|owner| Agent::from_raw(runtime, owner));
         Self::adopt(start, bytes, owner.unwrap_or(region.agent()))
@@ -118,6 +134,8 @@ impl Drop for Allocation {
 fn allocate_patiently(
     bytes: usize,
     capacity: usize,
+    gpu: Option<Gpu>,
+    mut waiting: Option<&mut Waiting>,
     allocate: impl Fn(usize, &mut *mut c_void) -> Result<()>,
 ) -> Result<*mut c_void> {
     health::check()?;
@@ -137,17 +155,22 @@ fn allocate_patiently(
     if bytes > capacity {
         return Err(too_much(error!(OutOfResources, "it is too small")));
     }
-    lifetime::release_some_finished();
+    lifetime::release_finished();
     // The runtime refuses an empty block.
     let (size, mut start) = (bytes.max(1), ptr::null_mut());
-    if let Err(cause) = allocate(size, &mut start) {
-        let stamps = lifetime::stamps_of_retired();
-        if stamps.is_empty() {
-            return Err(too_much(cause));
+    // On ROCr 6.3 a failed allocation reads queues that were destroyed, so none is tried
+    // that is likely to fail while memory is about to come back.
+    let should_wait =
+        !lifetime::stamps_of_retired().is_empty() && gpu.is_some_and(|gpu| gpu.lacks(size));
+    if should_wait || allocate(size, &mut start).is_err() {
+        for stamp in lifetime::stamps_of_retired() {
+            // A stream that times out or cannot be stopped just keeps its part.
+            let _kept = match waiting.as_deref_mut() {
+                Some(waiting) => stream::wait_as(stamp, waiting),
+                None => stream::wait_for(stamp),
+            };
         }
-        // A stream that fails or times out just keeps its part.
-        stamps.into_iter().for_each(|stamp| drop(stream::wait_for(stamp)));
-        lifetime::release_all_finished();
+        lifetime::release_finished_with_others();
         allocate(size, &mut start).map_err(too_much)?;
     }
     Ok(start)

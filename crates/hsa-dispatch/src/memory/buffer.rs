@@ -81,7 +81,7 @@ impl<T: Pod> Buffer<T> {
             ..self.location
         };
         // Aliases come and go with no allocation in between, which would release them.
-        lifetime::release_some_finished();
+        lifetime::release_finished();
         Ok(Self { resource: self.resource.alias(), location, len, values: PhantomData })
     }
 
@@ -132,15 +132,18 @@ impl<T: Pod> Buffer<T> {
     /// Waits for the launches that write it, and lends its values. It must be host memory.
     pub fn as_slice(&self) -> Result<&[T]> {
         let start = self.start_on_host()?;
-        self.span().wait_to_read()?;
+        self.span().wait_to_read(None)?;
         // SAFETY: the memory is mapped and any bytes are a `T`. Its writers are done, and a new one
         // needs `&mut self` or a launch whose caller rules out this borrow.
         Ok(unsafe { slice::from_raw_parts(start, self.len) })
     }
 
     /// Waits for the launches that use it, and lends its values. It must be host memory.
+    ///
+    /// Like a read, it fails if the work that wrote the buffer did.
     pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
         let start = self.start_on_host()?;
+        self.span().wait_to_read(None)?;
         self.span().wait_to_write()?;
         // SAFETY: as in `as_slice`, and its readers are done too.
         Ok(unsafe { slice::from_raw_parts_mut(start, self.len) })

@@ -18,4 +18,4 @@ pub use pool::{Grain, MemoryProperties, Pool, Segment};
 pub use region::Region;
 pub use slice::{Slice, SliceMut};
 pub(crate) use slice::{Span, check_lengths};
-pub(crate) use transfer::{FillPlan, start_copy};
+pub(crate) use transfer::{FillPlan, Transfer};

@@ -12,7 +12,7 @@ use crate::error::{ErrorKind, Result, error};
 use crate::lifetime::{Access, Resource, Use};
 use crate::raw::Agent;
 use crate::runtime::health;
-use crate::{Gpu, stream};
+use crate::{Gpu, Wait, stream};
 
 /// Bytes of a resource.
 #[derive(Debug, Clone, Copy)]
@@ -21,12 +21,13 @@ pub(crate) struct Span<'a> {
     location: &'a Location,
     offset: usize,
     pub(crate) bytes: usize,
+    is_whole: bool,
 }
 
 impl<'a> Span<'a> {
     #[inline(always)]
     pub(crate) fn new(resource: &'a Arc<Resource>, location: &'a Location, bytes: usize) -> Self {
-        Self { resource, location, offset: 0, bytes }
+        Self { resource, location, offset: 0, bytes, is_whole: true }
     }
 
     #[inline(always)]
@@ -44,13 +45,17 @@ impl<'a> Span<'a> {
 
     #[inline(always)]
     pub(crate) fn used(self, access: Access) -> Use<'a> {
-        Use { resource: self.resource, access }
+        Use {
+            resource: self.resource,
+            access: if self.is_whole { access.of_all() } else { access },
+        }
     }
 
     /// The caller keeps the range inside the span.
     pub(crate) fn narrow(self, offset: usize, bytes: usize) -> Self {
         debug_assert!(offset + bytes <= self.bytes);
-        Self { offset: self.offset + offset, bytes, ..self }
+        let is_whole = self.is_whole && bytes == self.bytes;
+        Self { offset: self.offset + offset, bytes, is_whole, ..self }
     }
 
     /// The bytes and the number of the values in `range`, out of `len`.
@@ -78,14 +83,27 @@ impl<'a> Span<'a> {
         Ok((self.narrow(start * size_of::<T>(), (end - start) * size_of::<T>()), end - start))
     }
 
-    /// Waits until the host may read.
-    pub(crate) fn wait_to_read(self) -> Result<()> {
+    /// Waits until the host may read, as `wait` says or else as the writer's stream would.
+    pub(crate) fn wait_to_read(self, wait: Option<Wait>) -> Result<()> {
         health::check()?;
         let writer = self.resource.usage.writer();
-        stream::wait_for(writer)?;
-        writer
-            .check_results()
-            .map_err(|cause| cause.during("the work that wrote this buffer failed"))
+        match wait {
+            Some(wait) => stream::wait_as(writer, &mut wait.start()),
+            None => stream::wait_for(writer),
+        }?;
+        self.resource.usage.failure().map_or(Ok(()), |failure| {
+            Err(failure.during("the work that wrote this buffer failed").announce())
+        })
+    }
+
+    /// Has the host `write` these bytes, once it may. Only all of them replace what failed work left.
+    fn overwrite(self, write: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.wait_to_write()?;
+        write()?;
+        if self.is_whole {
+            self.resource.usage.forget_failure();
+        }
+        Ok(())
     }
 
     /// Waits until the host may write, and notes that it does.
@@ -182,18 +200,26 @@ impl<T: Pod> Slice<'_, T> {
 
     /// Waits for the launches that write the buffer, and returns these values.
     pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.to_vec_as(None)
+    }
+
+    pub(crate) fn to_vec_as(self, wait: Option<Wait>) -> Result<Vec<T>> {
         let mut values = Vec::new();
         values.try_reserve_exact(self.len).map_err(|cause| error!(OutOfResources, "{cause}"))?;
         values.resize(self.len, T::zeroed());
-        self.read(&mut values)?;
+        self.read_as(&mut values, wait)?;
         Ok(values)
     }
 
     /// Waits for the launches that write the buffer, and copies to `values` of the same length.
     pub fn read(&self, values: &mut [T]) -> Result<()> {
         check_lengths(values.len(), self.len)?;
-        self.span.wait_to_read()?;
-        self.span.copy_to_host(bytemuck::cast_slice_mut(values))
+        self.read_as(values, None)
+    }
+
+    fn read_as(self, values: &mut [T], wait: Option<Wait>) -> Result<()> {
+        self.span.wait_to_read(wait)?;
+        self.span.copy_to_host_as(bytemuck::cast_slice_mut(values), wait.unwrap_or_default())
     }
 }
 
@@ -201,14 +227,12 @@ impl<T: Pod> SliceMut<'_, T> {
     /// Waits for the launches that use the buffer, and writes `values` of the same length.
     pub fn write(&mut self, values: &[T]) -> Result<()> {
         check_lengths(self.len, values.len())?;
-        self.span.wait_to_write()?;
-        self.span.copy_from_host(bytemuck::cast_slice(values))
+        self.span.overwrite(|| self.span.copy_from_host(bytemuck::cast_slice(values)))
     }
 
     /// Waits for the launches that use the buffer, and sets these values to `value`.
     pub fn fill(&mut self, value: T) -> Result<()> {
-        self.span.wait_to_write()?;
-        self.span.fill(bytemuck::bytes_of(&value))
+        self.span.overwrite(|| self.span.fill(bytemuck::bytes_of(&value)))
     }
 
     /// Lends a part of it.

@@ -4,12 +4,15 @@
 //! return after a fault on the GPU.
 
 use std::ffi::c_void;
-use std::{ptr, slice};
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::{ptr, slice, thread};
 
 use parking_lot::Mutex;
 
 use super::{Allocation, Span};
-use crate::error::{Result, call};
+use crate::error::{ErrorKind, Result, call};
+use crate::lifetime::Access;
 use crate::raw::{Agent, Condition, Signal};
 use crate::runtime::health;
 use crate::{Gpu, Wait};
@@ -17,39 +20,32 @@ use crate::{Gpu, Wait};
 const SMALLEST_STAGE: usize = 64 << 10;
 const LARGEST_STAGE: usize = 4 << 20;
 
-/// Starts the runtime's copy, which decrements `done` at its end.
-///
-/// # Safety
-/// Each agent can reach both ranges. They and the signals stay valid until `done` is decremented.
-#[doc(alias = "hsa_amd_memory_async_copy")]
-pub(crate) unsafe fn start_copy(
-    (to, to_agent): (u64, Agent),
-    (from, from_agent): (u64, Agent),
-    bytes: usize,
-    after: Option<&Signal>,
-    done: &Signal,
-) -> Result<()> {
-    let after = after.map(Signal::as_raw);
-    let (count, list) =
-        after.as_ref().map_or((0, ptr::null()), |signal| (1, ptr::from_ref(signal)));
-    let (api, to_agent, from_agent) =
-        (to_agent.runtime().api(), to_agent.as_raw(), from_agent.as_raw());
-    let (to, from) = (to as *mut c_void, from as *const c_void);
-    // SAFETY: the caller vouches for the memory and the signals.
-    unsafe {
-        call!(
-            api,
-            hsa_amd_memory_async_copy(
-                to,
-                to_agent,
-                from,
-                from_agent,
-                bytes,
-                count,
-                list,
-                done.as_raw()
+/// One copy by the runtime. Each end is an address and the agent whose memory it is.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Transfer {
+    pub(crate) to: (u64, Agent),
+    pub(crate) from: (u64, Agent),
+    pub(crate) bytes: usize,
+}
+
+impl Transfer {
+    /// Starts it. At its end it decrements `done`.
+    ///
+    /// # Safety
+    /// Each agent can reach both ranges. They and the signal stay valid until the end.
+    #[doc(alias = "hsa_amd_memory_async_copy")]
+    pub(crate) unsafe fn start(self, done: &Signal) -> Result<()> {
+        let Self { to: (to, to_agent), from: (from, from_agent), bytes } = self;
+        let (api, done, none) = (to_agent.runtime().api(), done.as_raw(), ptr::null());
+        let (to_agent, from_agent) = (to_agent.as_raw(), from_agent.as_raw());
+        let (to, from) = (to as *mut c_void, from as *const c_void);
+        // SAFETY: the caller vouches for the memory and the signal.
+        unsafe {
+            call!(
+                api,
+                hsa_amd_memory_async_copy(to, to_agent, from, from_agent, bytes, 0, none, done)
             )
-        )
+        }
     }
 }
 
@@ -85,8 +81,9 @@ struct Stage {
 static SPARE_STAGE: Mutex<Option<Stage>> = Mutex::new(None);
 
 impl Stage {
-    fn with<R>(gpu: Gpu, bytes: usize, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        let bytes = bytes.clamp(SMALLEST_STAGE, LARGEST_STAGE).next_power_of_two();
+    /// Lends a stage for copies to or from `span`.
+    fn with(gpu: Gpu, span: Span<'_>, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let bytes = span.bytes.clamp(SMALLEST_STAGE, LARGEST_STAGE).next_power_of_two();
         let spare =
             SPARE_STAGE.lock().take().filter(|stage| stage.gpu == gpu && stage.bytes >= bytes);
         let mut stage = match spare {
@@ -97,7 +94,15 @@ impl Stage {
             }
         };
         let result = work(&mut stage);
-        let _replaced = SPARE_STAGE.lock().replace(stage);
+        if result.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::Timeout) {
+            // The copy goes on, so both of its ends stay. They leak if no thread can wait for it.
+            let ends = ManuallyDrop::new((stage, Arc::clone(span.used(Access::Read).resource)));
+            let _ = thread::Builder::new().name("hsa-dispatch-release".into()).spawn(move || {
+                ends.0.wait(Wait::BLOCK).map(|()| drop(ManuallyDrop::into_inner(ends)))
+            });
+        } else {
+            let _replaced = SPARE_STAGE.lock().replace(stage);
+        }
         result
     }
 
@@ -113,28 +118,44 @@ impl Stage {
 
     /// # Safety
     /// Both ends have `bytes` that the GPU can reach and that nothing else uses.
-    unsafe fn copy(&self, to: (u64, Agent), from: (u64, Agent), bytes: usize) -> Result<()> {
+    unsafe fn copy(
+        &self,
+        to: (u64, Agent),
+        from: (u64, Agent),
+        bytes: usize,
+        wait: Wait,
+    ) -> Result<()> {
         self.done.arm();
-        // SAFETY: the wait ends early only at a fault, after which nothing is freed or reused.
-        unsafe { start_copy(to, from, bytes, None, &self.done) }?;
-        self.done
-            .wait_while(Condition::Less(1), &mut Wait::default().start(), health::check)
-            .map(drop)
+        // SAFETY: the wait ends early at a fault, after which nothing is freed or reused, or at a
+        // timeout, which `with` deals with.
+        unsafe { Transfer { to, from, bytes }.start(&self.done) }?;
+        self.wait(wait).map_err(|cause| match cause.kind() {
+            ErrorKind::Timeout => cause.during("waiting for a copy engine"),
+            _ => cause,
+        })
+    }
+
+    fn wait(&self, wait: Wait) -> Result<()> {
+        self.done.wait_while(Condition::Less(1), &mut wait.start(), health::check).map(drop)
     }
 }
 
 /// Each caller has waited for the launches that conflict, and passes slices of the span's length.
 impl Span<'_> {
     pub(crate) fn copy_to_host(self, to: &mut [u8]) -> Result<()> {
+        self.copy_to_host_as(to, Wait::default())
+    }
+
+    pub(super) fn copy_to_host_as(self, to: &mut [u8], wait: Wait) -> Result<()> {
         let Some(gpu) = self.device() else {
             // SAFETY: the span is host memory that no one writes.
             to.copy_from_slice(unsafe { slice::from_raw_parts(self.start_on_host(), self.bytes) });
             return Ok(());
         };
-        Stage::with(gpu, self.bytes, |stage| {
+        Stage::with(gpu, self, |stage| {
             for (chunk, offset) in to.chunks_mut(LARGEST_STAGE).zip((0..).step_by(LARGEST_STAGE)) {
                 // SAFETY: the chunk is within both the span and the stage.
-                unsafe { stage.copy(stage.end(), self.end_at(offset), chunk.len()) }?;
+                unsafe { stage.copy(stage.end(), self.end_at(offset), chunk.len(), wait) }?;
                 chunk.copy_from_slice(stage.contents(chunk.len()));
             }
             Ok(())
@@ -148,11 +169,13 @@ impl Span<'_> {
                 .copy_from_slice(from);
             return Ok(());
         };
-        Stage::with(gpu, self.bytes, |stage| {
+        Stage::with(gpu, self, |stage| {
             for (chunk, offset) in from.chunks(LARGEST_STAGE).zip((0..).step_by(LARGEST_STAGE)) {
                 stage.contents(chunk.len()).copy_from_slice(chunk);
                 // SAFETY: the chunk is within both the span and the stage.
-                unsafe { stage.copy(self.end_at(offset), stage.end(), chunk.len()) }?;
+                unsafe {
+                    stage.copy(self.end_at(offset), stage.end(), chunk.len(), Wait::default())
+                }?;
             }
             Ok(())
         })
@@ -172,10 +195,10 @@ impl Span<'_> {
             plan.doublings().for_each(|(offset, bytes)| contents.copy_within(..bytes, offset));
             return Ok(());
         };
-        Stage::with(gpu, 0, |stage| {
+        Stage::with(gpu, self.narrow(0, 0), |stage| {
             // SAFETY: each doubling is within the span, and its two ranges do not overlap.
             plan.doublings().try_for_each(|(offset, bytes)| unsafe {
-                stage.copy(self.end_at(offset), self.end_at(0), bytes)
+                stage.copy(self.end_at(offset), self.end_at(0), bytes, Wait::default())
             })
         })
     }

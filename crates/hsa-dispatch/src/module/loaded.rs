@@ -68,7 +68,9 @@ impl Drop for Loaded {
         let launches = self.resource.usage.pending(Access::Write);
         let _ = launches
             .into_iter()
-            .try_for_each(stream::wait_for)
+            .try_for_each(|stamp| {
+                stream::wait_as(stamp, &mut stream::wait_in_drop(stream::wait_of(stamp)).start())
+            })
             .and_then(|()| run_once(self.gpu, &self.destructors));
     }
 }

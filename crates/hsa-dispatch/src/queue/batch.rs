@@ -2,6 +2,7 @@
 
 use std::thread;
 
+use super::ring::Slot;
 use super::writer::Writer;
 use crate::error::{Result, error};
 use crate::packet::Packet;
@@ -18,8 +19,9 @@ pub struct Batch<'queue> {
     first: u64,
     next: u64,
     end: u64,
-    /// The first packet's header and setup. Storing them last hands over the whole batch.
-    first_word: u32,
+    /// The first slot and its first word. That is stored last, because on a foreign queue the GPU
+    /// could otherwise run a packet that a panic is about to withdraw.
+    head: Option<(Slot, u32)>,
     /// A destructor that submits during a panic means what it submits.
     was_unwinding: bool,
 }
@@ -32,7 +34,7 @@ impl<'queue> Batch<'queue> {
             first,
             next: first,
             end: first + count,
-            first_word: 0,
+            head: None,
             was_unwinding: thread::panicking(),
         }
     }
@@ -62,14 +64,15 @@ impl<'queue> Batch<'queue> {
 
     #[inline]
     fn write(&mut self, packet: &Packet) {
-        let ring = self.writer.ring();
-        // SAFETY: the slot is reserved, and `drop` publishes the first one after all writes.
+        let (ring, first_word) = (self.writer.ring(), packet.first_word_with(packet.header));
+        // SAFETY: the slot is reserved, and the packet does nothing or is one that `push`'s caller
+        // vouched for.
         unsafe {
+            let slot = ring.write_body(self.next, packet);
             if self.next == self.first {
-                self.first_word = packet.first_word_with(packet.header);
-                ring.write_body(self.next, packet);
+                self.head = Some((slot, first_word));
             } else {
-                ring.write_and_publish(self.next, packet.header, packet);
+                slot.publish(first_word, ring.is_inline());
             }
         }
         self.next += 1;
@@ -89,9 +92,10 @@ impl Drop for Batch<'_> {
         while self.next < self.end {
             self.write(&Packet::NOTHING);
         }
-        // SAFETY: every slot is written, with a packet that does nothing or that `push`'s caller
-        // vouched for.
-        unsafe { self.writer.ring().publish(self.first, self.first_word) };
+        if let Some((slot, first_word)) = self.head.take() {
+            // SAFETY: see `write`.
+            unsafe { slot.publish(first_word, self.writer.ring().is_inline()) };
+        }
         self.writer.finish(self.first, self.end);
     }
 }

@@ -119,6 +119,9 @@ fn describe(status: Status) -> Error {
         HSA_STATUS_ERROR_OUT_OF_REGISTERS | HSA_STATUS_ERROR_INVALID_ISA => {
             ("a group needs more registers than a compute unit has", "use smaller groups")
         }
+        Status::INVALID_DISPATCH_PARAMETERS => {
+            ("a packet exceeds the GPU's limits, usually in registers", "use smaller groups")
+        }
         _ => ("the runtime reported an error", "see `sudo dmesg`"),
     };
     error!(QueueFailed, "{cause} ({status})")

@@ -8,9 +8,9 @@ use std::sync::{Arc, OnceLock, Weak};
 use hsa_sys::*;
 use parking_lot::{Mutex, MutexGuard};
 
-use super::destroy::destroy;
 use super::ring::Ring;
 use super::sequencer::{Indices, Sequencer};
+use super::stop::{Destruction, STOP_PATIENCE};
 use super::writer::room_for_stream;
 use super::{Priority, failure};
 use crate::Gpu;
@@ -35,8 +35,11 @@ pub(super) struct State {
     pub(super) sequencer: OnceLock<Arc<Sequencer>>,
     /// Packets below this id are known to be complete. Only streams know that, from their signals.
     completed: AtomicU64,
-    /// Set once it has been taken off the GPU.
-    stopped: OnceLock<()>,
+    /// The end of the latest [`Batch`](super::Batch), which the write index has not reached while
+    /// the batch is open.
+    reserved: AtomicU64,
+    /// From when it is being taken off the GPU.
+    destruction: Mutex<Option<Destruction>>,
     /// The last CU mask that was set from here. Stopping frees the driver's record of the queue, so
     /// that and each change of a setting hold this lock.
     pub(super) mask: Mutex<Option<Vec<u32>>>,
@@ -60,35 +63,36 @@ impl WeakQueue {
 /// The value of `completed` on a queue that no stream uses.
 const UNKNOWN: u64 = u64::MAX;
 
+/// # Safety
+/// The latch, which gets the queue's errors, outlives the queue.
+pub(super) unsafe fn create_raw(
+    gpu: Gpu,
+    size: u32,
+    shared: bool,
+    latch: Option<&Latch>,
+) -> Result<*mut hsa_queue_t> {
+    // ROCr 6.3 adds each queue to a list without a lock, and two at once corrupt the heap.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _alone = CREATING.lock();
+    let kind = if shared { HSA_QUEUE_TYPE_MULTI } else { HSA_QUEUE_TYPE_SINGLE };
+    let (agent, on_error) = (gpu.agent().as_raw(), latch.and(Some(failure::on_error as _)));
+    let data = latch.map_or(ptr::null(), ptr::from_ref).cast_mut().cast();
+    let (mut queue, any) = (ptr::null_mut(), u32::MAX);
+    // SAFETY: the callback takes a latch as its data.
+    unsafe {
+        call!(gpu.api(), hsa_queue_create(agent, size, kind, on_error, data, any, any, &mut queue))
+    }
+    .map_err(|cause| cause.during(format_args!("cannot create a queue on {gpu}")))?;
+    Ok(queue)
+}
+
 impl QueueHandle {
     pub(super) fn create(gpu: Gpu, size: u32, shared: bool) -> Result<Self> {
         health::check()?;
-        // ROCr 6.3 adds each queue to a list without a lock, and two at once corrupt the heap.
-        static CREATING: Mutex<()> = Mutex::new(());
         crate::hostcall::wait_for_refusals();
-        let _alone = CREATING.lock();
         let latch = Arc::new(Latch::default());
-        let kind = if shared { HSA_QUEUE_TYPE_MULTI } else { HSA_QUEUE_TYPE_SINGLE };
-        let (agent, data) = (gpu.agent().as_raw(), Arc::as_ptr(&latch).cast_mut().cast());
-        let (mut queue, any) = (ptr::null_mut(), u32::MAX);
-        // SAFETY: the callback's data is the latch, which `State` holds until the queue is gone.
-        unsafe {
-            call!(
-                gpu.api(),
-                hsa_queue_create(
-                    agent,
-                    size,
-                    kind,
-                    Some(failure::on_error),
-                    data,
-                    any,
-                    any,
-                    &mut queue
-                )
-            )
-            .map_err(|cause| cause.during(format_args!("cannot create a queue on {gpu}")))?;
-            Self::wrap(gpu, queue, latch, true)
-        }
+        // SAFETY: `State` holds the latch until the queue is gone, and destroys the queue.
+        unsafe { Self::wrap(gpu, create_raw(gpu, size, shared, Some(&latch))?, latch, true) }
     }
 
     /// # Safety
@@ -105,9 +109,20 @@ impl QueueHandle {
         let ring = ring.ok_or_else(|| error!(InvalidInput, "{queue:?} is not an HSA queue"))?;
         // SAFETY: as above.
         let id = unsafe { (*queue).id };
-        let (sequencer, completed, stopped) = (OnceLock::new(), UNKNOWN.into(), OnceLock::new());
-        let mask = Mutex::default();
-        let state = State { gpu, ring, id, latch, sequencer, completed, stopped, mask, owned };
+        let (sequencer, reserved, destruction, mask) = Default::default();
+        let completed = UNKNOWN.into();
+        let state = State {
+            gpu,
+            ring,
+            id,
+            latch,
+            sequencer,
+            completed,
+            reserved,
+            destruction,
+            mask,
+            owned,
+        };
         let handle = Self(Arc::new(state));
         failure::register(&handle);
         Ok(handle)
@@ -133,9 +148,16 @@ impl QueueHandle {
         health::check_fork().map(|()| self.0.ring.read_index())
     }
 
-    /// The id that the next packet will get.
+    /// The id that the next packet will get. It counts slots that are reserved but not yet written,
+    /// which the index that the GPU reads does only on a queue from [`SharedQueue::from_raw`].
+    ///
+    /// [`SharedQueue::from_raw`]: super::SharedQueue::from_raw
     pub fn write_index(&self) -> Result<u64> {
-        health::check_fork().map(|()| self.0.ring.write_index())
+        health::check_fork()?;
+        // ORDERING: Relaxed; see `note_reserved`.
+        let reserved = self.0.reserved.load(Ordering::Relaxed);
+        let reserved = self.0.sequencer.get().map_or(reserved, |sequencer| sequencer.next_id());
+        Ok(reserved.max(self.0.ring.write_index()))
     }
 
     /// Whether indices and doorbell are written directly. If not, the runtime's functions do it.
@@ -151,7 +173,7 @@ impl QueueHandle {
     /// Fails if the queue has stopped, or the process can no longer use a GPU.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        self.0.latch.check()
+        self.0.latch.check().map_err(Error::announce)
     }
 
     /// Waits until `signal` is 0 or less, and fails as soon as this queue does.
@@ -177,6 +199,10 @@ impl QueueHandle {
     #[doc(alias = "hsa_amd_profiling_set_profiler_enabled")]
     pub fn enable_timestamps(&self) -> Result<()> {
         health::check_fork()?;
+        let _not_stopping = self.0.mask.lock();
+        if self.0.latch.get().is_some() {
+            return Ok(());
+        }
         // SAFETY: the queue is live.
         unsafe { call!(self.gpu().api(), hsa_amd_profiling_set_profiler_enabled(self.as_raw(), 1)) }
     }
@@ -212,8 +238,8 @@ impl QueueHandle {
             Some(sequencer) => sequencer.has_room(ring, count),
             None => ring.write_index() + count <= ring.read_index() + ring.size(),
         };
-        self.check()?;
-        let waited = waiting.poll(has_room, || self.check());
+        self.0.latch.check()?;
+        let waited = waiting.poll(has_room, || self.0.latch.check());
         waited.map_err(|cause| self.explain_timeout(cause, "waiting for room in a full ring"))
     }
 
@@ -229,12 +255,19 @@ impl QueueHandle {
             .with_kernels(self.kernels_in_flight())
     }
 
+    #[inline]
+    pub(super) fn note_reserved(&self, end: u64) {
+        // ORDERING: Relaxed, as the number is only reported.
+        self.0.reserved.store(end, Ordering::Relaxed);
+    }
+
     /// Notes that a stream will report this queue's progress from here on.
     pub(crate) fn note_followed(&self) {
         // ORDERING: Relaxed; see `note_completed`.
         let _already_followed = self.0.completed.compare_exchange(
             UNKNOWN,
-            self.0.ring.read_index(),
+            // The last packet that the read index has passed may still be running.
+            self.0.ring.read_index().saturating_sub(1),
             Ordering::Relaxed,
             Ordering::Relaxed,
         );
@@ -243,7 +276,7 @@ impl QueueHandle {
     /// Notes that all packets below `id` are complete, which narrows [`Self::kernels_in_flight`].
     #[inline]
     pub(crate) fn note_completed(&self, id: u64) {
-        // ORDERING: Relaxed, as it is a hint for error messages.
+        // ORDERING: Relaxed, as any value that a reader sees was true, and stays so.
         self.0.completed.store(id, Ordering::Relaxed);
     }
 
@@ -264,7 +297,7 @@ impl QueueHandle {
         names
     }
 
-    /// Takes a failed queue off the GPU, and returns whether none of its packets can run any more.
+    /// Begins to take a failed queue off the GPU, or returns false if that cannot be done from here.
     ///
     /// # Safety
     /// The latch is set, and no sole producer is writing to the queue or will do so again.
@@ -276,22 +309,55 @@ impl QueueHandle {
             sequencer.close();
         }
         let _no_new_settings = self.0.mask.lock();
-        // SAFETY: the queue is ours, and no one will ring its doorbell again.
-        let result = unsafe { call!(self.gpu().api(), hsa_queue_inactivate(self.as_raw())) };
-        result.map(|()| self.0.stopped.set(())).is_ok()
+        let mut destruction = self.0.destruction.lock();
+        if destruction.is_none() {
+            // SAFETY: the queue is ours, and no one will ring its doorbell again.
+            *destruction = unsafe { self.0.begin_destruction() };
+        }
+        destruction.is_some()
+    }
+
+    /// Whether [`Self::stop`] has taken effect, so that none of its packets can run any more.
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.0.destruction.lock().as_mut().is_some_and(Destruction::has_stopped)
     }
 
     /// Whether a wave of this queue may be running.
     pub(crate) fn may_be_running(&self) -> bool {
-        self.0.stopped.get().is_none() && !self.kernels_in_flight().is_empty()
+        !self.has_stopped() && !self.kernels_in_flight().is_empty()
+    }
+}
+
+impl State {
+    /// # Safety
+    /// The queue is ours, and no one will ring its doorbell again.
+    unsafe fn begin_destruction(&self) -> Option<Destruction> {
+        // ORDERING: Relaxed; see `QueueHandle::note_completed`.
+        let (end, completed) = (self.ring.write_index(), self.completed.load(Ordering::Relaxed));
+        // SAFETY: the caller vouches for the queue, and a stream saw those packets complete.
+        unsafe {
+            Destruction::begin(
+                self.gpu,
+                self.ring,
+                Arc::clone(&self.latch),
+                end == 0 || end == completed,
+            )
+        }
     }
 }
 
 impl Drop for State {
     fn drop(&mut self) {
-        if self.owned {
-            // SAFETY: the queue is ours, and this was its last handle.
-            unsafe { destroy(self.gpu.api(), self.ring, Arc::clone(&self.latch)) };
+        let begun = self.destruction.get_mut().take();
+        if !self.owned || health::alarmed() {
+            // After a fault the runtime would wait for ever, so the queue stays with its latch.
+            return std::mem::forget((begun, self.owned.then(|| Arc::clone(&self.latch))));
+        }
+        // SAFETY: the queue is ours, and this was its last handle.
+        if let Some(mut destruction) = begun.or_else(|| unsafe { self.begin_destruction() }) {
+            let mut waiting = Wait::default().timeout(STOP_PATIENCE).start();
+            let _stops_later = waiting.poll(|| destruction.has_stopped(), health::check);
+            destruction.finish();
         }
     }
 }

@@ -2,7 +2,6 @@
 
 mod batch;
 mod compute_units;
-mod destroy;
 mod failure;
 mod handle;
 #[cfg(test)]
@@ -10,6 +9,7 @@ mod model;
 mod options;
 mod ring;
 mod sequencer;
+mod stop;
 mod writer;
 
 use std::ops::Deref;
@@ -24,12 +24,13 @@ pub(crate) use failure::{after_failure, fail, kernels_in_flight, live_queues};
 pub use handle::QueueHandle;
 pub(crate) use handle::WeakQueue;
 pub use options::{Priority, QueueOptions};
+pub(crate) use stop::STOP_PATIENCE;
 pub(crate) use writer::Writer;
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::packet::Packet;
 use crate::{Gpu, Wait};
-use sequencer::Sequencer;
+use writer::Company;
 
 /// One producer's end of a queue. It reserves slots with plain stores when it has the queue alone.
 #[derive(Debug)]
@@ -40,11 +41,12 @@ pub struct Queue {
 
 /// A queue for many threads, each of which takes a [`Queue`] or a stream of its own from it.
 ///
-/// They share the ring without a lock: none waits for another's packet, and no doorbell passes a
-/// packet that is still being written.
+/// They share the ring without a lock: none waits for another's packet, and neither the write index
+/// nor a doorbell passes a packet that is still being written. A producer that moves the write index
+/// by itself fails the queue; to share one with such producers, see [`SharedQueue::from_raw`].
 #[derive(Debug, Clone)]
 pub struct SharedQueue {
-    sequencer: Arc<Sequencer>,
+    company: Company,
     handle: QueueHandle,
 }
 
@@ -62,7 +64,7 @@ impl Gpu {
 
 impl Queue {
     fn new(handle: QueueHandle) -> Self {
-        Self { writer: Writer::sole(*handle.ring()), handle }
+        Self { writer: Writer::new(*handle.ring(), Company::Alone), handle }
     }
 
     /// Becomes the only producer of a queue that someone else created and will destroy.
@@ -81,21 +83,21 @@ impl Queue {
     #[inline]
     pub fn try_reserve(&mut self, count: usize) -> Result<Option<Batch<'_>>> {
         let count = self.check_reservation(count)?;
-        Ok(self
-            .writer
-            .claim_exactly(count, count)
-            .map(|first| Batch::new(&self.writer, first, count)))
+        match self.writer.reserve_exactly(count, count) {
+            Some(first) => Ok(Some(self.batch(first, count))),
+            None => self.check().map(|()| None),
+        }
     }
 
     /// Reserves `count` slots, waiting while the ring is too full.
     #[inline]
     pub fn reserve(&mut self, count: usize, wait: Wait) -> Result<Batch<'_>> {
         let count = self.check_reservation(count)?;
-        let first = match self.writer.claim_exactly(count, count) {
+        let first = match self.writer.reserve_exactly(count, count) {
             Some(first) => first,
-            None => self.claim_when_free(count, wait)?,
+            None => self.reserve_when_free(count, wait)?,
         };
-        Ok(Batch::new(&self.writer, first, count))
+        Ok(self.batch(first, count))
     }
 
     /// Reserves a slot, fills it, rings the doorbell, and returns the packet's id.
@@ -115,6 +117,12 @@ impl Queue {
     }
 
     #[inline]
+    fn batch(&self, first: u64, count: u64) -> Batch<'_> {
+        self.handle.note_reserved(first + count);
+        Batch::new(&self.writer, first, count)
+    }
+
+    #[inline]
     fn check_reservation(&self, count: usize) -> Result<u64> {
         self.check()?;
         let size = self.size() as usize;
@@ -126,11 +134,11 @@ impl Queue {
     }
 
     #[cold]
-    fn claim_when_free(&mut self, count: u64, wait: Wait) -> Result<u64> {
+    fn reserve_when_free(&mut self, count: u64, wait: Wait) -> Result<u64> {
         let mut waiting = wait.start();
         loop {
-            self.handle.wait_for_room(count, &mut waiting)?;
-            if let Some(first) = self.writer.claim_exactly(count, count) {
+            self.handle.wait_for_room(count, &mut waiting).map_err(Error::announce)?;
+            if let Some(first) = self.writer.reserve_exactly(count, count) {
                 return Ok(first);
             }
         }
@@ -138,28 +146,24 @@ impl Queue {
 }
 
 impl SharedQueue {
-    fn new(handle: QueueHandle, sequencer: Arc<Sequencer>) -> Self {
-        handle.0.sequencer.get_or_init(|| Arc::clone(&sequencer));
-        Self { sequencer, handle }
-    }
-
     /// Joins the producers of a queue that someone else created and will destroy.
     ///
-    /// Those producers do not follow this library's protocol, so each rings for its own packets, as
-    /// HSA allows. The queue's errors go to its creator's callback, so give waits on it a timeout.
+    /// All producers then follow HSA's own protocol: move the write index, write the packets, and
+    /// ring for them. That tells the GPU of slots that are still being written, and on some Intel
+    /// hosts it can tear such a slot. The queue's errors go to its creator's callback, so give waits
+    /// on it a timeout.
     ///
     /// # Safety
     /// `queue` is a multi-producer queue on `gpu`, and outlives all that is made from the result.
     pub unsafe fn from_raw(gpu: Gpu, queue: *mut hsa_queue_t) -> Result<Self> {
         // SAFETY: the caller vouches for the queue.
         let handle = unsafe { QueueHandle::wrap(gpu, queue, Arc::default(), false) }?;
-        let sequencer = Arc::new(Sequencer::new(handle.ring(), true));
-        Ok(Self::new(handle, sequencer))
+        Ok(Self { company: Company::Foreign, handle })
     }
 
     /// One more producer, for one thread to submit with or to build a stream on.
     pub fn producer(&self) -> Queue {
-        let writer = Writer::shared(*self.handle.ring(), Arc::clone(&self.sequencer));
+        let writer = Writer::new(*self.handle.ring(), self.company.clone());
         Queue { writer, handle: self.handle.clone() }
     }
 }

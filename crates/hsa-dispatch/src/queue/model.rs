@@ -2,7 +2,7 @@
 //!
 //! The larger models bound their preemptions to stay quick. `LOOM_MAX_PREEMPTIONS` raises that.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use loom::cell::UnsafeCell;
 use loom::sync::Arc;
@@ -38,17 +38,15 @@ impl Indices for Model {
     }
 
     fn write_index(&self) -> u64 {
-        self.write_index.load(Relaxed)
+        self.write_index.load(Acquire)
     }
 
-    fn exchange_write_index(&self, old: u64, new: u64) -> bool {
-        self.write_index.compare_exchange(old, new, Relaxed, Relaxed).is_ok()
-    }
-
-    /// The device takes the doorbell literally, and consumes the packets at once.
-    fn ring(&self, id: u64) {
+    /// The device takes the index and the doorbell literally, and consumes the packets at once.
+    fn advertise(&self, end: u64) {
+        self.write_index.store(end, Release);
+        let id = end - 1;
         // SAFETY: loom checks the access.
-        let start = self.rung.with_mut(|rung| unsafe { rung.replace(id + 1) });
+        let start = self.rung.with_mut(|rung| unsafe { rung.replace(end) });
         assert!(start <= id, "the doorbell went back from {start} to {id}");
         for packet in start..=id {
             // SAFETY: as above.
@@ -77,7 +75,8 @@ impl Queue {
         let slots = (0..size).map(|_| UnsafeCell::new(0)).collect();
         let (write_index, read_index) = (AtomicU64::new(0), AtomicU64::new(0));
         let model = Model { slots, write_index, read_index, rung: UnsafeCell::new(0) };
-        let sequencer = Sequencer::new(&model, false);
+        let sequencer =
+            Sequencer::new(size as u64, || panic!("a producer of ours was taken for another"));
         Arc::new(Self(model, sequencer))
     }
 
@@ -92,7 +91,7 @@ impl Queue {
     /// Returns the number of packets submitted, which is 0 on a full ring.
     fn try_submit(&self, count: u64) -> u64 {
         self.1
-            .claim(&self.0, count, count)
+            .reserve(&self.0, count, count)
             .map(|first| self.fill(first, count))
             .map_or(0, |()| count)
     }
@@ -129,7 +128,7 @@ fn two_producers_lose_no_doorbell_and_pass_no_unwritten_packet() {
 fn nor_do_three_that_finish_at_once() {
     model(2, || {
         let queue = Queue::new(4);
-        let [first, second, third] = [(); 3].map(|()| queue.1.claim(&queue.0, 1, 1).unwrap());
+        let [first, second, third] = [(); 3].map(|()| queue.1.reserve(&queue.0, 1, 1).unwrap());
         let others = [first, third].map(|id| {
             let queue = Arc::clone(&queue);
             thread::spawn(move || queue.fill(id, 1))
@@ -149,7 +148,7 @@ fn nor_do_they_on_a_full_ring_that_wraps() {
 fn a_producer_finishes_while_an_earlier_one_has_not() {
     loom::model(|| {
         let queue = Queue::new(4);
-        let slow = queue.1.claim(&queue.0, 1, 1).unwrap();
+        let slow = queue.1.reserve(&queue.0, 1, 1).unwrap();
         let other = Arc::clone(&queue);
         assert_eq!(thread::spawn(move || other.try_submit(2)).join().unwrap(), 2);
         assert_eq!(queue.0.rung(), 0);

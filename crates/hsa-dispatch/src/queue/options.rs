@@ -5,6 +5,7 @@ use std::sync::Arc;
 use hsa_sys::*;
 
 use super::sequencer::Sequencer;
+use super::writer::Company;
 use super::{Queue, QueueHandle, SharedQueue};
 use crate::Gpu;
 use crate::error::{Result, error};
@@ -77,8 +78,14 @@ impl QueueOptions {
     /// Creates a queue that many threads can write to.
     pub fn create_shared(&self, gpu: Gpu) -> Result<SharedQueue> {
         let handle = self.create_handle(gpu, true)?;
-        let sequencer = Arc::new(Sequencer::new(handle.ring(), false));
-        Ok(SharedQueue::new(handle, sequencer))
+        let (id, latch) = (handle.id(), Arc::clone(handle.latch()));
+        let sequencer = Arc::new(Sequencer::new(handle.size().into(), move || {
+            latch.set(error!(QueueFailed, "another producer has moved the write index of queue {id}").with_fix(
+                "submit through `SharedQueue::producer`, or share a queue of your own with `SharedQueue::from_raw`",
+            ));
+        }));
+        handle.0.sequencer.get_or_init(|| Arc::clone(&sequencer));
+        Ok(SharedQueue { company: Company::Sequenced(sequencer), handle })
     }
 
     fn create_handle(&self, gpu: Gpu, shared: bool) -> Result<QueueHandle> {

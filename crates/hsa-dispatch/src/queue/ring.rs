@@ -1,9 +1,13 @@
 //! The memory that a queue shares with its packet processor: slots, two indices and a doorbell.
 //!
-//! A packet's id counts up for ever, and its slot is the id modulo the size. Storing a slot's first
-//! word hands it to the packet processor; the read index hands it back. The read index says nothing
-//! about completion: it may pass a dispatch that has not yet read its arguments.
+//! A packet's id counts up for ever, and its slot is the id modulo the size. A packet is published
+//! in this order: arguments, body, first word, write index, doorbell. The GPU may read any slot below
+//! the write index at any time, and in two halves, so an invalid header alone does not protect one.
+//!
+//! The read index hands a slot back. It says nothing about completion: it may pass a dispatch that
+//! has not yet read its arguments.
 
+use std::ffi::c_void;
 use std::mem::offset_of;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
@@ -12,7 +16,7 @@ use hsa_sys::*;
 
 use super::sequencer::Indices;
 use crate::memory::{drain_write_combining, is_device_memory};
-use crate::packet::{Header, Packet};
+use crate::packet::Packet;
 
 /// A view of a queue that someone else keeps alive.
 #[derive(Debug, Clone, Copy)]
@@ -63,53 +67,46 @@ impl Ring {
         self.queue.as_ptr()
     }
 
-    /// Writes all of a packet but its first word, and returns its slot.
+    pub(super) fn api(&self) -> &'static Api {
+        self.api
+    }
+
+    pub(super) fn start(&self) -> *mut c_void {
+        self.slots.as_ptr().cast()
+    }
+
+    /// The signal by which the runtime's handler thread watches the queue, unless it is a tool's proxy.
+    pub(super) fn handler_signal(&self) -> Option<hsa_signal_t> {
+        // SAFETY: the queue is live, and its doorbell has named it as an `amd_queue_t`.
+        unsafe {
+            doorbell_of(self.queue)?;
+            Some((*self.queue.cast::<amd_queue_t>().as_ptr()).queue_inactive_signal)
+        }
+    }
+
+    /// Writes all of a packet but its first word.
     ///
     /// # Safety
-    /// The caller has reserved `id` and not yet published it.
+    /// The caller has reserved `id` and not yet finished it.
     #[inline(always)]
-    pub(crate) unsafe fn write_body(&self, id: u64, packet: &Packet) -> *mut Packet {
-        let slot = self.slot(id);
+    pub(super) unsafe fn write_body(&self, id: u64, packet: &Packet) -> Slot {
         // SAFETY: the slot is the caller's.
-        unsafe { write_body(slot, packet) };
-        slot
+        unsafe { Slot::with_body(self.slot(id), packet) }
     }
 
-    /// Hands a slot to the packet processor.
-    ///
-    /// # Safety
-    /// The caller has reserved `id` and written its body, and vouches for what the packet does.
-    #[inline(always)]
-    pub(crate) unsafe fn publish(&self, id: u64, first_word: u32) {
-        // SAFETY: the caller vouches for the slot.
-        unsafe { publish(self.slot(id), first_word, self.is_inline()) }
-    }
-
-    /// Writes a packet's body and publishes it under `header`.
-    ///
-    /// # Safety
-    /// The caller has reserved `id`, and vouches for what the packet does.
-    #[inline(always)]
-    pub(crate) unsafe fn write_and_publish(&self, id: u64, header: Header, packet: &Packet) {
-        // SAFETY: the caller vouches for the slot.
-        unsafe { write_packet(self.slot(id), header, packet, self.is_inline()) }
-    }
-
-    /// Writes and publishes packets from `id` on, across the end of the ring if need be.
-    ///
-    /// Each gets its first word last, also behind a slot that is not yet published: the packet
-    /// processor runs packets in order, but may read ahead.
+    /// Writes whole packets from `id` on, across the end of the ring if need be.
     ///
     /// # Safety
     /// The caller has reserved that many slots, and vouches for what the packets do.
     #[inline]
-    pub(crate) unsafe fn write_followers(&self, id: u64, packets: &[Packet]) {
+    pub(crate) unsafe fn write(&self, id: u64, packets: &[Packet]) {
         let (until_end, is_inline) = ((self.size() - (id & self.mask)) as usize, self.is_inline());
         let (this_lap, next_lap) = packets.split_at(until_end.min(packets.len()));
         for (first, packets) in [(self.slot(id), this_lap), (self.slots.as_ptr(), next_lap)] {
             for (index, packet) in packets.iter().enumerate() {
+                let first_word = packet.first_word_with(packet.header);
                 // SAFETY: the slots are the caller's.
-                unsafe { write_packet(first.add(index), packet.header, packet, is_inline) };
+                unsafe { Slot::with_body(first.add(index), packet).publish(first_word, is_inline) };
             }
         }
     }
@@ -121,21 +118,25 @@ impl Ring {
         unsafe { self.slot(id).byte_add(offset).cast::<u64>().read_volatile() }
     }
 
-    /// Moves the write index of a queue that has one producer.
-    pub(crate) fn set_write_index(&self, index: u64) {
-        match self.inline() {
-            Some(inline) => inline.set_write_index(index),
-            // SAFETY: the queue is live.
-            None => unsafe { (self.api.hsa_queue_store_write_index_relaxed)(self.as_raw(), index) },
-        }
+    /// Replaces the write index if it is still `old`, which reserves slots in HSA's own protocol.
+    pub(super) fn exchange_write_index(&self, old: u64, new: u64) -> bool {
+        // SAFETY: the queue is live.
+        unsafe { (self.api.hsa_queue_cas_write_index_relaxed)(self.as_raw(), old, new) == old }
     }
 
-    #[cold]
-    fn ring_through_api(&self, id: u64) {
-        drain_write_combining();
+    /// Rings the doorbell through the runtime, for all packets up to and including `id`.
+    pub(super) fn ring(&self, id: u64) {
+        self.drain();
         // SAFETY: the queue is live.
         unsafe {
             (self.api.hsa_signal_store_screlease)((*self.as_raw()).doorbell_signal, id as i64)
+        }
+    }
+
+    /// The ring and its indices may be in device memory, where a store could overtake an earlier one.
+    fn drain(&self) {
+        if !self.is_inline() {
+            drain_write_combining();
         }
     }
 
@@ -145,37 +146,40 @@ impl Ring {
     }
 }
 
-/// # Safety
-/// `slot` is reserved and not yet published.
-#[inline(always)]
-unsafe fn write_packet(slot: *mut Packet, header: Header, packet: &Packet, is_inline: bool) {
-    // SAFETY: the caller vouches for the slot.
-    unsafe {
-        write_body(slot, packet);
-        publish(slot, packet.first_word_with(header), is_inline);
-    }
-}
+/// A reserved slot whose body is written.
+#[derive(Debug)]
+pub(super) struct Slot(*mut Packet);
 
-/// # Safety
-/// `slot` is reserved and not yet published.
-#[inline(always)]
-unsafe fn write_body(slot: *mut Packet, packet: &Packet) {
-    // SAFETY: the packet processor ignores these bytes until the first word makes them valid.
-    unsafe { (&raw mut (*slot).body).write(packet.body) }
-}
+// SAFETY: only its reservation's owner writes to it.
+unsafe impl Send for Slot {}
+// SAFETY: a shared reference gives no access.
+unsafe impl Sync for Slot {}
 
-/// # Safety
-/// `slot` is reserved, and its body is written.
-#[inline(always)]
-unsafe fn publish(slot: *mut Packet, first_word: u32, is_inline: bool) {
-    if !is_inline {
-        // The ring may be in device memory, where the first word could overtake the body.
-        drain_write_combining();
+impl Slot {
+    /// # Safety
+    /// The caller has reserved `slot`, and not yet finished it.
+    #[inline(always)]
+    unsafe fn with_body(slot: *mut Packet, packet: &Packet) -> Self {
+        // SAFETY: the slot is the caller's.
+        unsafe { (&raw mut (*slot).body).write(packet.body) };
+        Self(slot)
     }
-    // ORDERING: Release pairs with the packet processor's acquire of this word. Any weaker, and it
-    // could see a valid header beside the body and the kernargs of the previous lap.
-    // SAFETY: the slot is mapped and aligned.
-    unsafe { AtomicU32::from_ptr(slot.cast()) }.store(first_word, Ordering::Release);
+
+    /// Stores the header and the setup, which make the packet valid.
+    ///
+    /// # Safety
+    /// The caller vouches for what the packet does.
+    #[inline(always)]
+    pub(super) unsafe fn publish(self, first_word: u32, is_inline: bool) {
+        if !is_inline {
+            // The ring may be in device memory, where the first word could overtake the body.
+            drain_write_combining();
+        }
+        // ORDERING: Release pairs with the packet processor's acquire of this word. Any weaker, and
+        // it could see a valid header beside the body and the kernargs of the previous lap.
+        // SAFETY: the slot is mapped and aligned.
+        unsafe { AtomicU32::from_ptr(self.0.cast()) }.store(first_word, Ordering::Release);
+    }
 }
 
 impl Indices for Ring {
@@ -198,27 +202,15 @@ impl Indices for Ring {
         match self.inline() {
             Some(inline) => inline.write_index(),
             // SAFETY: the queue is live.
-            None => unsafe { (self.api.hsa_queue_load_write_index_relaxed)(self.as_raw()) },
+            None => unsafe { (self.api.hsa_queue_load_write_index_scacquire)(self.as_raw()) },
         }
     }
 
-    #[inline]
-    fn exchange_write_index(&self, old: u64, new: u64) -> bool {
-        match self.inline() {
-            Some(inline) => inline.exchange_write_index(old, new),
-            // SAFETY: the queue is live.
-            None => unsafe {
-                (self.api.hsa_queue_cas_write_index_relaxed)(self.as_raw(), old, new) == old
-            },
-        }
-    }
-
-    #[inline]
-    fn ring(&self, id: u64) {
-        match self.inline() {
-            Some(inline) => inline.ring(id),
-            None => self.ring_through_api(id),
-        }
+    fn advertise(&self, end: u64) {
+        self.drain();
+        // SAFETY: the queue is live.
+        unsafe { (self.api.hsa_queue_store_write_index_screlease)(self.as_raw(), end) };
+        self.ring(end - 1);
     }
 }
 
@@ -233,23 +225,6 @@ const WRITE_INDEX: usize = offset_of!(amd_queue_t, write_dispatch_id);
 const READ_INDEX: usize = offset_of!(amd_queue_t, read_dispatch_id);
 
 impl Inline<'_> {
-    /// [`Ring::publish`] for the slot that [`Ring::write_body`] returned.
-    ///
-    /// # Safety
-    /// As for [`Ring::publish`].
-    #[inline(always)]
-    pub(super) unsafe fn publish(&self, slot: *mut Packet, first_word: u32) {
-        // SAFETY: the caller vouches for the slot.
-        unsafe { publish(slot, first_word, true) }
-    }
-
-    /// Moves the write index of a queue that has one producer.
-    #[inline(always)]
-    pub(super) fn set_write_index(&self, index: u64) {
-        // ORDERING: Relaxed, as the header's release follows.
-        self.index(WRITE_INDEX).store(index, Ordering::Relaxed);
-    }
-
     #[inline(always)]
     fn index(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: `confirmed_doorbell` found an `amd_queue_t`, whose indices are atomics.
@@ -272,42 +247,49 @@ impl Indices for Inline<'_> {
 
     #[inline(always)]
     fn write_index(&self) -> u64 {
-        // ORDERING: Relaxed, as the index only deals out ids and publishes nothing.
-        self.index(WRITE_INDEX).load(Ordering::Relaxed)
+        // ORDERING: Acquire pairs with the release in `advertise`, so that a producer sees the
+        // reservations that the index covers.
+        self.index(WRITE_INDEX).load(Ordering::Acquire)
     }
 
     #[inline(always)]
-    fn exchange_write_index(&self, old: u64, new: u64) -> bool {
-        // ORDERING: Relaxed; see `write_index`.
-        let index = self.index(WRITE_INDEX);
-        index.compare_exchange(old, new, Ordering::Relaxed, Ordering::Relaxed).is_ok()
-    }
-
-    #[inline(always)]
-    fn ring(&self, id: u64) {
-        // ORDERING: Release pairs with the packet processor's read of the doorbell, which must find
-        // every header up to `id`.
+    fn advertise(&self, end: u64) {
+        // ORDERING: each Release pairs with the packet processor's read of that word, which must
+        // find every packet below `end`. SeqCst would be an exchange, which a doorbell may drop.
+        self.index(WRITE_INDEX).store(end, Ordering::Release);
         // SAFETY: the doorbell is mapped for as long as the queue.
-        unsafe { self.doorbell.as_ref() }.store(id, Ordering::Release);
+        unsafe { self.doorbell.as_ref() }.store(end - 1, Ordering::Release);
+    }
+}
+
+/// The queue's doorbell signal, if that names the queue as its own. A tool's proxy has an ordinary one.
+///
+/// # Safety
+/// `queue` is a queue of this runtime.
+unsafe fn doorbell_of(queue: NonNull<hsa_queue_t>) -> Option<*const amd_signal_t> {
+    // SAFETY: a signal's handle is the address of its `amd_signal_t`.
+    unsafe {
+        let handle = (*queue.as_ptr()).doorbell_signal.handle;
+        let signal = ptr::with_exposed_provenance::<amd_signal_t>(handle as usize);
+        let is_doorbell = (*signal).kind != i64::from(AMD_SIGNAL_KIND_USER);
+        (is_doorbell && (*signal).__bindgen_anon_2.queue_ptr == queue.cast().as_ptr())
+            .then_some(signal)
     }
 }
 
 /// The queue's doorbell register, if everything about the queue is as the inline path assumes.
 ///
-/// A queue that a tool intercepts has an ordinary signal as its doorbell, and older chips have a
-/// doorbell that needs a lock and another unit. Slots and indices in device memory need fences.
+/// Older chips have a doorbell that needs a lock and another unit.
+/// Slots and indices in device memory need fences.
 ///
 /// # Safety
 /// `queue` is a queue of this runtime.
 unsafe fn confirmed_doorbell(api: &Api, queue: NonNull<hsa_queue_t>) -> Option<NonNull<AtomicU64>> {
     let layout = queue.cast::<amd_queue_t>().as_ptr();
-    // SAFETY: a signal's handle is the address of its `amd_signal_t`. The rest of the queue is read
-    // only once that signal has named it as its `amd_queue_t`.
+    // SAFETY: the rest of the queue is read only once its doorbell has named it as an `amd_queue_t`.
     unsafe {
-        let hsa_queue_t { doorbell_signal, base_address, .. } = queue.read();
-        let signal = ptr::with_exposed_provenance::<amd_signal_t>(doorbell_signal.handle as usize);
+        let (signal, base_address) = (doorbell_of(queue)?, (*queue.as_ptr()).base_address);
         let confirmed = (*signal).kind == i64::from(AMD_SIGNAL_KIND_DOORBELL)
-            && (*signal).__bindgen_anon_2.queue_ptr == layout
             && (*layout).read_dispatch_id_field_base_byte_offset as usize == READ_INDEX
             && !is_device_memory(api, base_address)
             && !is_device_memory(api, layout.cast())

@@ -1,12 +1,12 @@
-//! Lock-free submission by many producers: claim slots, fill them, finish.
+//! Lock-free submission by many producers: reserve slots, fill them, finish.
 //!
-//! Claiming: a compare-and-swap of the write index takes all of the slots or, on a full ring, none.
-//! Finishing: a producer notes where its claim ends and asks for the doorbell. Whoever asks first
-//! becomes the ringer, and rings for the contiguous prefix of finished claims until no request is
-//! left. The others go on at once.
+//! Reserving: a compare-and-swap of a private counter takes all of the slots or, on a full ring, none.
+//! Finishing: a producer notes where its slots end and asks for the doorbell. Whoever asks first
+//! becomes the ringer. It moves the write index over the contiguous prefix of finished slots and
+//! rings, until no request is left. The others go on at once.
 //!
-//! So no producer waits for another's packet, no doorbell passes an unwritten packet, none is lost,
-//! and their values only rise. Every claim must be finished, as one gap stalls all behind it.
+//! So no producer waits for another's packet, the GPU is never told of an unwritten one, and no
+//! doorbell is lost or falls. Every reservation must be finished, as one gap stalls all behind it.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering;
@@ -22,29 +22,32 @@ pub(crate) trait Indices {
     fn size(&self) -> u64;
     /// The first id whose slot the packet processor still holds.
     fn read_index(&self) -> u64;
-    /// The first id that no producer has claimed.
+    /// The first id that the packet processor has not been told of.
     fn write_index(&self) -> u64;
-    /// Replaces the write index, if it is still `old`.
-    fn exchange_write_index(&self, old: u64, new: u64) -> bool;
-    /// Tells the packet processor that all packets up to and including `id` are written.
-    fn ring(&self, id: u64);
+    /// Tells the packet processor that all packets below `end` are written: moves the write index,
+    /// and then rings the doorbell.
+    fn advertise(&self, end: u64);
 }
 
 /// Counts as a ringer that never leaves.
 const CLOSED: u64 = 1 << 62;
 
-#[derive(Debug)]
 pub(crate) struct Sequencer {
-    /// Ids below this have a free slot. It spares most claims a look at the device's read index.
-    room_until: CachePadded<AtomicU64>,
+    producers: CachePadded<Producers>,
     doorbell: CachePadded<Doorbell>,
-    /// In the slot of each finished claim's first packet, the id after its last.
+    /// In the slot of each finished reservation's first packet, the id after its last.
     ends: Box<[AtomicU64]>,
-    /// Producers that know nothing of this protocol also write to the queue.
-    has_strangers: bool,
+    /// Called when someone else has moved the write index, and so has taken ids that are ours.
+    on_intruder: Box<dyn Fn() + Send + Sync>,
 }
 
-#[derive(Debug)]
+struct Producers {
+    /// The first id that no producer has reserved.
+    next: AtomicU64,
+    /// Ids below this have a free slot. It spares most reservations a look at the read index.
+    room_until: AtomicU64,
+}
+
 struct Doorbell {
     /// Requests that the ringer has not answered. While it is not 0, there is a ringer.
     requests: AtomicU64,
@@ -53,60 +56,71 @@ struct Doorbell {
 }
 
 impl Sequencer {
-    pub(crate) fn new(queue: &impl Indices, has_strangers: bool) -> Self {
-        let rung = AtomicU64::new(queue.write_index());
+    /// For a queue that has had no packet yet.
+    pub(crate) fn new(size: u64, on_intruder: impl Fn() + Send + Sync + 'static) -> Self {
+        let zero = || AtomicU64::new(0);
         Self {
-            room_until: AtomicU64::new(0).into(),
-            doorbell: Doorbell { requests: AtomicU64::new(0), rung }.into(),
-            ends: (0..queue.size()).map(|_| AtomicU64::new(0)).collect(),
-            has_strangers,
+            producers: Producers { next: zero(), room_until: zero() }.into(),
+            doorbell: Doorbell { requests: zero(), rung: zero() }.into(),
+            ends: (0..size).map(|_| zero()).collect(),
+            on_intruder: Box::new(on_intruder),
         }
     }
 
-    /// Claims `count` slots and returns the first id, unless fewer than `room` slots are free.
+    /// The id that the next reservation gets.
     #[inline(always)]
-    pub(crate) fn claim(&self, queue: &impl Indices, count: u64, room: u64) -> Option<u64> {
+    pub(crate) fn next_id(&self) -> u64 {
+        // ORDERING: Relaxed, as the counter only deals out ids and publishes nothing.
+        self.producers.next.load(Ordering::Relaxed)
+    }
+
+    /// Reserves `count` slots and returns the first id, unless fewer than `room` slots are free.
+    #[inline(always)]
+    pub(crate) fn reserve(&self, queue: &impl Indices, count: u64, room: u64) -> Option<u64> {
+        let Producers { next, room_until } = &*self.producers;
         loop {
-            let first = queue.write_index();
-            let end = first + room;
+            // In this order, so that a write index of ours is never ahead of `first`.
+            let (advertised, first) = (queue.write_index(), self.next_id());
             // ORDERING: Acquire pairs with the release in `measure_room`, and passes on what that
             // thread acquired: the slots' last users are done with them.
-            if end > self.room_until.load(Ordering::Acquire) && end > self.measure_room(queue) {
+            let is_usual =
+                advertised <= first && first + room <= room_until.load(Ordering::Acquire);
+            if !is_usual && !self.has_room(queue, room) {
                 return None;
             }
-            if queue.exchange_write_index(first, first + count) {
+            // ORDERING: Relaxed; see `next_id`.
+            let order = Ordering::Relaxed;
+            if next.compare_exchange(first, first + count, order, order).is_ok() {
                 return Some(first);
             }
         }
     }
 
-    /// Whether a claim of `count` slots would succeed now.
+    /// Whether a reservation of `count` slots would succeed now.
+    #[cold]
     pub(crate) fn has_room(&self, queue: &impl Indices, count: u64) -> bool {
-        queue.write_index() + count <= self.measure_room(queue)
+        let (advertised, first) = (queue.write_index(), self.next_id());
+        if advertised > first {
+            (self.on_intruder)();
+            return false;
+        }
+        first + count <= self.measure_room(queue)
     }
 
-    #[cold]
     fn measure_room(&self, queue: &impl Indices) -> u64 {
-        let mut oldest = queue.read_index();
-        if !self.has_strangers {
-            // A device may take valid packets before their doorbell. The ringer still has to find
-            // their entries in `ends`, so the next lap waits for it too.
-            // ORDERING: Acquire pairs with the ringer's release of `rung`, after it read them.
-            oldest = oldest.min(self.doorbell.rung.load(Ordering::Acquire));
-        }
+        // A device may take valid packets early. The ringer still has to find their entries in
+        // `ends`, so the next lap waits for it too.
+        // ORDERING: Acquire pairs with the ringer's release of `rung`, after it read them.
+        let oldest = queue.read_index().min(self.doorbell.rung.load(Ordering::Acquire));
         // A racing thread may store an older limit. That only costs another measurement.
-        // ORDERING: Release pairs with the acquire in `claim`.
-        self.room_until.store(oldest + queue.size(), Ordering::Release);
+        // ORDERING: Release pairs with the acquire in `reserve`.
+        self.producers.room_until.store(oldest + queue.size(), Ordering::Release);
         oldest + queue.size()
     }
 
-    /// Reports that the claimed packets `first..end` are published, and sees to their doorbell.
+    /// Reports that the reserved packets `first..end` are written, and sees that they are advertised.
     #[inline(always)]
     pub(crate) fn finish(&self, queue: &impl Indices, first: u64, end: u64) {
-        if self.has_strangers {
-            // Their claims would be gaps for ever. HSA lets each producer ring for its own.
-            return queue.ring(end - 1);
-        }
         let ends = &*self.ends;
         // ORDERING: Release pairs with the ringer's acquire of the entry, so that its doorbell
         // follows our packets even if it finds them before our request.
@@ -133,10 +147,12 @@ impl Sequencer {
             {
                 next = end;
             }
-            if next != start {
+            if queue.write_index() != start {
+                (self.on_intruder)();
+            } else if next != start {
                 // ORDERING: Release pairs with the acquire in `measure_room`.
                 rung.store(next, Ordering::Release);
-                queue.ring(next - 1);
+                queue.advertise(next);
             }
             // ORDERING: AcqRel; see `finish`.
             answering = requests.fetch_sub(answering, Ordering::AcqRel) - answering;
@@ -159,4 +175,10 @@ impl Sequencer {
 fn end_of(ends: &[AtomicU64], id: u64) -> &AtomicU64 {
     // SAFETY: there is an entry for each slot, and the queue's size is a power of two.
     unsafe { ends.get_unchecked(id as usize & (ends.len() - 1)) }
+}
+
+impl std::fmt::Debug for Sequencer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Sequencer(next id {})", self.next_id())
+    }
 }

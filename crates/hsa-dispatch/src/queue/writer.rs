@@ -1,4 +1,4 @@
-//! One producer's way into a queue, whether it has the queue alone or shares it.
+//! One producer's way into a queue: reserve slots, write them, finish.
 
 use std::sync::Arc;
 
@@ -17,157 +17,164 @@ pub(super) fn room_for_stream(count: u64, ring: &Ring) -> u64 {
     if count == 1 { 1 + KEPT_SLOTS } else { (count + KEPT_SLOTS).min(ring.size()) }
 }
 
+/// Who else writes to a queue, which decides how ids are dealt out.
+#[derive(Debug, Clone)]
+pub(super) enum Company {
+    /// No one. The write index is the next id, and moves once the packets are written.
+    Alone,
+    /// Other producers of this library.
+    Sequenced(Arc<Sequencer>),
+    /// Producers that follow HSA's own protocol: move the write index, write, and ring.
+    Foreign,
+}
+
 /// Whoever holds a writer also keeps its queue alive.
 #[derive(Debug)]
 pub(crate) struct Writer {
     ring: Ring,
-    /// For a shared queue. Without it, the next id is this writer's to keep.
-    sequencer: Option<Arc<Sequencer>>,
-    next: u64,
-    /// Ids below this have a free slot. It stays 0 unless `is_direct`, so that one
-    /// comparison finds both the room and the quickest way.
+    company: Company,
+    /// Ids below this have a free slot. A sequencer keeps its own.
     room_until: u64,
-    /// Whether the queue is inline and this writer's alone.
-    is_direct: bool,
+    way: Way,
+}
+
+/// The two common cases, which are inlined, so that each step tells them apart by one byte.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Way {
+    InlineAlone,
+    InlineSequenced,
+    Other,
 }
 
 impl Writer {
-    pub(super) fn sole(ring: Ring) -> Self {
-        Self {
-            ring,
-            sequencer: None,
-            next: ring.write_index(),
-            room_until: 0,
-            is_direct: ring.is_inline(),
-        }
+    pub(super) fn new(ring: Ring, company: Company) -> Self {
+        let way = match company {
+            Company::Alone if ring.is_inline() => Way::InlineAlone,
+            Company::Sequenced(_) if ring.is_inline() => Way::InlineSequenced,
+            _ => Way::Other,
+        };
+        Self { ring, company, room_until: 0, way }
     }
 
-    pub(super) fn shared(ring: Ring, sequencer: Arc<Sequencer>) -> Self {
-        Self { ring, sequencer: Some(sequencer), next: 0, room_until: 0, is_direct: false }
-    }
-
-    pub(super) fn ring(&self) -> &Ring {
+    pub(crate) fn ring(&self) -> &Ring {
         &self.ring
     }
 
-    /// Claims `count` slots for a stream and returns the first id, unless the ring is too full.
-    #[inline(always)]
-    pub(crate) fn claim(&mut self, count: u64) -> Option<u64> {
-        self.claim_exactly(count, room_for_stream(count, &self.ring))
+    /// Whether no one else writes to the queue, or can begin to.
+    pub(crate) fn is_only_producer(&self) -> bool {
+        match &self.company {
+            Company::Alone => true,
+            // The queue's own state has the other reference.
+            Company::Sequenced(sequencer) => Arc::strong_count(sequencer) == 2,
+            Company::Foreign => false,
+        }
     }
 
-    /// Claims `count` slots and returns the first id, unless fewer than `room` slots are free.
+    /// Reserves `count` slots for a stream and returns the first id, unless the ring is too full.
     #[inline(always)]
-    pub(super) fn claim_exactly(&mut self, count: u64, room: u64) -> Option<u64> {
-        let first = self.next;
-        if first + room <= self.room_until {
-            self.next = first + count;
-            // SAFETY: only a direct writer is ever given room.
-            unsafe { self.ring.inline().unwrap_unchecked() }.set_write_index(first + count);
-            return Some(first);
-        }
-        if let Some(sequencer) = &self.sequencer
-            && let Some(ring) = self.ring.inline()
-        {
-            return sequencer.claim(&ring, count, room);
+    pub(crate) fn reserve(&mut self, count: u64) -> Option<u64> {
+        self.reserve_exactly(count, room_for_stream(count, &self.ring))
+    }
+
+    /// Reserves `count` slots and returns the first id, unless fewer than `room` slots are free.
+    #[inline(always)]
+    pub(super) fn reserve_exactly(&mut self, count: u64, room: u64) -> Option<u64> {
+        // SAFETY: `new` chose the way by the ring and the company.
+        unsafe {
+            if self.way == Way::InlineAlone {
+                let first = self.ring.inline().unwrap_unchecked().write_index();
+                if first + room <= self.room_until {
+                    return Some(first);
+                }
+            } else if self.way == Way::InlineSequenced {
+                return self.sequencer().reserve(
+                    &self.ring.inline().unwrap_unchecked(),
+                    count,
+                    room,
+                );
+            }
         }
         // Not an `Option`, which the compiler would build and test on the paths above too.
-        if self.claim_slowly(count, room) { Some(self.next - count) } else { None }
+        Some(self.reserve_slowly(count, room)).filter(|&first| first != u64::MAX)
     }
 
-    /// If it succeeds, the claim ends at `next`.
+    /// Returns `u64::MAX` if the ring is too full.
     #[cold]
-    fn claim_slowly(&mut self, count: u64, room: u64) -> bool {
-        if let Some(sequencer) = &self.sequencer {
-            let first = sequencer.claim(&self.ring, count, room);
-            return first.map(|first| self.next = first + count).is_some();
+    fn reserve_slowly(&mut self, count: u64, room: u64) -> u64 {
+        if let Company::Sequenced(sequencer) = &self.company {
+            return sequencer.reserve(&self.ring, count, room).unwrap_or(u64::MAX);
         }
-        let (first, room_until) = (self.next, self.ring.read_index() + self.ring.size());
-        if first + room > room_until {
-            return false;
+        loop {
+            let first = self.ring.write_index();
+            if first + room > self.room_until {
+                self.room_until = self.ring.read_index() + self.ring.size();
+            }
+            if first + room > self.room_until {
+                return u64::MAX;
+            }
+            let is_alone = matches!(self.company, Company::Alone);
+            if is_alone || self.ring.exchange_write_index(first, first + count) {
+                return first;
+            }
         }
-        if self.is_direct {
-            self.room_until = room_until;
-        }
-        self.next = first + count;
-        self.ring.set_write_index(self.next);
-        true
     }
 
-    /// Rings for the published claim `first..end`.
+    /// Tells the GPU of the written packets `first..end`, which were one reservation.
     #[inline(always)]
-    pub(super) fn finish(&self, first: u64, end: u64) {
-        if self.is_direct {
-            // SAFETY: a direct writer's queue is inline.
-            return unsafe { self.ring.inline().unwrap_unchecked() }.ring(end - 1);
-        }
-        match (&self.sequencer, self.ring.inline()) {
-            (Some(sequencer), Some(ring)) => sequencer.finish(&ring, first, end),
-            _ => self.finish_through_api(first, end),
+    pub(crate) fn finish(&self, first: u64, end: u64) {
+        // SAFETY: `new` chose the way by the ring and the company.
+        unsafe {
+            match self.way {
+                Way::InlineAlone => self.ring.inline().unwrap_unchecked().advertise(end),
+                Way::InlineSequenced => {
+                    self.sequencer().finish(&self.ring.inline().unwrap_unchecked(), first, end)
+                }
+                Way::Other => self.finish_slowly(first, end),
+            }
         }
     }
 
     #[cold]
-    fn finish_through_api(&self, first: u64, end: u64) {
-        match &self.sequencer {
-            Some(sequencer) => sequencer.finish(&self.ring, first, end),
-            None => self.ring.ring(end - 1),
+    fn finish_slowly(&self, first: u64, end: u64) {
+        match &self.company {
+            Company::Alone => self.ring.advertise(end),
+            Company::Sequenced(sequencer) => sequencer.finish(&self.ring, first, end),
+            Company::Foreign => self.ring.ring(end - 1),
         }
     }
 
-    /// Submits one packet under `header`.
+    /// Writes one packet under `header`, and finishes.
     ///
     /// # Safety
-    /// The caller has claimed the slot of `id` alone, and vouches for what the packet does.
+    /// The caller has reserved the slot of `id` alone, and vouches for what the packet does.
     #[inline(always)]
     pub(crate) unsafe fn put(&self, id: u64, header: Header, packet: &Packet) {
-        // This is `write_and_publish` and `finish`, with one look at the kind of queue for both.
-        // SAFETY: the caller vouches for the slot and the packet, and a direct writer is inline.
+        // SAFETY: the caller vouches for the slot and the packet.
         unsafe {
-            let (slot, first_word) =
-                (self.ring.write_body(id, packet), packet.first_word_with(header));
-            if self.is_direct {
-                let ring = self.ring.inline().unwrap_unchecked();
-                ring.publish(slot, first_word);
-                ring.ring(id);
-            } else if let (Some(sequencer), Some(ring)) = (&self.sequencer, self.ring.inline()) {
-                ring.publish(slot, first_word);
-                sequencer.finish(&ring, id, id + 1);
+            let slot = self.ring.write_body(id, packet);
+            let first_word = packet.first_word_with(header);
+            // Each arm knows the way, and so has no further branch.
+            if self.way == Way::InlineAlone {
+                slot.publish(first_word, true);
+                self.ring.inline().unwrap_unchecked().advertise(id + 1);
+            } else if self.way == Way::InlineSequenced {
+                slot.publish(first_word, true);
+                self.sequencer().finish(&self.ring.inline().unwrap_unchecked(), id, id + 1);
             } else {
-                self.publish_through_api(id, first_word);
+                slot.publish(first_word, self.ring.is_inline());
+                self.finish_slowly(id, id + 1);
             }
         }
     }
 
     /// # Safety
-    /// As for [`Writer::put`], and the body is written.
-    #[cold]
-    #[inline(never)]
-    unsafe fn publish_through_api(&self, id: u64, first_word: u32) {
-        // SAFETY: the caller vouches for the slot.
-        unsafe { self.ring.publish(id, first_word) };
-        self.finish_through_api(id, id + 1);
-    }
-
-    /// Submits `leading` and then `last` with one doorbell, publishing the first packet last.
-    ///
-    /// # Safety
-    /// The caller has claimed exactly that many slots from `first`, and vouches for the packets.
-    #[inline]
-    pub(crate) unsafe fn fill(&self, first: u64, leading: &[Packet], last: &Packet) {
-        let (ring, last_id) = (self.ring, first + leading.len() as u64);
-        // SAFETY: the slots are the caller's, and the first is published after the others.
-        unsafe {
-            let head = match leading.split_first() {
-                Some((head, middle)) => {
-                    ring.write_followers(first + 1, middle);
-                    ring.write_and_publish(last_id, last.header, last);
-                    head
-                }
-                None => last,
-            };
-            ring.write_and_publish(first, head.header, head);
+    /// The way is [`Way::InlineSequenced`].
+    #[inline(always)]
+    unsafe fn sequencer(&self) -> &Sequencer {
+        match &self.company {
+            Company::Sequenced(sequencer) => sequencer,
+            // SAFETY: `new` chooses that way for no other company.
+            _ => unsafe { std::hint::unreachable_unchecked() },
         }
-        self.finish(first, last_id + 1);
     }
 }

@@ -111,6 +111,15 @@ impl Gpu {
         NonNull::new(ptr::with_exposed_provenance_mut(registers[0]))
     }
 
+    /// Whether the driver says that it has fewer than `bytes` of memory left. Old ones do not say.
+    pub(crate) fn lacks(self, bytes: usize) -> bool {
+        // SAFETY: the attribute is a `uint64_t`.
+        let left = unsafe {
+            agent_attribute(self.api(), self.agent().as_raw(), HSA_AMD_AGENT_INFO_MEMORY_AVAIL)
+        };
+        left.is_ok_and(|left: u64| left < bytes as u64)
+    }
+
     pub(crate) fn family(self) -> Family {
         Family::of(&self.properties().name)
     }

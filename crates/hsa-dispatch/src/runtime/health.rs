@@ -68,7 +68,7 @@ pub(crate) struct Latch(OnceLock<Error>);
 
 impl Latch {
     pub(crate) fn set(&self, failure: Error) {
-        self.0.get_or_init(|| failure);
+        self.0.get_or_init(|| failure.unannounced());
     }
 
     #[inline]

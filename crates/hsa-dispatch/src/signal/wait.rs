@@ -38,6 +38,11 @@ impl Wait {
         Self { timeout: Some(time), ..self }
     }
 
+    /// The same way of waiting, for no longer than `time`.
+    pub(crate) fn at_most(self, time: Duration) -> Self {
+        self.timeout(self.timeout.map_or(time, |timeout| timeout.min(time)))
+    }
+
     pub(crate) fn only_spins(self) -> bool {
         self.spin == Duration::MAX
     }

@@ -62,7 +62,7 @@ impl<'a> BoundKernel<'a> {
             // SAFETY: the caller vouches for the kernel.
             return unsafe { self.stream.launch(&self.kernel, self.grid, args) };
         }
-        self.report_completed()?;
+        self.report_completed().map_err(|cause| self.stream.shared.report(cause, "submitting"))?;
         // SAFETY: as above.
         let event = unsafe { self.stream.launch_recorded(&self.kernel, self.grid, args) }?;
         self.unreported.push_back(event);
@@ -78,7 +78,7 @@ impl<'a> BoundKernel<'a> {
 
     fn report_completed(&mut self) -> Result<()> {
         while let Some((oldest, callback)) = self.unreported.front().zip(self.on_timing.as_mut())
-            && oldest.query()?
+            && oldest.look()?
         {
             let timing = oldest.timing()?;
             self.unreported.pop_front();
@@ -92,7 +92,8 @@ impl Drop for BoundKernel<'_> {
     fn drop(&mut self) {
         if !self.unreported.is_empty() && !std::thread::panicking() && !self.stream.is_overdue() {
             // A failure stays latched in the stream.
-            let _ = self.synchronize();
+            let _ = self.stream.wait_noting_timeout(self.stream.shared.wait);
+            let _ = self.report_completed();
         }
     }
 }

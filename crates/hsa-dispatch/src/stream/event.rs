@@ -31,7 +31,7 @@ impl Stream {
         if let Some(mut inside) = self.enter_fast() {
             let producer = &mut *inside;
             if producer.has_mark(Pool::Events)
-                && let Some(id) = producer.writer.claim(1)
+                && let Some(id) = producer.writer.reserve(1)
             {
                 let event = producer.end_tick_on_credit(Pool::Events, id);
                 let packet = event.completed_by(barrier_packet());
@@ -45,7 +45,8 @@ impl Stream {
 
     #[cold]
     fn record_slowly(&mut self) -> Result<Event> {
-        self.mark(self.shared.event_volume(), &mut self.shared.wait.start())
+        let event = self.mark(self.shared.event_volume(), &mut self.shared.wait.start());
+        event.map_err(|cause| self.shared.report(cause, "recording an event"))
     }
 
     /// Makes later work wait for `event`, which may be another GPU's. The host does not wait.
@@ -60,7 +61,7 @@ impl Stream {
             // A failure after this look at the latch finds the mark among those that we hold.
             if mark.gpu == gpu
                 && mark.latch.get().is_none()
-                && let Some(id) = producer.writer.claim(1)
+                && let Some(id) = producer.writer.reserve(1)
             {
                 let packet = BarrierPacket::all([&mark.signal]).into();
                 // SAFETY: the slot is claimed, and the mark is held until the packet has completed.
@@ -70,27 +71,25 @@ impl Stream {
                 return Ok(());
             }
         }
-        self.wait_slowly(event)
+        self.wait_slowly(event, &mut self.shared.wait.start())
     }
 
     #[cold]
-    pub(super) fn wait_slowly(&self, event: &Event) -> Result<()> {
-        let (mark, nothing): (_, [Use<'_>; 0]) = (&event.0, []);
-        let mut admitted = self.admit(&Request::new(&nothing, 1))?;
-        let has_failed = mark.latch.get().is_some();
-        let mut packet = barrier_packet();
-        if !has_failed {
-            packet.body = Packet::from(BarrierPacket::all([&mark.signal])).body;
-            admitted.producer.hold(mark);
-        }
-        if mark.gpu != self.gpu() {
-            packet.header = BARRIER.with_acquire(Scope::System);
-            admitted.producer.note_outside_writes();
+    pub(super) fn wait_slowly(&self, event: &Event, waiting: &mut Waiting) -> Result<()> {
+        let nothing: [Use<'_>; 0] = [];
+        // An event that completed before its stream failed is as good as any.
+        let check = || if event.0.latch.get().is_some() { event.query().map(drop) } else { Ok(()) };
+        check()?;
+        let mut admitted = self.admit(&Request::new(&nothing, 1), waiting)?;
+        let has_failed = event.0.latch.get().is_some();
+        let mut packet = self.barrier_for(&mut admitted.producer, event);
+        if has_failed {
+            admitted.producer.held.pop();
+            packet.body = barrier_packet().body;
         }
         // SAFETY: the mark is held until the packet has completed.
         unsafe { admitted.submit(&[], packet) };
-        // An event that completed before its stream failed is as good as any.
-        if has_failed { event.query().map(drop) } else { Ok(()) }
+        if has_failed { check() } else { Ok(()) }
     }
 }
 
@@ -118,18 +117,24 @@ impl Event {
     /// Whether it has completed. It fails if it never will.
     #[doc(alias = "hipEventQuery")]
     pub fn query(&self) -> Result<bool> {
+        self.look().map_err(|cause| self.report(cause))
+    }
+
+    /// [`Event::query`] for the library's own use, which gives the program no error.
+    pub(super) fn look(&self) -> Result<bool> {
         health::check_fork()?;
-        if !self.0.is_over() {
-            return self.0.latch.check().map(|()| false).map_err(|cause| self.report(cause));
+        if self.0.is_over() {
+            self.conclude().map(|()| true)
+        } else {
+            self.0.latch.check().map(|()| false)
         }
-        self.conclude().map(|()| true)
     }
 
     /// Waits until it has completed and the host can read the results.
     #[doc(alias = "hipEventSynchronize")]
     #[inline]
     pub fn wait(&self, wait: Wait) -> Result<()> {
-        self.wait_as(&mut wait.start())
+        self.wait_as(&mut wait.start()).map_err(|cause| self.report(cause))
     }
 
     /// When the GPU ran its packet, which for a recorded launch is the kernel. It must be complete.
@@ -165,16 +170,15 @@ impl Event {
     /// Spins for as long as `waiting` allows, and returns whether the packet is over.
     #[inline]
     pub(super) fn spin(&self, waiting: &mut Waiting) -> Result<bool> {
-        waiting
-            .spin(|| self.0.is_over(), || self.0.latch.check())
-            .map_err(|cause| self.report(cause))
+        waiting.spin(|| self.0.is_over(), || self.0.latch.check())
     }
 
     #[inline]
     pub(super) fn wait_as(&self, waiting: &mut Waiting) -> Result<()> {
         match self.0.signal.wait_while(Condition::Less(1), waiting, || self.0.latch.check()) {
-            Ok(_) => self.conclude(),
-            Err(cause) => Err(self.report(cause)),
+            // It may have completed just before its queue failed.
+            Err(cause) if health::alarmed() || !self.0.is_over() => Err(cause),
+            _ => self.conclude(),
         }
     }
 
@@ -182,24 +186,27 @@ impl Event {
     #[inline]
     fn conclude(&self) -> Result<()> {
         if self.0.is_abandoned() {
-            return self.0.latch.check().map_err(|cause| self.report(cause));
+            return self.0.latch.check();
         }
         self.0.stamp().complete();
         Ok(())
     }
 
+    /// Gives the program an error; see [`Shared::report`].
     #[cold]
-    fn report(&self, cause: Error) -> Error {
-        match cause.kind() {
-            ErrorKind::QueueFailed => failure::settle(),
-            ErrorKind::Timeout => {
-                if let Some(stream) = Shared::of(self.0.stamp()) {
-                    return stream.report(cause, "waiting for work");
-                }
-            }
-            _ => {}
+    pub(super) fn report(&self, cause: Error) -> Error {
+        if cause.kind() == ErrorKind::QueueFailed {
+            failure::settle();
         }
-        cause
+        self.explain_timeout(cause).announce()
+    }
+
+    #[cold]
+    pub(super) fn explain_timeout(&self, cause: Error) -> Error {
+        match (cause.kind() == ErrorKind::Timeout).then(|| Shared::of(self.0.stamp())).flatten() {
+            Some(stream) => stream.queue.explain_timeout(cause, "waiting for work"),
+            None => cause,
+        }
     }
 }
 

@@ -12,18 +12,21 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
-use std::{io, thread};
+use std::thread;
+use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::error::{Result, error};
+/// Many times what a core needs to make a store visible, and longer than a tick of the scheduler.
+const STORES_DRAIN: Duration = Duration::from_millis(20);
 
 pub(super) struct Gate<T> {
     inside: AtomicBool,
-    /// Always set on a kernel without `membarrier`, where the owner takes the lock like a visitor.
     closed: AtomicBool,
     value: UnsafeCell<T>,
-    visitors: Mutex<()>,
+    /// Whether the gate stays closed, so that the owner takes the lock like a visitor. It does
+    /// where the kernel lacks or refuses `membarrier`.
+    visitors: Mutex<bool>,
 }
 
 // SAFETY: the protocol gives the value to one thread at a time.
@@ -35,7 +38,7 @@ pub(super) struct Inside<'a, T>(&'a Gate<T>, PhantomData<&'a mut T>);
 /// Access by the owner or a visitor.
 pub(super) struct Guard<'a, T> {
     gate: &'a Gate<T>,
-    lock: Option<MutexGuard<'a, ()>>,
+    lock: Option<MutexGuard<'a, bool>>,
 }
 
 impl<T> Gate<T> {
@@ -44,7 +47,7 @@ impl<T> Gate<T> {
             inside: false.into(),
             closed: (!*HAS_MEMBARRIER).into(),
             value: value.into(),
-            visitors: Mutex::new(()),
+            visitors: Mutex::new(!*HAS_MEMBARRIER),
         }
     }
 
@@ -77,17 +80,21 @@ impl<T> Gate<T> {
     }
 
     /// Enters from any thread that is not inside.
-    pub(super) fn visit(&self) -> Result<Guard<'_, T>> {
-        let guard = Guard { gate: self, lock: Some(self.visitors.lock()) };
-        if *HAS_MEMBARRIER {
+    pub(super) fn visit(&self) -> Guard<'_, T> {
+        let mut stays_closed = self.visitors.lock();
+        if !*stays_closed {
             // ORDERING: see `try_enter`. Acquire pairs with the owner's release as it leaves.
             self.closed.store(true, Ordering::SeqCst);
-            fence_all_threads()?;
+            if !fence_all_threads() {
+                // A sandbox has begun to refuse the call. Time has the same effect, once.
+                *stays_closed = true;
+                thread::sleep(STORES_DRAIN);
+            }
             while self.inside.load(Ordering::Acquire) {
                 thread::yield_now();
             }
         }
-        Ok(guard)
+        Guard { gate: self, lock: Some(stays_closed) }
     }
 }
 
@@ -103,9 +110,9 @@ impl<T> Drop for Guard<'_, T> {
     #[inline]
     fn drop(&mut self) {
         // ORDERING: Release pairs with the acquire in `visit` or in `try_enter`.
-        match self.lock {
+        match &self.lock {
             None => self.gate.inside.store(false, Ordering::Release),
-            Some(_) => self.gate.closed.store(!*HAS_MEMBARRIER, Ordering::Release),
+            Some(stays_closed) => self.gate.closed.store(**stays_closed, Ordering::Release),
         }
     }
 }
@@ -136,29 +143,19 @@ gives_access!(Inside.0);
 gives_access!(Guard.gate);
 
 static HAS_MEMBARRIER: LazyLock<bool> = LazyLock::new(|| {
-    let commands = membarrier(libc::MEMBARRIER_CMD_QUERY).unwrap_or(0);
+    let commands = membarrier(libc::MEMBARRIER_CMD_QUERY).max(0);
     commands & libc::c_long::from(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0
 });
 
-fn fence_all_threads() -> Result<()> {
+fn fence_all_threads() -> bool {
     // Registering takes milliseconds once threads exist, so it waits for the first visitor.
-    let fence = || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-    let fenced = fence().or_else(|_| {
-        membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED).and_then(|_| fence())
-    });
-    fenced.map(drop).map_err(|cause| {
-        error!(Unsupported, "the kernel offers membarrier, but refuses it: {cause}").with_fix(
-            "allow that system call, or synchronize a stream before others use its buffers",
-        )
-    })
+    let fence = || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0;
+    fence() || membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0 && fence()
 }
 
-fn membarrier(command: libc::c_int) -> io::Result<libc::c_long> {
+fn membarrier(command: libc::c_int) -> libc::c_long {
     // SAFETY: the call takes no pointers.
-    match unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) } {
-        ..0 => Err(io::Error::last_os_error()),
-        result => Ok(result),
-    }
+    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) }
 }
 
 #[cfg(test)]
@@ -180,7 +177,7 @@ mod tests {
                 count
             });
             for _ in 0..500 {
-                let mut value = gate.visit().unwrap();
+                let mut value = gate.visit();
                 let seen = *value;
                 (0..200).for_each(|_| std::hint::spin_loop());
                 *value = seen + 1;
@@ -188,6 +185,6 @@ mod tests {
             stop.store(true, Ordering::Relaxed);
             owner.join().unwrap()
         });
-        assert_eq!(*gate.visit().unwrap(), owners + 500);
+        assert_eq!(*gate.visit(), owners + 500);
     }
 }

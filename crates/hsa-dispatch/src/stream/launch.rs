@@ -4,10 +4,10 @@ use std::borrow::Borrow;
 
 use super::admit::Request;
 use super::mark::{Pool, Volume};
-use super::{Event, Launch, Stream};
+use super::{Event, FastUses, Launch, Stream};
 use crate::error::{Result, error};
 use crate::launch::{Checked, Pack};
-use crate::lifetime::{Use, Uses};
+use crate::lifetime::{Epoch, Use, Uses};
 use crate::raw::Packet;
 use crate::{Args, Grid, Kernel};
 
@@ -86,17 +86,13 @@ impl Stream {
             return None;
         }
         let producer = &mut *self.enter_fast()?;
-        // A copy, which the compiler need not read again after each store.
-        let epoch = producer.epoch;
-        let is_ready = mark.is_none_or(|pool| producer.has_mark(pool))
-            && producer.kernargs.has_room(plan.segment)
-            && kernel.code().claim(&epoch)
-            && args.claim(&epoch);
-        if !is_ready {
+        if !(mark.is_none_or(|pool| producer.has_mark(pool))
+            && producer.kernargs.has_room(plan.segment))
+        {
             return None;
         }
         // The slot comes first, so that the packet goes from its sources straight into the ring.
-        let id = producer.writer.claim(1)?;
+        let id = producer.reserve_for(1, LaunchUses { kernel, args })?;
         let address = producer.kernargs.take_next(plan.segment);
         // SAFETY: the launch is routine, and the segment is its own.
         let mut packet = Packet::from(unsafe { plan.write_routine(grid, args, address) });
@@ -127,10 +123,12 @@ impl Stream {
     ) -> Result<Option<Event>> {
         let checked = Checked::new(kernel.plan(), grid, args)?;
         let launch = Launch { kernel, grid };
-        self.before_launch(launch);
         let uses = LaunchUses { kernel, args };
         let request = Request { kernargs: Some(checked.segment), mark, ..Request::new(&uses, 1) };
-        let mut admitted = self.admit(&request).map_err(|cause| kernel.plan().refusal(cause))?;
+        self.check_for_hook(&request).map_err(|cause| kernel.plan().refusal(cause))?;
+        self.before_launch(launch);
+        let admitted = self.admit(&request, &mut self.shared.wait.start());
+        let mut admitted = admitted.map_err(|cause| kernel.plan().refusal(cause))?;
         let (id, address) = (admitted.first, admitted.kernargs);
         // SAFETY: the segment is this launch's, what the packet names is stamped, and the caller
         // vouches for the kernel.
@@ -151,18 +149,36 @@ pub(super) fn requested(event: Option<Event>) -> Result<Event> {
     event.ok_or_else(|| error!(Runtime, "the packet got no completion signal"))
 }
 
-struct LaunchUses<'a> {
+struct LaunchUses<'a, A: ?Sized> {
     kernel: &'a Kernel,
-    args: &'a dyn Pack,
+    args: &'a A,
 }
 
-impl Uses for LaunchUses<'_> {
-    fn all(&self, visit: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
-        let mut go_on = visit(self.kernel.code());
+impl Uses for LaunchUses<'_, dyn Pack + '_> {
+    fn each(&self, visit: &mut dyn FnMut(Use<'_>)) {
+        visit(self.kernel.code());
         let _already_checked = self.args.visit(self.kernel.plan(), &mut |value| {
-            go_on = go_on && value.used().is_none_or(&mut *visit);
+            value.used().into_iter().for_each(&mut *visit);
             Ok(())
         });
-        go_on
+    }
+}
+
+impl<A: Pack> FastUses for LaunchUses<'_, A> {
+    #[inline(always)]
+    fn are_current(&self, epoch: &Epoch) -> bool {
+        self.kernel.code().is_current(epoch) && self.args.all_uses(&|used| used.is_current(epoch))
+    }
+
+    #[inline(always)]
+    fn are_renewable(&self, epoch: &Epoch) -> bool {
+        self.kernel.code().is_renewable(epoch)
+            && self.args.all_uses(&|used| used.is_renewable(epoch))
+    }
+
+    #[inline(always)]
+    fn renew(&self, epoch: &Epoch) {
+        self.kernel.code().renew(epoch);
+        self.args.all_uses(&|used| (used.renew(epoch), true).1);
     }
 }

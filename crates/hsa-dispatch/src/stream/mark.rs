@@ -29,6 +29,12 @@ impl Mark {
         Stamp(self.stamp.load(Ordering::Relaxed))
     }
 
+    #[inline(always)]
+    pub(super) fn set_stamp(&self, stamp: Stamp) {
+        // ORDERING: Relaxed; see `stamp`.
+        self.stamp.store(stamp.0, Ordering::Relaxed);
+    }
+
     /// Whether the packet has completed, or has been given up.
     #[inline]
     pub(super) fn is_over(&self) -> bool {
@@ -124,15 +130,13 @@ impl MarkPool {
         Ok(())
     }
 
-    /// Arms the next mark for `stamp`. The pool is ready.
+    /// Arms the next mark. The pool is ready.
     #[inline(always)]
-    pub(super) fn take(&mut self, stamp: Stamp) -> Arc<Mark> {
+    pub(super) fn take(&mut self) -> Arc<Mark> {
         // ORDERING: Acquire pairs with the release in the last observer's drop of its `Arc`.
         fence(Ordering::Acquire);
         let mark = Arc::clone(self.next_mark());
         self.next = if self.next + 1 == self.marks.len() { 0 } else { self.next + 1 };
-        // ORDERING: Relaxed; see `Mark::stamp`.
-        mark.stamp.store(stamp.0, Ordering::Relaxed);
         mark.signal.arm();
         mark
     }

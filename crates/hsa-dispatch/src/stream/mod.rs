@@ -6,6 +6,7 @@
 mod admit;
 mod bound;
 mod copy;
+mod engine;
 mod event;
 mod failure;
 mod gate;
@@ -20,7 +21,9 @@ mod replay;
 mod shared;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use std::{mem, thread};
 
 use parking_lot::Mutex;
 
@@ -29,9 +32,10 @@ pub use event::Event;
 pub use hook::{Launch, LaunchHook};
 pub use notify::Completion;
 pub use options::{LaunchOrdering, StreamOptions};
-pub(crate) use shared::{end_tick_of, queued_work, wait_for};
+pub(crate) use producer::FastUses;
+pub(crate) use shared::{end_tick_of, queued_work, wait_as, wait_for, wait_of};
 
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::lifetime::Stamp;
 use crate::raw::QueueHandle;
 use crate::runtime::health;
@@ -41,6 +45,15 @@ use gate::{Guard, Inside};
 use mark::Volume;
 use producer::Producer;
 use shared::Shared;
+
+/// How long a drop during a panic waits for the GPU.
+const PANIC_PATIENCE: Duration = Duration::from_secs(1);
+
+/// `wait` as a destructor uses it. During a panic the work may be waiting for what the program
+/// will now never do.
+pub(crate) fn wait_in_drop(wait: Wait) -> Wait {
+    if thread::panicking() { wait.at_most(PANIC_PATIENCE) } else { wait }
+}
 
 /// Work that runs in order on one queue.
 ///
@@ -59,6 +72,8 @@ use shared::Shared;
 ///
 /// Dropping a stream waits for its work, and [aborts](Self::abort) it if that times out. It aborts
 /// at once if the work on which a [`synchronize`](Self::synchronize) timed out is still running.
+/// During a panic it waits for at most a second. It then aborts if it is its queue's only producer,
+/// and otherwise leaves its work running and is never freed.
 pub struct Stream {
     shared: Arc<Shared>,
     /// Never locked. The mutex only lets a stream be shared although a hook cannot.
@@ -66,11 +81,13 @@ pub struct Stream {
     kernarg_place: KernargPlace,
     /// The work on which the last `synchronize` timed out.
     overdue: Option<Stamp>,
+    /// The thread that starts its copies, from the first one on.
+    copier: Option<mpsc::Sender<engine::Job>>,
 }
 
 impl Stream {
     fn new(shared: Arc<Shared>, kernarg_place: KernargPlace) -> Self {
-        Self { shared, hook: None, kernarg_place, overdue: None }
+        Self { shared, hook: None, kernarg_place, overdue: None, copier: None }
     }
 
     /// The GPU that it runs on.
@@ -92,9 +109,16 @@ impl Stream {
 
     /// Like [`synchronize`](Self::synchronize), with another way of waiting.
     pub fn synchronize_with(&mut self, wait: Wait) -> Result<()> {
+        self.wait_noting_timeout(wait)
+            .map_err(|cause| self.shared.report(cause, "waiting for work"))
+    }
+
+    fn wait_noting_timeout(&mut self, wait: Wait) -> Result<()> {
         let result = self.drain(wait);
         self.overdue = match &result {
-            Err(failure) if failure.kind() == ErrorKind::Timeout => self.enter()?.latest_work(),
+            Err(failure) if failure.kind() == ErrorKind::Timeout => {
+                self.enter().ok().and_then(|producer| producer.latest_work())
+            }
             _ => None,
         };
         result
@@ -103,19 +127,26 @@ impl Stream {
     /// Whether all its work has completed. It never waits.
     #[doc(alias = "hipStreamQuery")]
     pub fn query(&mut self) -> Result<bool> {
-        let attempt = self.enter().and_then(|mut producer| {
-            if producer.has_unmarked_packets() {
-                self.shared.try_mark(&mut producer, Volume::Quiet)?;
-            }
-            producer.reclaim(self.queue());
-            Ok(producer.in_flight.is_empty() && !producer.has_unmarked_packets())
-        });
-        attempt.map_err(|cause| self.shared.report(cause, "querying"))
+        self.look().map_err(|cause| self.shared.report(cause, "querying"))
+    }
+
+    fn look(&mut self) -> Result<bool> {
+        let mut producer = self.enter()?;
+        if producer.has_unmarked_packets() {
+            self.shared.try_mark(&mut producer, Volume::Quiet)?;
+        }
+        producer.reclaim(self.queue());
+        Ok(producer.in_flight.is_empty() && !producer.has_unmarked_packets())
     }
 
     /// Takes its queue off the GPU, with any kernel that is running. Its waiters get an error, and
     /// so do the streams that share the queue or wait for its events.
     pub fn abort(&mut self) {
+        self.fail();
+        let _the_program_knows = self.queue().check();
+    }
+
+    fn fail(&mut self) {
         if !health::alarmed() {
             let queue = self.queue();
             let failure = error!(QueueFailed, "queue {} was aborted", queue.id())
@@ -134,12 +165,12 @@ impl Stream {
     /// Every later launch, also by safe code, must be free of races under this ordering. Without an
     /// acquire a kernel may even read the arguments of an earlier launch.
     pub unsafe fn set_ordering(&mut self, ordering: Option<LaunchOrdering>) -> Result<()> {
-        self.enter().map(|mut producer| producer.set_ordering(ordering))
+        self.enter().map(|mut producer| producer.set_ordering(ordering)).map_err(Error::announce)
     }
 
     /// Calls `hook` around each later launch, or stops doing so. Without one there is no cost.
     pub fn set_hook(&mut self, hook: Option<Box<dyn LaunchHook>>) -> Result<()> {
-        self.enter()?.set_hooked(hook.is_some());
+        self.enter().map_err(Error::announce)?.set_hooked(hook.is_some());
         self.hook = hook.map(Mutex::new);
         Ok(())
     }
@@ -156,7 +187,7 @@ impl Stream {
             let latest = producer.in_flight.back().map(|tick| Event::new(&tick.mark));
             (producer.has_unmarked_packets(), latest)
         });
-        let latest = match latest.map_err(|cause| self.shared.report(cause, "synchronizing"))? {
+        let latest = match latest? {
             (true, _) if wait.only_blocks() => Some(self.mark(Volume::Loud, &mut waiting)?),
             (true, _) => Some(self.mark(Volume::Quiet, &mut waiting)?),
             (false, latest) => latest,
@@ -171,7 +202,7 @@ impl Stream {
                 producer.reclaim(self.queue());
             }
         }
-        lifetime::release_all_finished();
+        lifetime::release_finished();
         Ok(())
     }
 
@@ -179,35 +210,29 @@ impl Stream {
     #[inline]
     fn mark(&self, volume: Volume, waiting: &mut Waiting) -> Result<Event> {
         loop {
-            let attempt =
-                self.enter().and_then(|mut producer| self.shared.try_mark(&mut producer, volume));
-            match attempt.map_err(|cause| self.shared.report(cause, "recording an event"))? {
-                Some(event) => return Ok(event),
-                None => self.shared.wait_for_room(1, waiting)?,
+            if let Some(event) = self.shared.try_mark(&mut *self.enter()?, volume)? {
+                return Ok(event);
             }
+            self.queue().wait_for_stream_room(1, waiting)?;
         }
     }
 
     /// Whether a wait that has timed out once would have to be repeated.
     fn is_overdue(&mut self) -> bool {
-        // The query notices what has completed.
-        self.overdue.is_some_and(|stamp| self.query().is_err() || !stamp.is_complete())
+        // The look notices what has completed.
+        self.overdue.is_some_and(|stamp| self.look().is_err() || !stamp.is_complete())
     }
 
-    /// Waits for all work, and gives the timeline back. Returns false if the work did not finish.
-    fn finish(&mut self) -> bool {
+    /// Waits for all work, after which no one adds any.
+    fn finish(&mut self, wait: Wait) -> Result<()> {
         loop {
-            if self.is_overdue() || self.synchronize().is_err() {
-                return false;
-            }
-            let _settling = failure::SETTLING.lock();
-            let Ok(mut producer) = self.enter() else { return false };
+            self.drain(wait)?;
+            let mut producer = self.enter()?;
             producer.reclaim(self.queue());
             // A visitor may have added a mark since, which another stream may be waiting for.
             if producer.in_flight.is_empty() {
-                self.shared.unregister();
-                producer.epoch.end();
-                return true;
+                producer.epoch.now.complete();
+                return Ok(());
             }
         }
     }
@@ -220,7 +245,7 @@ impl Stream {
         health::check()?;
         // SAFETY: see above.
         let producer = unsafe { self.shared.gate.enter() };
-        self.shared.queue.check()?;
+        self.shared.queue.latch().check()?;
         Ok(producer)
     }
 
@@ -237,24 +262,24 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        if health::forked() {
-            return std::mem::forget(Arc::clone(&self.shared));
+        if health::alarmed() {
+            // Its work may never end, and in a forked child its locks may be held for good.
+            return mem::forget((Arc::clone(&self.shared), self.copier.take()));
         }
-        if !self.finish() {
-            self.abort();
-            let _settling = failure::SETTLING.lock();
-            self.shared.unregister();
-            // SAFETY: `&mut self` makes this the only owner, which is not inside.
-            let stamp = unsafe { self.shared.gate.enter() }.epoch.now;
-            if health::alarmed()
-                || !self.shared.is_settled()
-                || stamp.check_will_complete().is_err()
-            {
-                // The queue could not be stopped, so it may still read kernargs and set signals.
-                std::mem::forget(Arc::clone(&self.shared));
+        let is_overdue = self.is_overdue();
+        if is_overdue || self.finish(wait_in_drop(self.shared.wait)).is_err() {
+            let spares_others = |producer: Guard<'_, Producer>| !producer.writer.is_only_producer();
+            if thread::panicking() && self.enter().is_ok_and(spares_others) {
+                // It stays in the list of streams, where those that wait for its buffers find it.
+                return;
             }
+            // A program that was given the timeout means the drop as an abort.
+            if is_overdue { self.abort() } else { self.fail() }
         }
-        lifetime::release_all_finished();
+        if !health::alarmed() {
+            self.shared.unregister();
+        }
+        lifetime::release_finished();
     }
 }
 

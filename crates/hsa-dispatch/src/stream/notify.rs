@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -16,7 +15,7 @@ use hsa_sys::*;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Event;
-use crate::error::{Result, call, error};
+use crate::error::{Error, Result, call, error, outlast_panic};
 use crate::lifetime::Stamp;
 use crate::runtime::health;
 
@@ -56,6 +55,10 @@ impl Event {
     /// and do not wait in one for another.
     #[doc(alias = "hipStreamAddCallback")]
     pub fn on_completion(&self, callback: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
+        self.watch(|outcome| callback(outcome.map_err(Error::announce)))
+    }
+
+    fn watch(&self, callback: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
         health::check_fork()?;
         let mut watch = WATCH.lock();
         if !watch.has_thread {
@@ -86,7 +89,7 @@ fn watch_events() {
         watch.has_news = false;
         let oldest = watch.oldest_of_each_stream();
         let over = MutexGuard::unlocked(&mut watch, || {
-            let outcomes = oldest.iter().map(|(key, event)| (*key, event.query()));
+            let outcomes = oldest.iter().map(|(key, event)| (*key, event.look()));
             outcomes.filter(|(_, outcome)| !matches!(outcome, Ok(false))).collect::<Vec<_>>()
         });
         if !over.is_empty() {
@@ -96,8 +99,10 @@ fn watch_events() {
                 .collect();
             MutexGuard::unlocked(&mut watch, || {
                 for ((_, callback), outcome) in due {
-                    // One callback's panic must not silence the others.
-                    let _ = panic::catch_unwind(AssertUnwindSafe(|| callback(outcome.map(drop))));
+                    if outcome.is_err() {
+                        super::failure::settle();
+                    }
+                    outlast_panic(|| callback(outcome.map(drop)));
                 }
             });
         } else {
@@ -196,7 +201,7 @@ impl Future for Completion {
         if self.waker.is_none() {
             let waker = Arc::new(Mutex::new(context.waker().clone()));
             self.waker = Some(Arc::clone(&waker));
-            self.event.on_completion(move |_| {
+            self.event.watch(move |_| {
                 let latest = waker.lock().clone();
                 latest.wake();
             })?;

@@ -114,6 +114,7 @@ impl StreamOptions {
         queue.check()?;
         queue.enable_timestamps()?;
         queue::after_failure(super::failure::settle);
+        crate::lifetime::follow_up_with(super::shared::follow_up);
         let (writer, queue) = queue.into_parts();
         queue.note_followed();
         let producer = Producer::new(

@@ -59,6 +59,19 @@ pub(super) struct Producer {
     last_awaited: Stamp,
 }
 
+/// The uses of a fast path. See [`Use`](crate::lifetime::Use) for the three steps.
+pub(crate) trait FastUses {
+    fn are_current(&self, epoch: &Epoch) -> bool;
+    fn are_renewable(&self, epoch: &Epoch) -> bool;
+    fn renew(&self, epoch: &Epoch);
+}
+
+impl Drop for Producer {
+    fn drop(&mut self) {
+        self.epoch.end();
+    }
+}
+
 pub(super) struct InFlight {
     pub(super) mark: Arc<Mark>,
     kernargs_end: u64,
@@ -169,28 +182,22 @@ impl Producer {
         self.pools[pool as usize].is_ready()
     }
 
-    /// Ensures that a mark of this volume can be taken, and returns its pool.
+    /// Arms a mark of this volume. If it is dropped unused, it goes back to its pool.
     #[inline]
-    pub(super) fn prepare_mark(&mut self, volume: Volume, queue: &QueueHandle) -> Result<Pool> {
+    pub(super) fn take_mark(&mut self, volume: Volume, queue: &QueueHandle) -> Result<Arc<Mark>> {
         let is_event = self.pools[Pool::Events as usize].volume() == volume;
         let pool = if is_event { Pool::Events } else { Pool::Other };
         if !self.has_mark(pool) {
             self.reclaim(queue);
             self.pools[pool as usize].make_ready(queue)?;
         }
-        Ok(pool)
-    }
-
-    /// Arms a mark of a pool that has one.
-    #[inline(always)]
-    pub(super) fn take_mark(&mut self, pool: Pool, stamp: Stamp) -> Arc<Mark> {
-        self.pools[pool as usize].take(stamp)
+        Ok(self.pools[pool as usize].take())
     }
 
     /// Ends the tick with the packet `id`, which must then go through [`Event::completed_by`].
     #[inline]
-    pub(super) fn end_tick(&mut self, pool: Pool, id: u64) -> Event {
-        let event = self.end_tick_on_credit(pool, id);
+    pub(super) fn end_tick(&mut self, mark: Arc<Mark>, id: u64) -> Event {
+        let event = self.end_tick_with(|_| mark, id);
         self.grant(self.full_credit);
         event
     }
@@ -199,18 +206,37 @@ impl Producer {
     #[inline(always)]
     pub(super) fn end_tick_on_credit(&mut self, pool: Pool, id: u64) -> Event {
         self.credit = self.full_credit;
+        self.end_tick_with(|producer| producer.pools[pool as usize].take(), id)
+    }
+
+    #[inline(always)]
+    fn end_tick_with(&mut self, mark: impl FnOnce(&mut Self) -> Arc<Mark>, id: u64) -> Event {
         // Growing comes first, so that nothing below has to wait on the stack for it.
         if self.in_flight.len() == self.in_flight.capacity() {
             self.grow();
         }
-        let stamp = self.epoch.advance();
-        let mark = self.take_mark(pool, stamp);
+        let mark = mark(self);
+        mark.set_stamp(self.epoch.advance());
         let event = Event::new(&mark);
         let kernargs_end = self.kernargs.mark();
         // SAFETY: there was room, or `grow` has made some.
         unsafe { hint::assert_unchecked(self.in_flight.len() != self.in_flight.capacity()) };
         self.in_flight.push_back(InFlight { mark, kernargs_end, packets_end: id + 1 });
         event
+    }
+
+    /// Reserves `count` slots for a fast path and stamps its uses, or does neither.
+    #[inline(always)]
+    pub(super) fn reserve_for(&mut self, count: u64, uses: impl FastUses) -> Option<u64> {
+        // A copy, which the compiler need not read again after each store.
+        let epoch = self.epoch;
+        if uses.are_current(&epoch) {
+            return self.writer.reserve(count);
+        }
+        if !uses.are_renewable(&epoch) {
+            return None;
+        }
+        self.writer.reserve(count).inspect(|_| uses.renew(&epoch))
     }
 
     /// Makes room for one more tick and one more held mark.

@@ -20,9 +20,7 @@ impl Stream {
     pub unsafe fn submit(&mut self, prepared: &Prepared) -> Result<()> {
         if let Some(mut inside) = self.enter_fast() {
             let producer = &mut *inside;
-            if prepared.recording.claim(&producer.epoch)
-                && let Some(id) = producer.writer.claim(1)
-            {
+            if let Some(id) = producer.reserve_for(1, &prepared.recording) {
                 let header = producer.headers[usize::from(prepared.is_opaque)];
                 // SAFETY: the slot is claimed, what the packet names is stamped, and the caller
                 // vouches for the kernel.
@@ -45,8 +43,7 @@ impl Stream {
         if let Some(mut inside) = self.enter_fast() {
             let producer = &mut *inside;
             if producer.has_mark(Pool::Events)
-                && prepared.recording.claim(&producer.epoch)
-                && let Some(id) = producer.writer.claim(1)
+                && let Some(id) = producer.reserve_for(1, &prepared.recording)
             {
                 let event = producer.end_tick_on_credit(Pool::Events, id);
                 let header = producer.headers[usize::from(prepared.is_opaque)];
@@ -72,10 +69,12 @@ impl Stream {
         mark: Option<Volume>,
     ) -> Result<Option<Event>> {
         let recording = &prepared.recording;
+        let request = Request { mark, ..Request::new(recording, 1) };
+        self.check_for_hook(&request).map_err(|cause| prepared.kernel().plan().refusal(cause))?;
         self.before_launch(recording.launch(0));
-        let admitted = self.admit(&Request { mark, ..Request::new(recording, 1) });
+        let admitted = self.admit(&request, &mut self.shared.wait.start());
         let mut admitted = admitted.map_err(|cause| prepared.kernel().plan().refusal(cause))?;
-        recording.note_stamped(&admitted.producer.epoch);
+        recording.note_stamped(&admitted.producer.epoch, admitted.is_repeatable);
         let (id, header) = (admitted.first, admitted.producer.take_header(prepared.is_opaque));
         // SAFETY: what the packet names is stamped, and the caller vouches for the kernel.
         let event = unsafe { admitted.submit(&[], Packet { header, ..prepared.packet }) };
@@ -94,12 +93,17 @@ impl Stream {
     pub unsafe fn replay(&mut self, graph: &Graph) -> Result<()> {
         let (recording, size) = (&graph.recording, self.queue().size() as usize);
         let mut nodes = graph.order.chunks(size);
+        let mut left = graph.packets.len();
+        if self.hook.is_some() && left != 0 {
+            self.check_for_hook(&Request::new(recording, 1))?;
+        }
         for packets in graph.packets.chunks(size) {
+            left -= packets.len();
             let Some((last, leading)) = packets.split_last() else { continue };
             let nodes = nodes.next().filter(|_| self.hook.is_some()).unwrap_or_default();
             nodes.iter().for_each(|&node| self.before_launch(recording.launch(node)));
             // SAFETY: the caller vouches for the kernels.
-            let first = unsafe { self.replay_part(recording, leading, last) }?;
+            let first = unsafe { self.replay_part(recording, leading, last, left != 0) }?;
             nodes
                 .iter()
                 .zip(first..)
@@ -118,22 +122,29 @@ impl Stream {
         recording: &Recording,
         leading: &[Packet],
         last: &Packet,
+        is_partial: bool,
     ) -> Result<u64> {
         let count = leading.len() as u64 + 1;
         if let Some(mut inside) = self.enter_fast() {
             let producer = &mut *inside;
             if count <= producer.credit
-                && recording.claim(&producer.epoch)
-                && let Some(first) = producer.writer.claim(count)
+                && let Some(first) = producer.reserve_for(count, recording)
             {
-                // SAFETY: the slots are claimed, and what the packets name is stamped.
-                unsafe { producer.writer.fill(first, leading, last) };
+                // SAFETY: the slots are reserved, and what the packets name is stamped.
+                unsafe {
+                    producer.writer.ring().write(first, leading);
+                    producer.writer.ring().write(first + count - 1, std::slice::from_ref(last));
+                }
+                producer.writer.finish(first, first + count);
                 producer.credit -= count;
                 return Ok(first);
             }
         }
-        let mut admitted = self.admit(&Request::new(recording, count))?;
-        recording.note_stamped(&admitted.producer.epoch);
+        let mut admitted = self.admit(
+            &Request { is_partial, ..Request::new(recording, count) },
+            &mut self.shared.wait.start(),
+        )?;
+        recording.note_stamped(&admitted.producer.epoch, admitted.is_repeatable);
         // The graph brings its own acquire, which is at system scope.
         let (first, _) = (admitted.first, admitted.producer.take_header(true));
         // SAFETY: what the packets name is stamped, and the caller vouches for the kernels.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -42,16 +43,12 @@ impl Shared {
             settled: false.into(),
             timeline,
         });
-        // A failed stream can outlive its claim to the timeline, and is replaced here.
-        let _failed = STREAMS.lock().insert(timeline, Arc::clone(&shared));
+        STREAMS.lock().insert(timeline, Arc::clone(&shared));
         shared
     }
 
-    pub(super) fn unregister(self: &Arc<Self>) {
-        let mut streams = STREAMS.lock();
-        if streams.get(&self.timeline).is_some_and(|listed| Arc::ptr_eq(listed, self)) {
-            streams.remove(&self.timeline);
-        }
+    pub(super) fn unregister(&self) {
+        let _dropped_unlocked = STREAMS.lock().remove(&self.timeline);
     }
 
     pub(super) fn all() -> Vec<Arc<Self>> {
@@ -74,18 +71,14 @@ impl Shared {
         Volume::of_events(self.wait)
     }
 
-    /// Passes an error on. If the queue has failed, it is stopped first, so that the stream refuses
-    /// more work and its buffers can be used again.
+    /// Gives the program an error. If the queue has failed, it is stopped first, so that the stream
+    /// refuses more work and its buffers can be used again.
     #[cold]
     pub(super) fn report(&self, cause: Error, action: &str) -> Error {
         if cause.kind() == ErrorKind::QueueFailed {
             failure::settle();
         }
-        self.queue.explain_timeout(cause, action)
-    }
-
-    pub(super) fn wait_for_room(&self, count: u64, waiting: &mut Waiting) -> Result<()> {
-        self.queue.wait_for_stream_room(count, waiting).inspect_err(|_| failure::settle())
+        self.queue.explain_timeout(cause, action).announce()
     }
 
     /// Ends the tick with a barrier packet, or returns `None` if the ring is full.
@@ -95,40 +88,50 @@ impl Shared {
         producer: &mut Producer,
         volume: Volume,
     ) -> Result<Option<Event>> {
-        self.queue.check()?;
-        let pool = producer.prepare_mark(volume, &self.queue)?;
-        let Some(id) = producer.writer.claim(1) else { return Ok(None) };
-        let event = producer.end_tick(pool, id);
+        self.queue.latch().check()?;
+        let mark = producer.take_mark(volume, &self.queue)?;
+        let Some(id) = producer.writer.reserve(1) else { return Ok(None) };
+        let event = producer.end_tick(mark, id);
         let packet = event.completed_by(barrier_packet());
-        // SAFETY: the slot is claimed, and the mark's signal is in flight until it completes.
+        // SAFETY: the slot is reserved, and the mark's signal is in flight until it completes.
         unsafe { producer.writer.put(id, packet.header, &packet) };
         Ok(Some(event))
     }
 
-    /// An event that completes no sooner than `stamp`, or `None` if the stamp is complete.
-    pub(super) fn event_covering(
-        &self,
-        stamp: Stamp,
-        waiting: &mut Waiting,
-    ) -> Result<Option<Event>> {
-        loop {
+    /// An event that completes no sooner than `stamp`, unless that is complete or its stream has failed.
+    pub(super) fn event_for(stamp: Stamp, waiting: &mut Waiting) -> Result<Option<Event>> {
+        let Some(stream) = Self::of(stamp).filter(|_| !stamp.is_complete()) else {
+            return Ok(None);
+        };
+        let mut find = || loop {
             // One visit both looks and marks, so that no mark follows the stream's last packet.
-            let mut producer = self.gate.visit()?;
-            producer.reclaim(&self.queue);
+            let mut producer = stream.gate.visit();
+            producer.reclaim(&stream.queue);
             if stamp.is_complete() {
                 return Ok(None);
             }
-            if let Some(tick) = producer.in_flight.iter().find(|tick| tick.mark.stamp() >= stamp) {
+            stream.queue.latch().check()?;
+            let covering = producer.in_flight.partition_point(|tick| tick.mark.stamp() < stamp);
+            if let Some(tick) = producer.in_flight.get(covering) {
                 return Ok(Some(Event::new(&tick.mark)));
             }
-            let attempt = self.try_mark(&mut producer, self.event_volume());
-            drop(producer);
-            match attempt.map_err(|cause| self.report(cause, "recording an event"))? {
-                Some(event) => return Ok(Some(event)),
-                None => self.wait_for_room(1, waiting)?,
+            if let Some(event) = stream.try_mark(&mut producer, stream.event_volume())? {
+                return Ok(Some(event));
             }
-        }
+            drop(producer);
+            stream.queue.wait_for_stream_room(1, waiting)?;
+        };
+        find().or_else(|cause| settle_failure(cause).map(|()| None))
     }
+}
+
+/// Deals with the failure of a queue, which is not the caller's to report. Passes other errors on.
+fn settle_failure(cause: Error) -> Result<()> {
+    if cause.kind() != ErrorKind::QueueFailed || health::alarmed() {
+        return Err(cause);
+    }
+    failure::settle();
+    Ok(())
 }
 
 /// The latest work of each stream, on one GPU or on all.
@@ -136,7 +139,7 @@ pub(crate) fn queued_work(on: Option<Gpu>) -> Result<Stamps> {
     health::check()?;
     let mut stamps = Stamps::new();
     for stream in Shared::all().iter().filter(|stream| on.is_none_or(|gpu| gpu == stream.gpu)) {
-        let mut producer = stream.gate.visit()?;
+        let mut producer = stream.gate.visit();
         producer.reclaim(&stream.queue);
         let has_failed = stream.queue.latch().get().is_some();
         stamps.extend(if has_failed { Some(producer.epoch.now) } else { producer.latest_work() });
@@ -150,36 +153,41 @@ impl Gpu {
     pub fn synchronize(self) -> Result<()> {
         let stamps = queued_work(Some(self))?;
         stamps.iter().copied().try_for_each(wait_for)?;
-        lifetime::release_all_finished();
-        stamps.into_iter().try_for_each(Stamp::check_results)
+        lifetime::release_finished();
+        // One error stands for all, as the program then knows that work on this GPU has failed.
+        let failures: Vec<_> =
+            stamps.into_iter().filter_map(Stamp::failure).map(Error::announce).collect();
+        failures.into_iter().next().map_or(Ok(()), Err)
     }
 }
 
 /// Ensures that `stamp` will complete, even if its stream gets no more work.
 pub(crate) fn end_tick_of(stamp: Stamp) -> Result<()> {
-    let Some(stream) = Shared::of(stamp).filter(|_| !stamp.is_complete()) else { return Ok(()) };
-    match stream.event_covering(stamp, &mut stream.wait.start()) {
-        Err(failure) if failure.kind() != ErrorKind::QueueFailed => Err(failure),
-        _ => Ok(()),
-    }
+    Shared::event_for(stamp, &mut wait_of(stamp).start()).map(drop)
+}
+
+/// Like [`end_tick_of`], but it gives up at a full ring.
+pub(super) fn follow_up(stamp: Stamp) {
+    let _next_time = Shared::event_for(stamp, &mut Wait::BLOCK.timeout(Duration::ZERO).start());
+}
+
+/// How the stream of `stamp` waits.
+pub(crate) fn wait_of(stamp: Stamp) -> Wait {
+    Shared::of(stamp).map_or(Wait::default(), |stream| stream.wait)
 }
 
 /// Waits until the work of `stamp` has finished or has been stopped, as its stream would wait.
 pub(crate) fn wait_for(stamp: Stamp) -> Result<()> {
-    if stamp.is_complete() {
-        return Ok(());
-    }
+    if stamp.is_complete() { Ok(()) } else { wait_as(stamp, &mut wait_of(stamp).start()) }
+}
+
+/// Like [`wait_for`], as part of another wait.
+pub(crate) fn wait_as(stamp: Stamp, waiting: &mut Waiting) -> Result<()> {
     health::check()?;
-    let stream = Shared::of(stamp);
-    let mut waiting = stream.as_ref().map_or(Wait::default(), |stream| stream.wait).start();
-    if let Some(stream) = stream {
-        let event = stream.event_covering(stamp, &mut waiting);
-        match event.and_then(|event| event.map_or(Ok(()), |event| event.wait_as(&mut waiting))) {
-            Err(failure) if failure.kind() == ErrorKind::QueueFailed => {}
-            result => return result,
-        }
+    if let Some(event) = Shared::event_for(stamp, waiting)? {
+        event.wait_as(waiting).or_else(|cause| settle_failure(event.explain_timeout(cause)))?;
     }
-    // The stream has failed, and copies that it started may still be running.
+    // If the stream has failed, copies that it started may still be running.
     waiting
         .poll(|| stamp.is_complete(), || health::check().and_then(|()| stamp.check_will_complete()))
 }

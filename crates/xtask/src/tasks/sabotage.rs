@@ -24,7 +24,7 @@ pub(super) const TASK: Task = Task {
     run: sabotage,
 };
 
-const DEVICE: &str = "harsh=1,check,strict-doorbells";
+const DEVICE: &str = "harsh=1,check,strict-doorbells,torn-slots";
 /// The suite has hung if no test ends for this long. It is less than the tests' own deadline for a
 /// child process, which would report a hang as a failure.
 const SILENCE: Duration = Duration::from_secs(200);
@@ -38,7 +38,7 @@ struct Break {
     wrong: &'static str,
 }
 
-const BREAKS: [Break; 5] = [
+const BREAKS: [Break; 6] = [
     Break {
         name: "no-full-ring-wait",
         file: "queue/writer.rs",
@@ -71,8 +71,17 @@ const BREAKS: [Break; 5] = [
     Break {
         name: "early-doorbell",
         file: "queue/sequencer.rs",
-        right: "if self.has_strangers {",
-        wrong: "queue.ring(end - 1); if self.has_strangers {",
+        right: "let ends = &*self.ends;",
+        wrong: "if first != queue.write_index() { return queue.advertise(end); }
+            let ends = &*self.ends;",
+    },
+    Break {
+        name: "index-first",
+        file: "queue/mod.rs",
+        right: "self.handle.note_reserved(first + count);",
+        wrong: "if self.writer.is_only_producer() {
+            self.writer.ring().exchange_write_index(first, first + count);
+        }",
     },
 ];
 

@@ -1,0 +1,235 @@
+//! Seeded random work from several threads, with traps, aborts and timeouts, against a model.
+//!
+//! Each buffer has a lock and the values that it would hold if every accepted operation ran. A read
+//! may fail once something has, but whenever it succeeds it must give those values.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+use std::{env, thread};
+
+use fastrand::Rng;
+use hsa_dispatch::raw::SharedQueue;
+use hsa_dispatch::{
+    Buffer, ErrorKind, Event, Gpu, Kernel, QueueOptions, Result, Stream, StreamOptions, Wait,
+};
+
+use crate::support::*;
+
+const THREADS: u64 = 3;
+const STEPS: u32 = 120;
+const BUFFERS: usize = 6;
+const LEN: usize = 8;
+const SEEDS_PER_PROCESS: u64 = 10;
+const HASTILY: Wait = Wait::BLOCK.timeout(Duration::from_millis(1));
+
+struct Modelled {
+    buffer: Buffer<u32>,
+    values: [u32; LEN],
+}
+
+struct World {
+    gpu: Gpu,
+    seed: u64,
+    /// Without it, nothing may fail.
+    is_hostile: bool,
+    kernels: [Kernel; 5],
+    buffers: [Mutex<Modelled>; BUFFERS],
+    shared: Mutex<SharedQueue>,
+    event: Mutex<Option<Event>>,
+    good_reads: AtomicU32,
+}
+
+fn shared_queue(gpu: Gpu) -> SharedQueue {
+    QueueOptions::new().size(64).create_shared(gpu).unwrap()
+}
+
+impl World {
+    fn stream(&self, random: &mut Rng) -> Stream {
+        let wait = if self.is_hostile && random.u8(..4) == 0 { HASTILY } else { PATIENTLY };
+        if random.bool() {
+            return small_stream(self.gpu, wait);
+        }
+        let mut shared = self.shared.lock().unwrap();
+        loop {
+            match self.allowed(StreamOptions::new().wait(wait).create_on(shared.producer())) {
+                Some(stream) => return stream,
+                None => *shared = shared_queue(self.gpu),
+            }
+        }
+    }
+
+    /// The result, unless it is an error that this world can cause.
+    #[track_caller]
+    fn allowed<T>(&self, result: Result<T>) -> Option<T> {
+        let error = result.as_ref().err();
+        let is_expected =
+            |kind| self.is_hostile && matches!(kind, ErrorKind::QueueFailed | ErrorKind::Timeout);
+        // Only a hang lets a patient wait time out.
+        let is_hang = |error: &hsa_dispatch::Error| {
+            error.to_string().contains(&format!("after {PATIENCE:?}"))
+        };
+        assert!(
+            error.is_none_or(|error| is_expected(error.kind()) && !is_hang(error)),
+            "seed {}: {error:?}",
+            self.seed
+        );
+        result.ok()
+    }
+
+    /// Two different buffers, locked in a fixed order.
+    fn pair(&self, random: &mut Rng) -> [MutexGuard<'_, Modelled>; 2] {
+        let low = random.usize(..BUFFERS - 1);
+        let mut pair =
+            [low, random.usize(low + 1..BUFFERS)].map(|index| self.buffers[index].lock().unwrap());
+        random.shuffle(&mut pair);
+        pair
+    }
+
+    fn check(&self, read: Result<Vec<u32>>, expected: [u32; LEN]) {
+        if let Some(values) = self.allowed(read) {
+            assert_eq!(values, expected, "seed {}", self.seed);
+            self.good_reads.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// One operation on data. The model changes only if the library accepts it.
+    fn compute(&self, stream: &mut Stream, random: &mut Rng) -> Result<()> {
+        let [set, add, fold, ..] = &self.kernels;
+        let [mut to, mut from] = self.pair(random);
+        let (Modelled { buffer: to, values }, from) = (&mut *to, &mut *from);
+        let (value, all) = (random.u32(..), lanes(LEN as u32));
+        let sum = from.values.map(|old| old.wrapping_add(value));
+        let start = if random.bool() { 0 } else { random.usize(..=LEN) };
+        match random.u8(..14) {
+            0 => to.slice_mut(start..)?.fill(value).map(|()| values[start..].fill(value)),
+            1 => stream.fill(to.slice_mut(start..)?, value).map(|()| values[start..].fill(value)),
+            2 => (stream.upload(to.slice_mut(start..)?, &sum[start..]))
+                .map(|()| values[start..].copy_from_slice(&sum[start..])),
+            3 => (stream.copy(to.slice_mut(start..)?, from.buffer.slice(start..)?))
+                .map(|()| values[start..].copy_from_slice(&from.values[start..])),
+            4 => launch(stream, set, lanes(1), (to.slice_mut(LEN - 1..)?, value))
+                .map(|()| values[LEN - 1] = value),
+            5 => submit(stream, &stream.prepare(add, all, (to, &from.buffer, value))?)
+                .map(|()| *values = sum),
+            6 => {
+                let mut graph = stream.graph();
+                graph.launch(add, all, (&mut *to, &from.buffer, value))?;
+                let node = graph.launch(fold, all, (&mut *to, 0u32))?;
+                graph.launch(add, all, (&mut from.buffer, &*to, 1u32))?;
+                let mut graph = graph.build();
+                for round in 0..2u32 {
+                    graph.set_arg(node, 1, round).and_then(|()| replay(stream, &graph))?;
+                    *values = from.values.map(|old| folded([old.wrapping_add(value), round]));
+                    from.values = values.map(|new| new.wrapping_add(1));
+                }
+                Ok(())
+            }
+            7 => {
+                // The old buffer is dropped while work may still use it.
+                let mut new = self.gpu.alloc::<u32>(LEN)?;
+                launch(stream, add, all, (&mut new, &from.buffer, value))?;
+                (*to, *values) = (new, sum);
+                Ok(())
+            }
+            8 => Ok(self.check(to.to_vec(), *values)),
+            9 => Ok(self.check(stream.download(&*to), *values)),
+            _ => {
+                launch(stream, add, all, (&mut *to, &from.buffer, value))?;
+                *values = sum;
+                (0..random.u32(..30)).try_for_each(|step| {
+                    launch(stream, fold, all, (&mut *to, step))
+                        .map(|()| *values = values.map(|old| folded([old, step])))
+                })
+            }
+        }
+    }
+
+    fn work(&self, mut random: Rng) {
+        let [.., trap, endless] = &self.kernels;
+        let mut streams = [(); 2].map(|()| self.stream(&mut random));
+        thread::scope(|scope| {
+            for _ in 0..STEPS {
+                let stream = &mut streams[random.usize(..2)];
+                let result = match random.u8(..60) {
+                    0 if self.is_hostile => launch(stream, trap, lanes(1), ()),
+                    1 if self.is_hostile => Ok(stream.abort()),
+                    2 => Ok(*stream = self.stream(&mut random)),
+                    3 | 4 => {
+                        let (flag, pause) =
+                            (self.gpu.alloc_host::<u32>(1).unwrap(), random.u64(..3000));
+                        let launched = launch(stream, endless, lanes(1), (&flag,));
+                        scope.spawn(move || {
+                            thread::sleep(Duration::from_micros(pause));
+                            raise(&flag);
+                        });
+                        launched
+                    }
+                    5 | 6 => stream.record().map(|event| *self.event.lock().unwrap() = Some(event)),
+                    7 | 8 => {
+                        let event = self.event.lock().unwrap().clone();
+                        event.map_or(Ok(()), |event| stream.wait(&event))
+                    }
+                    9 if self.is_hostile => stream.synchronize_with(HASTILY),
+                    10 => self.gpu.synchronize(),
+                    _ => self.compute(stream, &mut random),
+                };
+                if self.allowed(result).is_none() && stream.query().is_err() {
+                    *stream = self.stream(&mut random);
+                }
+            }
+        });
+    }
+}
+
+fn run(gpu: Gpu, seed: u64) -> u32 {
+    let world = World {
+        gpu,
+        seed,
+        is_hostile: seed % 10 != 9,
+        kernels: kernels(gpu, ["set", "add", "fold", "trap", "await"]),
+        buffers: std::array::from_fn(|index| {
+            let buffer = if index % 2 == 0 { gpu.zeroed(LEN) } else { gpu.alloc_host(LEN) };
+            Mutex::new(Modelled { buffer: buffer.unwrap(), values: [0; LEN] })
+        }),
+        shared: Mutex::new(shared_queue(gpu)),
+        event: Mutex::new(None),
+        good_reads: AtomicU32::new(0),
+    };
+    thread::scope(|scope| {
+        let world = &world;
+        (0..THREADS).for_each(|thread| {
+            _ = scope.spawn(move || world.work(Rng::with_seed(seed * THREADS + thread)))
+        });
+    });
+    // Whatever has happened, each buffer can be used again.
+    let (mut stream, [_, _, fold, ..]) = (small_stream(gpu, PATIENTLY), &world.kernels);
+    for modelled in &world.buffers {
+        let Modelled { buffer, values } = &mut *modelled.lock().unwrap();
+        world.check(buffer.to_vec(), *values);
+        stream
+            .fill(&mut *buffer, 1)
+            .and(launch(&mut stream, fold, lanes(LEN as u32), (&mut *buffer, 2u32)))
+            .unwrap();
+        assert_eq!(buffer.to_vec().unwrap(), [folded([1, 2]); LEN], "seed {seed}");
+    }
+    world.good_reads.into_inner()
+}
+
+#[test]
+fn random_work_with_failures_gives_the_models_values_or_an_error() {
+    let seeds =
+        if env::var("HSA_DISPATCH_SOAK").is_ok_and(|soak| soak == "full") { 560 } else { 20 };
+    let devices = ["torn-slots", "torn-slots,late-handler=3"].into_iter().cycle();
+    for (first, options) in (0..seeds).step_by(SEEDS_PER_PROCESS as usize).zip(devices) {
+        let child = with_virtual_options(options, &[("FIRST_SEED", &first.to_string())], || {
+            let first: u64 = env::var("FIRST_SEED").unwrap().parse().unwrap();
+            let good_reads: u32 =
+                (first..first + SEEDS_PER_PROCESS).map(|seed| run(gpu(), seed)).sum();
+            assert!(good_reads > 100, "only {good_reads} reads succeeded, which proves little");
+        });
+        if child.is_none() {
+            return;
+        }
+    }
+}
