@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    # Debian 12 has ROCr 5.2.3, and the clang-19 that built the checked-in kernels.
+    # Debian 12 has ROCr 5.2.3, and the clang-19 and clang-22 that built the checked-in kernels.
     container: rust:1.95-bookworm
     timeout-minutes: 45
     steps:
