@@ -17,7 +17,9 @@ pub fn runtime_library() -> PathBuf {
 /// Whether the runtime in the file `runtime` knows `target`. It has the name of each that it does.
 pub fn runtime_knows(runtime: &Path, target: &str) -> bool {
     let bytes = fs::read(runtime).expect("the runtime's file");
-    String::from_utf8_lossy(&bytes).contains(target)
+    let text = String::from_utf8_lossy(&bytes);
+    // ROCr 7, which brought gfx950, keeps the name gfx803 but no longer starts on that GPU.
+    text.contains(target) && !(target == "gfx803" && text.contains("gfx950"))
 }
 
 /// Says why the calling test cannot run on this machine. In CI that is a failure.

@@ -68,7 +68,12 @@ fn every_virtual_target_passes_every_check() {
             program(&format!("--device virtual:{target} selftest --faults --timeout 120"));
         command.env("HSA_DISPATCH_VIRTUAL", virtual_options("large-bar"));
         if !runtime_knows(runtime.path(), target) {
-            assert_says(&report_of(&mut command, 1).1.stderr, &["no GPU", "newer"]);
+            let reason = if target == "gfx803" {
+                ["no check can run", "hsa_init"]
+            } else {
+                ["no GPU", "newer"]
+            };
+            assert_says(&report_of(&mut command, 1).1.stderr, &reason);
             continue;
         }
         let (report, _) = report_of(&mut command, 0);

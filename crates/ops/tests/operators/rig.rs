@@ -3,9 +3,9 @@
 use std::env;
 
 use fastrand::Rng;
-use hsa_dispatch::{Buffer, ErrorKind, Gpu, Result, Runtime, Stream};
+use hsa_dispatch::{Buffer, ErrorKind, Gpu, Result, Runtime, Stream, raw};
 use hsa_dispatch_ops::Operators;
-use test_support::{isolated_with, runtime_knows};
+use test_support::{isolated_with, runtime_knows, runtime_library};
 
 pub(crate) struct Rig {
     pub(crate) gpu: Gpu,
@@ -33,13 +33,14 @@ fn on(device: &str, test: impl FnOnce(&mut Rig)) {
         ("HSA_DISPATCH_VIRTUAL", options.trim_start_matches(',')),
     ];
     isolated_with(&variables, || {
-        let runtime = Runtime::open().unwrap();
-        // The pass on a later runtime runs the test.
+        let opened = Runtime::open().and_then(|runtime| runtime.gpu(0));
+        let runtime = raw::sys::Library::open(Some(&runtime_library())).unwrap();
+        // The pass on another runtime runs the test.
         if device.split_once(':').is_some_and(|(_, target)| !runtime_knows(runtime.path(), target))
         {
-            return assert_eq!(runtime.gpu(0).unwrap_err().kind(), ErrorKind::NoGpu);
+            return assert!(opened.is_err(), "the runtime knows {device} after all");
         }
-        let gpu = runtime.gpu(0).unwrap();
+        let gpu = opened.unwrap();
         let cases = env::var("HSA_DISPATCH_OPS_CASES").map_or(24, |cases| cases.parse().unwrap());
         let (operators, stream) = (Operators::load(gpu).unwrap(), gpu.stream().unwrap());
         let random = Rng::with_seed(device.bytes().map(u64::from).sum());
