@@ -113,9 +113,7 @@ pub(crate) fn kernels(target: &str) -> Vec<u8> {
 }
 
 pub(crate) fn compile(source: &str, target: &str, flags: &str) -> Vec<u8> {
-    let clang = if target == "gfx950" { "clang-22" } else { "clang-19" };
-    let compile = Compile::new(clang, "cl", source).flags(&format!("-mcpu={target} {flags}"));
-    let compile = compile.flags("-cl-std=CL2.0 --target=amdgcn-amd-amdhsa -nogpulib -O2");
+    let compile = Compile::opencl(source, target).flags(flags);
     fs::read(compile.flags("-mcode-object-version=4").build()).unwrap()
 }
 

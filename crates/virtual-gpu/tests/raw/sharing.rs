@@ -21,6 +21,7 @@ macro_rules! ok6 {
     };
 }
 
+/// ROCr 5.2 has no virtual-memory API.
 fn on_rocm_6(options: &str, test: impl FnOnce(&Hsa)) {
     if rocm() >= 6 {
         on(options, test);

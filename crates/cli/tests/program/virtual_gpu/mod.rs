@@ -3,10 +3,10 @@
 mod generators;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-use test_support::{Compile, Finished, run, runtime_library};
+use test_support::{Compile, Finished, hip_library, run, runtime_library};
 
 use crate::program;
 
@@ -70,16 +70,12 @@ fn a_hipcc_program_with_a_mistake_fails_only_under_the_checker() {
 
 /// Launches a kernel with this `body` through the HIP that goes with the runtime.
 fn launch_module(options: &str, body: &str) -> Finished {
-    let beside_runtime =
-        |version| runtime_library().with_file_name(format!("libamdhip64.so.{version}"));
-    let hip = [7, 6].map(beside_runtime).into_iter().find(|path| path.exists());
-    let hip = hip.unwrap_or_else(|| Path::new("libamdhip64.so").into());
     let host = Compile::new("cc", "c", include_str!("module.c")).flags("-O1 -ldl").build();
     let kernel = format!(
         "extern \"C\" __attribute__((global)) void add(int *to, const int *from, int n) {{ {body} }}"
     );
     let module = Compile::bare_hip(&kernel, "gfx90a").flags("-mcode-object-version=4").build();
-    run(virtual_gpu(options).args([&host, &hip, &module]))
+    run(virtual_gpu(options).args([&host, &hip_library(), &module]))
 }
 
 #[test]
