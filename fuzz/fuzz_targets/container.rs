@@ -11,6 +11,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
         items += 1;
         let Ok(object) = object else { continue };
         let Ok(code) = CodeObject::parse(object.bytes()) else { continue };
+        let _ = code_object::Scan::new(object.bytes());
         let _ = code_object::functions_with_grid_sync(object.bytes());
         assert_eq!(&code.target, object.target());
         for kernel in &code.kernels {

@@ -50,9 +50,8 @@ impl CodeObject {
         let Identity { version, target } = Identity::of(file)?;
         let image = Image::check(file)?;
         let metadata = Metadata::read(&file.notes()?)?;
-        // Every HIP file has one such marker, which is nothing of the user's.
         let variables = (image.exports.iter())
-            .filter(|export| export.descriptor.is_none() && !export.name.starts_with("__hip_cuid_"))
+            .filter(|export| export.descriptor.is_none() && !export.is_hip_marker())
             .map(|export| Variable { name: export.name.into(), size: export.size });
         Ok(Self {
             target,

@@ -66,20 +66,29 @@ pub(crate) struct Export<'a> {
     pub(crate) descriptor: Option<&'a [u8]>,
 }
 
+impl Export<'_> {
+    /// Every HIP source file has one such variable, which is nothing of the user's.
+    pub(crate) fn is_hip_marker(&self) -> bool {
+        self.name.starts_with("__hip_cuid_")
+    }
+}
+
 /// A code object that is safe to hand to the loader.
 pub(crate) struct Image<'a> {
-    file: Elf<'a>,
+    pub(super) file: Elf<'a>,
     sections: &'a [Section],
-    segments: Segments<'a>,
+    pub(super) segments: Segments<'a>,
     /// Symbols can share one long name, so the bytes of names that are read have a bound.
     name_budget: usize,
     pub(crate) exports: Vec<Export<'a>>,
     /// What relocations refer to and the file does not define.
     pub(crate) undefined: Vec<&'a str>,
+    /// Whether the loader writes an address into the machine code.
+    pub(crate) relocates_code: bool,
 }
 
-struct SymbolTable<'a> {
-    symbols: &'a [Symbol],
+pub(super) struct SymbolTable<'a> {
+    pub(super) symbols: &'a [Symbol],
     names: &'a [u8],
 }
 
@@ -94,6 +103,7 @@ impl<'a> Image<'a> {
             name_budget: file.data.len().saturating_mul(8),
             exports: Vec::new(),
             undefined: Vec::new(),
+            relocates_code: false,
         };
         image.check_sections()?;
         // LOADER_USE_DYNSYM makes the loader read the dynamic table, so both are checked.
@@ -126,7 +136,7 @@ impl<'a> Image<'a> {
         Ok(table.symbols.iter().any(is_it))
     }
 
-    fn static_symbols(&self) -> Result<SymbolTable<'a>> {
+    pub(super) fn static_symbols(&self) -> Result<SymbolTable<'a>> {
         match self.sections.iter().find(|section| section.sh_type.get(LE) == elf::SHT_SYMTAB) {
             Some(section) => self.symbol_table(section),
             None => Ok(SymbolTable { symbols: &[], names: &[] }),
@@ -312,6 +322,7 @@ impl<'a> Image<'a> {
         };
         let is_loaded = self.segments.holding(address, size).is_some();
         ensure!(is_loaded, "the relocation at {address:#x} lies outside what is loaded");
+        self.relocates_code |= self.is_code(address);
         let index = relocation.r_sym(LE, false) as usize;
         let Some(symbol) = table.symbols.get(index) else {
             return Err(Error::Corrupt(format!("the relocation at {address:#x} has no symbol")));

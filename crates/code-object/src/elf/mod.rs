@@ -2,6 +2,7 @@
 
 mod descriptor;
 mod identity;
+mod layout;
 mod loader;
 mod restore;
 

@@ -122,5 +122,10 @@ fn a_grid_wide_barrier_is_found_in_the_function_that_holds_it() {
         let mut found = code_object::functions_with_grid_sync(&file).unwrap();
         found.sort();
         assert_eq!(found, ["direct", "helper"], "{target}");
+        let scan = code_object::Scan::new(&file).unwrap();
+        let effects =
+            parse_all(&file).unwrap().remove(0).kernels.into_iter().map(|it| scan.of(&it));
+        let syncs: Vec<_> = effects.map(|it| (it.has_grid_sync, it.may_use_grid_sync)).collect();
+        assert_eq!(syncs, [(true, true), (false, true), (false, false)], "{target}");
     }
 }

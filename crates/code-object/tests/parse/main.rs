@@ -3,6 +3,7 @@
 mod bad_input;
 mod build;
 mod containers;
+mod effects;
 mod kernels;
 mod loader_checks;
 mod names;
