@@ -78,9 +78,10 @@ fn compare(target: Target, instructions: &[Encoded]) -> Comparison {
     let (mut comparison, mut texts) = (Comparison::default(), Vec::new());
     for Encoded { text, bytes } in instructions {
         match disassemble(target, 32, &[bytes, &[0; 8][..]].concat()) {
-            // `lit` marks a literal that has an inline constant's value, and the size was right.
             Ok(ours) if ours.size == bytes.len() => {
-                texts.extend([text.replace("lit(", "("), ours.text])
+                // `lit` marks a literal with an inline constant's value, which the size has shown.
+                // A scalar offset of zero is the same as none.
+                texts.extend([text.replace("lit(", "(").replace(" offset:0x0", ""), ours.text])
             }
             Err(DecodeError::Unsupported { what, .. }) => {
                 drop(comparison.unsupported.insert(text.clone(), what))
@@ -156,12 +157,7 @@ pub(crate) fn random_instructions(target: Target, seed: u64, tries: usize) -> Ve
         let selects_in_wmma = text.starts_with("v_wmma") && text.contains("op_sel_hi");
         !text.contains("/*") && !extends_outside_sdwa && !selects_in_wmma
     };
-    // A scalar offset of zero is the same as none.
-    let texts: Vec<_> = texts
-        .into_iter()
-        .filter(is_meaningful)
-        .map(|text| text.replace(" offset:0x0", ""))
-        .collect();
+    let texts: Vec<_> = texts.into_iter().filter(is_meaningful).collect();
     llvm::assemble(target, &texts).into_iter().flatten().collect()
 }
 
