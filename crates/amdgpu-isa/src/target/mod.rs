@@ -1,6 +1,7 @@
 //! The processors whose machine code this crate knows.
 //!
-//! All that differs between them is data in `traits` and `encodings`. No other module names a target.
+//! All that differs between them is data in `traits` and `encodings`.
+//! Only `matrix` keeps a table of its own.
 
 pub(crate) mod encodings;
 mod traits;

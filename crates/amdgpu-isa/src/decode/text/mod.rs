@@ -137,16 +137,22 @@ impl Line {
         }
     }
 
+    /// Whether it is a multiply-add that always has a literal, such as `v_fmaak_f16`.
+    fn has_constant_term(&self) -> bool {
+        self.mnemonic.contains("ak_f") || self.mnemonic.contains("mk_f")
+    }
+
     fn operand(&self, operand: Operand) -> String {
         let is_packed = self.mnemonic.starts_with("v_pk_");
         let count =
             if is_packed && self.mnemonic.ends_with("32") { 2 } else { operand.ty.dwords() };
+        let is_whole = is_packed || self.has_constant_term();
         match operand.place {
             Place::Scalar(code) => self.scalars(code, count),
             Place::Vector(row) => rows(row, count),
             Place::Integer(value) => value.to_string(),
             Place::Float(index) => format!("{:?}", INLINE_FLOATS[usize::from(index)]),
-            Place::Literal(bits) if operand.ty.bits() == 16 && !is_packed => {
+            Place::Literal(bits) if operand.ty.bits() == 16 && !is_whole => {
                 format!("{:#x}", bits as u16)
             }
             Place::Literal(bits) => format!("{bits:#x}"),

@@ -18,6 +18,7 @@ impl Line {
         self.suffix = match (form, vector.dpp) {
             // These have one encoding, and LLVM refuses a suffix on them.
             _ if self.mnemonic.ends_with("lane_b32") || self.mnemonic.starts_with("v_swap") => "",
+            _ if self.has_constant_term() => "",
             (Form::Short, None) => "_e32",
             (Form::Short, Some(_)) => "_dpp",
             (Form::Sdwa(_), _) => "_sdwa",
@@ -69,6 +70,8 @@ impl Line {
             Action::Convert(conversion) if conversion.widths()[1] == 8 => {
                 self.bits("op_sel", op_sel, 0, 4)
             }
+            // Only the names of its registers can pick halves.
+            _ if self.mnemonic == "v_cndmask_b16" => {}
             Action::SwapRows(_) => {
                 self.flag(op_sel & 2 != 0, "bound_ctrl:1");
                 self.flag(op_sel & 1 != 0, "fi:1");
