@@ -27,7 +27,7 @@ examples!(raw_dispatch load_and_launch decode_graph scheduler);
 
 #[test]
 fn the_graph_of_hipccs_output_agrees_with_the_host() {
-    on_virtual("", |gpu, _| {
+    on_virtual("target=gfx90a", |gpu, _| {
         let code =
             test_support::Compile::hipcc(decode_graph::SOURCE, "gfx90a").flags("--genco").build();
         let history = decode_graph::run(gpu, &std::fs::read(code).unwrap()).unwrap();

@@ -5,6 +5,9 @@ use virtual_gpu::Recording;
 
 use crate::support::*;
 
+/// A GPU on which a launch can acquire at agent scope, as on all but gfx1200 and gfx1201.
+pub(crate) const WITH_AGENT_ACQUIRES: &str = "target=gfx90a";
+
 /// Each packet of the stream as its kernel or `barrier`, its fences, and `!` without the barrier bit.
 pub(crate) fn headers(log: &Recording, stream: &mut Stream) -> Vec<String> {
     stream.synchronize_with(hsa_dispatch::Wait::BLOCK).unwrap();
@@ -29,7 +32,7 @@ pub(crate) fn headers(log: &Recording, stream: &mut Stream) -> Vec<String> {
 
 #[test]
 fn only_the_ends_of_a_chain_have_system_scope() {
-    on_virtual("", |gpu, device| {
+    on_virtual(WITH_AGENT_ACQUIRES, |gpu, device| {
         let ([fold], mut stream, mut state) =
             (kernels(gpu, ["fold"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
         let log = device.record();
@@ -43,8 +46,19 @@ fn only_the_ends_of_a_chain_have_system_scope() {
 }
 
 #[test]
-fn a_write_by_the_host_widens_the_next_acquire() {
+fn only_a_gfx1201_acquires_at_system_scope_inside_a_chain() {
     on_virtual("", |gpu, device| {
+        let ([nothing], mut stream, log) =
+            (kernels(gpu, ["nothing"]), gpu.stream().unwrap(), device.record());
+        (0..2).for_each(|_| launch(&mut stream, &nothing, lanes(1), ()).unwrap());
+        let acquire = if gpu.properties().name == "gfx1201" { "system" } else { "agent" };
+        assert_eq!(headers(&log, &mut stream)[1], format!("nothing {acquire}/agent"));
+    });
+}
+
+#[test]
+fn a_write_by_the_host_widens_the_next_acquire() {
+    on_virtual(WITH_AGENT_ACQUIRES, |gpu, device| {
         let ([fold], mut stream) = (kernels(gpu, ["fold"]), gpu.stream().unwrap());
         let mut pinned = gpu.alloc_host::<u32>(1).unwrap();
         let prepared = stream.prepare(&fold, lanes(1), (&mut pinned, 1u32)).unwrap();
@@ -70,7 +84,7 @@ fn a_write_by_the_host_widens_the_next_acquire() {
 
 #[test]
 fn a_copy_has_system_scope_on_both_sides() {
-    on_virtual("", |gpu, device| {
+    on_virtual(WITH_AGENT_ACQUIRES, |gpu, device| {
         let ([fold], mut stream, mut state) =
             (kernels(gpu, ["fold"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
         launch(&mut stream, &fold, lanes(1), (&mut state, 1u32)).and(stream.synchronize()).unwrap();
@@ -93,7 +107,7 @@ fn a_copy_has_system_scope_on_both_sides() {
 
 #[test]
 fn an_untracked_pointer_or_a_written_variable_gets_the_wider_scope() {
-    on_virtual("", |gpu, device| {
+    on_virtual(WITH_AGENT_ACQUIRES, |gpu, device| {
         let (module, mut stream, state) =
             (module(gpu), gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
         let [fold, add_to_tally] =
@@ -125,7 +139,7 @@ fn an_untracked_pointer_or_a_written_variable_gets_the_wider_scope() {
 
 #[test]
 fn another_stream_on_the_same_gpu_needs_only_agent_scope() {
-    on_virtual("", |gpu, device| {
+    on_virtual(WITH_AGENT_ACQUIRES, |gpu, device| {
         let ([fold], mut state) = (kernels(gpu, ["fold"]), gpu.zeroed::<u32>(1).unwrap());
         let (mut producer, mut consumer, blocker) =
             (gpu.stream().unwrap(), gpu.stream().unwrap(), Blocker::new(gpu));
@@ -148,7 +162,7 @@ fn another_stream_on_the_same_gpu_needs_only_agent_scope() {
 
 #[test]
 fn the_caller_can_choose_the_ordering_and_restore_it() {
-    on_virtual("", |gpu, device| {
+    on_virtual(WITH_AGENT_ACQUIRES, |gpu, device| {
         let ([nothing], mut stream, log) =
             (kernels(gpu, ["nothing"]), gpu.stream().unwrap(), device.record());
         let loose = LaunchOrdering::new(Scope::Agent, Scope::None).with_barrier(false);

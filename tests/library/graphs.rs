@@ -2,12 +2,12 @@
 
 use hsa_dispatch::{ErrorKind, LaunchOrdering, Scope, StreamOptions};
 
-use crate::fences::headers;
+use crate::fences::{WITH_AGENT_ACQUIRES, headers};
 use crate::support::*;
 
 #[test]
 fn a_chain_has_system_scope_at_its_ends_and_one_doorbell() {
-    on_virtual("", |gpu, device| {
+    on_virtual(WITH_AGENT_ACQUIRES, |gpu, device| {
         let ([fold], mut stream, mut state) =
             (kernels(gpu, ["fold"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
         let mut graph = stream.graph();
@@ -27,7 +27,7 @@ fn a_chain_has_system_scope_at_its_ends_and_one_doorbell() {
 
 #[test]
 fn independent_launches_overlap_and_are_joined_at_the_end() {
-    on_virtual("", |gpu, device| {
+    on_virtual(WITH_AGENT_ACQUIRES, |gpu, device| {
         let ([set, add], mut stream) = (kernels(gpu, ["set", "add"]), gpu.stream().unwrap());
         let [mut a, mut b, mut c, mut d] = [(); 4].map(|()| gpu.zeroed::<u32>(1).unwrap());
         let mut graph = stream.graph();
@@ -74,7 +74,9 @@ fn an_ordering_set_by_hand_survives_patches_and_can_be_undone() {
     graph.set_grid(last, lanes(8)).unwrap();
     assert_eq!(bits(&graph), [0x0d02, 0x0002, 0x1103]);
     graph.set_ordering(last, None).unwrap();
-    assert_eq!(bits(&graph), [0x0d02, 0x1302]);
+    // On gfx1201 every launch acquires at system scope.
+    let last = if gpu().properties().name == "gfx1201" { 0x1502 } else { 0x1302 };
+    assert_eq!(bits(&graph), [0x0d02, last]);
     assert_eq!(graph.packets()[1].to_dispatch().unwrap().grid_size, [8, 1, 1]);
 }
 

@@ -264,7 +264,7 @@ fn kernargs_can_live_in_device_memory_behind_a_large_bar() {
 
 #[test]
 fn without_a_large_bar_device_kernargs_are_refused() {
-    on_virtual("", |gpu, _| {
+    on_virtual("target=gfx90a", |gpu, _| {
         refused(
             StreamOptions::new().kernarg_place(KernargPlace::Device).create(gpu),
             ErrorKind::Unsupported,

@@ -3,7 +3,7 @@
 use hsa_dispatch::{Arg, ArgPointers, ErrorKind, Grid, Local};
 use test_support::Compile;
 
-use crate::fences::headers;
+use crate::fences::{WITH_AGENT_ACQUIRES, headers};
 use crate::support::*;
 
 const PROBES: &str = "
@@ -127,7 +127,7 @@ fn arguments_stay_for_a_blocked_stream_while_another_runs_later_patches() {
 
 #[test]
 fn the_acquire_follows_whether_a_patched_pointer_is_tracked() {
-    on_virtual("", |gpu, device| {
+    on_virtual(WITH_AGENT_ACQUIRES, |gpu, device| {
         let ([fold], mut stream, mut state) =
             (kernels(gpu, ["fold"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
         let values = [state.address(), 1];

@@ -14,7 +14,7 @@ pub(crate) fn send(queue: &mut Queue, packet: impl Into<Packet>) {
 
 #[test]
 fn the_virtual_gpu_reports_its_topology() {
-    on_virtual("", |gpu, _| {
+    on_virtual("target=gfx90a", |gpu, _| {
         let kinds: Vec<_> = gpu.runtime().agents().map(|agent| agent.properties().kind).collect();
         assert_eq!(kinds, [AgentKind::Cpu, AgentKind::Gpu]);
         let properties = gpu.properties();
@@ -170,13 +170,13 @@ fn the_device_sees_the_callers_header_and_a_vendor_packet_unchanged() {
 fn the_driver_gets_the_priority_and_the_compute_units() {
     on_virtual("", |gpu, device| {
         let options =
-            QueueOptions::new().size(128).priority(Priority::High).compute_units([0, 2, 5]);
+            QueueOptions::new().size(128).priority(Priority::High).compute_units([0, 1, 4, 5]);
         let (special, plain) = (options.create(gpu).unwrap(), gpu.queue().unwrap());
         let seen = |queue: &Queue| {
             device.queues().into_iter().find(|info| info.address == queue.as_raw() as u64).unwrap()
         };
-        assert_eq!((special.size(), seen(&special).cu_mask), (128, 0b100101));
-        assert_eq!(special.compute_units().unwrap(), [0, 2, 5]);
+        assert_eq!((special.size(), seen(&special).cu_mask), (128, 0b110011));
+        assert_eq!(special.compute_units().unwrap(), [0, 1, 4, 5]);
         assert!(seen(&special).priority > seen(&plain).priority);
 
         refused(

@@ -41,7 +41,8 @@ fn host_memory_comes_from_each_gpus_own_numa_node() {
 
 #[test]
 fn a_kernel_reaches_a_peers_buffer_once_allowed_and_with_system_scope() {
-    on_virtual("gpus=2", |first, device| {
+    // An integrated GPU's memory is out of its peers' reach.
+    on_virtual("target=gfx90a,gpus=2", |first, device| {
         let ([fold_here], [fold_there]) =
             (kernels(first, ["fold"]), kernels(second(first), ["fold"]));
         let (mut here, mut there) = (first.stream().unwrap(), second(first).stream().unwrap());
