@@ -12,8 +12,14 @@ const TARGETS: [(&str, u32); 4] = [("gfx1100", 6), ("gfx1151", 6), ("gfx1201", 6
 const WITHOUT_RUNTIME: &[&str] =
     &["amdgpu-isa/", "code-object/", "hsa-dispatch/hsa_dispatch", "timeline/", "xtask/"];
 
-/// The programs of a target's pass, each with the filter that chooses its tests.
-const ON_EACH_TARGET: &[(&str, &str)] = &[
+/// Test programs, each with the arguments that choose its tests.
+type Selection = &'static [(&'static str, &'static str)];
+
+/// Without the tests in which another producer follows HSA's own protocol, which does tear slots.
+const WITH_TORN_SLOTS: Selection =
+    &[("library/library", "--skip someone_else --skip another_producer --skip hip::")];
+
+const ON_EACH_TARGET: Selection = &[
     ("cli/program", "selftest::a_virtual_device_under_test"),
     ("library/library", ""),
     ("ops/operators", "on_the_chosen_device"),
@@ -33,7 +39,7 @@ pub(super) struct Pass {
 enum Tests {
     All,
     WithRuntime,
-    OnEachTarget,
+    Only(Selection),
 }
 
 /// A runtime that is installed beside the system's.
@@ -43,15 +49,15 @@ pub(super) struct Rocm {
 }
 
 impl Pass {
-    /// The filter for the tests of `program`, unless this pass leaves it out.
+    /// The arguments that choose the tests of `program`, unless this pass leaves it out.
     pub(super) fn filter(&self, program: &str) -> Option<&'static str> {
         match self.tests {
             Tests::All => Some(""),
             Tests::WithRuntime => {
                 (!WITHOUT_RUNTIME.iter().any(|prefix| program.starts_with(prefix))).then_some("")
             }
-            Tests::OnEachTarget => {
-                ON_EACH_TARGET.iter().find(|(name, _)| *name == program).map(|(_, filter)| *filter)
+            Tests::Only(programs) => {
+                programs.iter().find(|(name, _)| *name == program).map(|(_, filter)| *filter)
             }
         }
     }
@@ -83,13 +89,20 @@ pub(super) fn all(device: &str, runtime: PathBuf, others: &[Rocm], seeds: &[u64]
             tests: Tests::WithRuntime,
             ..base
         });
+        let newest = others.last().map_or_else(|| first.clone(), on);
+        passes.push(Pass {
+            name: format!("{}, torn slots, harsh with seed {seed}", newest.name),
+            virtual_options: Some(format!("{harsh},torn-slots")),
+            tests: Tests::Only(WITH_TORN_SLOTS),
+            ..newest
+        });
         for (target, since) in TARGETS {
             passes.extend(others.iter().filter(|rocm| rocm.major >= since).map(|rocm| Pass {
                 name: format!("virtual:{target}, ROCr {}, harsh with seed {seed}", rocm.major),
                 // As an option, the target also reaches the tests that choose the virtual GPU themselves.
                 device: "virtual".into(),
                 virtual_options: Some(format!("target={target},{harsh}")),
-                tests: Tests::OnEachTarget,
+                tests: Tests::Only(ON_EACH_TARGET),
                 ..on(rocm)
             }));
         }

@@ -89,7 +89,8 @@ impl Suite {
     /// Prints the program's output in one piece, since other jobs run beside it.
     fn run_job(&self, Job { name, pass, program, filter }: &Job<'_>) -> Result<Step> {
         let mut test = command("timeout", &format!("--verbose --foreground {DEADLINE}"));
-        test.arg(&program.executable).args(["--quiet", filter]).stdin(Stdio::null());
+        test.arg(&program.executable).arg("--quiet").args(filter.split_whitespace());
+        test.stdin(Stdio::null());
         test.current_dir(&program.crate_dir).env("CARGO_MANIFEST_DIR", &program.crate_dir);
         // A file, because a pipe would stay open for as long as any process that a test left behind.
         let log = tempfile::NamedTempFile::new()?;
