@@ -10,7 +10,7 @@ use hsa_dispatch_ops::Operators;
 
 use crate::boundary::{Versioned, c_string, path, required, text};
 use crate::handle::{Permanent, shared};
-use crate::{guard, hsad_gpu, hsad_status, watch_forks};
+use crate::{guard, hsad_gpu, hsad_status};
 
 /// What is handed out for good: the runtime's path, and a handle for each GPU.
 struct Process {
@@ -71,13 +71,10 @@ impl Process {
     }
 
     fn of(runtime: Runtime) -> &'static Self {
-        PROCESS.get_or_init(|| {
-            watch_forks();
-            Self {
-                runtime,
-                path: c_string(runtime.path().as_os_str().as_bytes()),
-                gpus: runtime.gpus().map(GpuState::new).map(Permanent::new).collect(),
-            }
+        PROCESS.get_or_init(|| Self {
+            runtime,
+            path: c_string(runtime.path().as_os_str().as_bytes()),
+            gpus: runtime.gpus().map(GpuState::new).map(Permanent::new).collect(),
         })
     }
 }

@@ -24,7 +24,7 @@ fn an_address_limit_that_the_runtime_cannot_start_under_is_named() {
 
 #[test]
 fn the_error_of_a_trap_names_the_core_dump_that_the_runtime_left() {
-    on_virtual("", || {
+    on_virtual("target=gfx90a", || {
         let source = Compile::opencl("kernel void stop(void) { __builtin_trap(); }", "gfx90a");
         let (stop, folder) = (load(source.build()).kernel("stop").unwrap(), tempfile::tempdir());
         env::set_current_dir(folder.as_ref().unwrap()).unwrap();

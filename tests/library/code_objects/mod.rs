@@ -8,6 +8,7 @@ mod machines;
 mod oddities;
 mod phases;
 mod printf;
+mod routes;
 mod unserved;
 
 use std::env;

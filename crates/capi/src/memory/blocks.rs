@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use hsa_dispatch::{Buffer, Error, ErrorKind, Gpu, Result};
+use hsa_dispatch::{Buffer, Gpu, Result, Runtime};
 use parking_lot::RwLock;
 
 use crate::boundary::{invalid, null};
@@ -14,26 +13,10 @@ use crate::boundary::{invalid, null};
 /// Those that have not been freed, by their start.
 type Blocks = RwLock<BTreeMap<usize, Arc<Block>>>;
 
-// ORDERING: Relaxed throughout, as the child's only thread sets it itself.
-static FORKED: AtomicBool = AtomicBool::new(false);
-
-/// Call it once, when the runtime has started.
-pub(crate) fn watch_forks() {
-    extern "C" fn in_child() {
-        FORKED.store(true, Ordering::Relaxed);
-    }
-    // SAFETY: the handler only changes an atomic, which a forked child may do.
-    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-}
-
 /// Fails in a forked child, where a thread that is gone may hold the lock.
 fn blocks() -> Result<&'static Blocks> {
     static BLOCKS: Blocks = RwLock::new(BTreeMap::new());
-    if FORKED.load(Ordering::Relaxed) {
-        return Err(Error::new(ErrorKind::Forked, "a forked child cannot use its parent's memory")
-            .with_fix("fork before the first use of the GPU, or start a new program"));
-    }
-    Ok(&BLOCKS)
+    Runtime::check_process().map(|()| &BLOCKS)
 }
 
 /// An allocation. Prepared launches and graphs that point into it share it.

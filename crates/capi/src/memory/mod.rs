@@ -10,7 +10,7 @@ use std::ptr;
 
 use hsa_dispatch::{Buffer, ErrorKind, Gpu, Result};
 
-pub(crate) use blocks::{Block, check_apart, view, watch_forks};
+pub(crate) use blocks::{Block, check_apart, view};
 
 use crate::boundary::{array, array_mut, invalid, null, required};
 use crate::handle::{exclusive, shared};

@@ -27,20 +27,14 @@ impl KernelDescriptor {
 
     pub(super) fn parse(bytes: &[u8]) -> Self {
         let word = |at: usize| pod_read_unaligned::<u32>(&bytes[at..at + 4]);
-        let entry_offset = pod_read_unaligned(&bytes[16..24]);
-        let resources = [word(48), word(52)];
-        let [group_segment_size, private_segment_size, kernarg_size, properties] = match bytes.len()
-        {
-            Self::V2_SIZE => [word(64), word(60), word(72), word(56)],
-            _ => [word(0), word(4), word(8), word(56) & 0xffff],
-        };
+        let is_v2 = bytes.len() == Self::V2_SIZE;
         Self {
-            group_segment_size,
-            private_segment_size,
-            kernarg_size,
-            entry_offset,
-            resources,
-            properties,
+            group_segment_size: word(if is_v2 { 64 } else { 0 }),
+            private_segment_size: word(if is_v2 { 60 } else { 4 }),
+            kernarg_size: word(if is_v2 { 72 } else { 8 }),
+            entry_offset: pod_read_unaligned(&bytes[16..24]),
+            resources: [word(48), word(52)],
+            properties: if is_v2 { word(56) } else { word(56) & 0xffff },
         }
     }
 }

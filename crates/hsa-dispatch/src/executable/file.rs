@@ -2,42 +2,36 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Deref;
 use std::path::Path;
 
 use memmap2::Mmap;
 
-use crate::error::{Error, Result, error};
+use crate::error::{Result, error};
 
-/// Runs `read` on a copy of the file's bytes.
-pub(super) fn with_file<R>(path: &Path, read: impl FnOnce(&[u8]) -> Result<R>) -> Result<R> {
-    let copied = File::open(path).and_then(code_object::read_unmapped);
-    let bytes = copied.map_err(|cause| unreadable(path, cause))?;
-    read(&bytes).map_err(|cause| unloadable(path, cause))
+/// Runs `load` on the bytes that `read` gets from the file, and names the file in any error.
+pub(super) fn with_file<B: Deref<Target = [u8]>, R>(
+    path: &Path,
+    read: impl FnOnce(File) -> io::Result<B>,
+    load: impl FnOnce(&[u8]) -> Result<R>,
+) -> Result<R> {
+    let (name, fix) = (path.display(), "check the path and its permissions");
+    let bytes = File::open(path).and_then(read);
+    let bytes = bytes.map_err(|cause| error!(Io, "cannot read {name}: {cause}").with_fix(fix))?;
+    load(&bytes).map_err(|cause| cause.during(format_args!("cannot load {name}")))
 }
 
-/// Like [`with_file`], for libraries, which reach gigabytes of which one GPU needs a small part.
-/// `read` must copy what it keeps: users recompile files in place.
+/// Maps the file unless it is a pipe: libraries reach gigabytes, of which one GPU needs little.
 ///
 /// # Safety
 /// The file does not change during the call.
 pub(crate) unsafe fn with_mapped_file<R>(
     path: &Path,
-    read: impl FnOnce(&[u8]) -> Result<R>,
+    load: impl FnOnce(&[u8]) -> Result<R>,
 ) -> Result<R> {
-    if !path.is_file() {
-        // A pipe cannot be mapped.
-        return with_file(path, read);
+    match path.is_file() {
+        // SAFETY: the caller vouches for the file, and the mapping ends with this call.
+        true => with_file(path, |file| unsafe { Mmap::map(&file) }, load),
+        false => with_file(path, code_object::read_unmapped, load),
     }
-    // SAFETY: the caller vouches for the file, and the mapping ends with this call.
-    let bytes = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
-    read(&bytes.map_err(|cause| unreadable(path, cause))?).map_err(|cause| unloadable(path, cause))
-}
-
-fn unreadable(path: &Path, cause: io::Error) -> Error {
-    error!(Io, "cannot read {}: {cause}", path.display())
-        .with_fix("check the path and its permissions")
-}
-
-fn unloadable(path: &Path, cause: Error) -> Error {
-    cause.during(format_args!("cannot load {}", path.display()))
 }

@@ -16,14 +16,13 @@ pub use descriptor::KernelDescriptor;
 use file::with_file;
 pub(crate) use file::with_mapped_file;
 
-use crate::error::{Error, ErrorKind, Result, Status, call, check, error};
+use crate::error::{Error, ErrorKind, Result, call, check, error};
 use crate::runtime::query::attribute;
-use crate::runtime::{health, registry};
-use crate::{Gpu, raw::Profile};
+use crate::runtime::{Gpu, Profile, health, registry};
 
-/// Loads share it, and a search by address has it alone. ROCr 5.2 to 6.2 searches the segments of
-/// every executable without that one's lock, while a load may be adding to them.
-static SEGMENTS: RwLock<()> = RwLock::new(());
+/// Keeps searches by address, which lock it for writing, apart from loads. ROCr 5.2 to 6.2 searches
+/// every executable without taking its lock, while a load may be adding to it.
+static LOADING: RwLock<()> = RwLock::new(());
 
 /// Ends the name of the symbol that holds a managed variable's value.
 pub(crate) const MANAGED: &str = ".managed";
@@ -48,7 +47,7 @@ pub struct Executable {
     source: Source,
     /// The runtime borrows these for as long as the executable lives.
     bytes: Box<[u8]>,
-    /// The kernel objects that errors know by name.
+    /// The kernel objects whose names it has put in the registry, for errors.
     named: Mutex<Vec<u64>>,
     owned: bool,
 }
@@ -86,13 +85,13 @@ pub struct VariableSymbol {
 impl Executable {
     /// Loads the code object in a file.
     pub fn from_file(gpu: Gpu, path: impl AsRef<Path>, loader: Loader) -> Result<Self> {
-        with_file(path.as_ref(), |bytes| Self::from_bytes(gpu, bytes, loader))
+        let load = |bytes: &[u8]| Self::from_bytes(gpu, bytes, loader);
+        with_file(path.as_ref(), code_object::read_unmapped, load)
     }
 
     /// Loads a copy of a code object. Its structure is checked first, as the runtime trusts it.
     #[doc(alias = "hsa_executable_freeze")]
     pub fn from_bytes(gpu: Gpu, bytes: &[u8], loader: Loader) -> Result<Self> {
-        let unloadable = |cause| Error::new(ErrorKind::CodeObject, cause);
         let bytes = Box::from(code_object::for_loader(bytes).map_err(unloadable)?);
         let object = CodeObject::parse(&bytes).map_err(unloadable)?;
         Self::load(gpu, bytes, &object, loader)
@@ -117,20 +116,10 @@ impl Executable {
         unsafe {
             call!(api, hsa_executable_create_alt(profile, rounding, ptr::null(), &mut handle))
         }?;
-        let mut executable = Self {
-            gpu,
-            handle,
-            source: Source::Unknown,
-            bytes,
-            named: Mutex::default(),
-            owned: true,
-        };
-        let loading = SEGMENTS.read();
-        let loaded = match loader {
-            Loader::Reader => executable.load_with_reader(),
-            Loader::Deserialize => executable.load_deserialized(),
-        };
-        // Freezing waits for the GPU.
+        let mut executable = Self::new(gpu, handle, Some(bytes));
+        let loading = LOADING.read();
+        let loaded = executable.load_code(loader);
+        // Freezing waits for the GPU, which is too long to hold the lock.
         drop(loading);
         loaded
             // SAFETY: the executable is live, and the options may be null.
@@ -156,46 +145,38 @@ impl Executable {
         Ok(())
     }
 
-    fn load_with_reader(&mut self) -> Result<()> {
+    fn load_code(&mut self, loader: Loader) -> Result<()> {
         let (api, agent) = (self.gpu.api(), self.gpu.agent().as_raw());
-        let (start, length) = (self.bytes.as_ptr().cast(), self.bytes.len());
-        let mut reader = hsa_code_object_reader_t::default();
-        // SAFETY: the bytes are a checked code object, and `drop` destroys the reader before them.
+        let (start, length, no_options) =
+            (self.bytes.as_mut_ptr().cast(), self.bytes.len(), ptr::null());
+        let (mut reader, mut copy) = Default::default();
+        // SAFETY: the bytes are a checked code object, and `drop` destroys the source before them.
         unsafe {
-            call!(api, hsa_code_object_reader_create_from_memory(start, length, &mut reader))?;
-            self.source = Source::Reader(reader);
-            call!(
-                api,
-                hsa_executable_load_agent_code_object(
-                    self.handle,
-                    agent,
-                    reader,
-                    ptr::null(),
-                    ptr::null_mut()
-                )
-            )
-        }
-    }
-
-    fn load_deserialized(&mut self) -> Result<()> {
-        let (api, agent) = (self.gpu.api(), self.gpu.agent().as_raw());
-        let (deserialize, load) = api
-            .hsa_code_object_deserialize
-            .zip(api.hsa_executable_load_code_object)
-            .ok_or_else(|| {
-                error!(Unsupported, "this runtime has dropped hsa_code_object_deserialize")
-                    .with_fix("use Loader::Reader")
-            })?;
-        let (start, length) = (self.bytes.as_mut_ptr().cast(), self.bytes.len());
-        let mut object = hsa_code_object_t::default();
-        // SAFETY: the bytes are a checked code object, and `drop` destroys the runtime's copy last.
-        unsafe {
-            check(
-                "hsa_code_object_deserialize",
-                deserialize(start, length, ptr::null(), &mut object),
-            )?;
-            self.source = Source::Deserialized(object);
-            check("hsa_executable_load_code_object", load(self.handle, agent, object, ptr::null()))
+            match (loader, api.hsa_code_object_deserialize, api.hsa_executable_load_code_object) {
+                (Loader::Reader, ..) => {
+                    call!(
+                        api,
+                        hsa_code_object_reader_create_from_memory(start, length, &mut reader)
+                    )?;
+                    self.source = Source::Reader(reader);
+                    let load = api.hsa_executable_load_agent_code_object;
+                    let status = load(self.handle, agent, reader, no_options, ptr::null_mut());
+                    check("hsa_executable_load_agent_code_object", status)
+                }
+                (_, Some(deserialize), Some(load)) => {
+                    let status = deserialize(start, length, no_options, &mut copy);
+                    check("hsa_code_object_deserialize", status)?;
+                    self.source = Source::Deserialized(copy);
+                    check(
+                        "hsa_executable_load_code_object",
+                        load(self.handle, agent, copy, no_options),
+                    )
+                }
+                _ => {
+                    Err(error!(Unsupported, "this runtime has dropped hsa_code_object_deserialize")
+                        .with_fix("use Loader::Reader"))
+                }
+            }
         }
     }
 
@@ -204,14 +185,13 @@ impl Executable {
     /// # Safety
     /// `handle` is a frozen executable for `gpu`, and outlives the result.
     pub unsafe fn from_raw(gpu: Gpu, handle: hsa_executable_t) -> Self {
-        Self {
-            gpu,
-            handle,
-            source: Source::Unknown,
-            bytes: Box::default(),
-            named: Mutex::default(),
-            owned: false,
-        }
+        Self::new(gpu, handle, None)
+    }
+
+    /// It owns the handle if it has the `bytes`.
+    fn new(gpu: Gpu, handle: hsa_executable_t, bytes: Option<Box<[u8]>>) -> Self {
+        let (owned, bytes) = (bytes.is_some(), bytes.unwrap_or_default());
+        Self { gpu, handle, source: Source::Unknown, bytes, named: Mutex::default(), owned }
     }
 
     /// Its HSA handle.
@@ -279,23 +259,15 @@ impl Executable {
         health::check_fork()?;
         let Ok(name) = CString::new(name) else { return Ok(None) };
         let (mut symbol, agent) = (hsa_executable_symbol_t::default(), self.gpu.agent().as_raw());
-        // SAFETY: the executable is live, the name is a C string, and a kind is a `uint32_t`.
-        unsafe {
-            match call!(
-                self.gpu.api(),
-                hsa_executable_get_symbol_by_name(self.handle, name.as_ptr(), &agent, &mut symbol)
-            ) {
-                Err(miss)
-                    if miss.status() == Some(Status(HSA_STATUS_ERROR_INVALID_SYMBOL_NAME)) =>
-                {
-                    Ok(None)
-                }
-                Err(cause) => Err(cause),
-                Ok(()) => Ok((self.attribute::<u32>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_TYPE)?
-                    == kind)
-                    .then_some(symbol)),
-            }
+        let get = self.gpu.api().hsa_executable_get_symbol_by_name;
+        // SAFETY: the executable is live, and the name is a C string.
+        match unsafe { get(self.handle, name.as_ptr(), &agent, &mut symbol) } {
+            HSA_STATUS_ERROR_INVALID_SYMBOL_NAME => return Ok(None),
+            status => check("hsa_executable_get_symbol_by_name", status)?,
         }
+        // SAFETY: the symbol is this executable's, and a kind is a `uint32_t`.
+        let found: u32 = unsafe { self.attribute(symbol, HSA_EXECUTABLE_SYMBOL_INFO_TYPE) }?;
+        Ok((found == kind).then_some(symbol))
     }
 
     /// # Safety
@@ -312,13 +284,11 @@ impl Executable {
     fn host_copy(&self, address: u64) -> Result<*const u8> {
         let mut table = hsa_ven_amd_loader_1_00_pfn_t::default();
         let (extension, size) = (HSA_EXTENSION_AMD_LOADER as u16, size_of_val(&table));
-        let (mut copy, _no_load) = (ptr::null(), SEGMENTS.write());
+        let (mut copy, _no_load) = (ptr::null(), LOADING.write());
         // SAFETY: the runtime fills at most `size` bytes of the table, and only looks the address up.
         unsafe {
-            call!(
-                self.gpu.api(),
-                hsa_system_get_major_extension_table(extension, 1, size, (&raw mut table).cast())
-            )?;
+            let (api, room) = (self.gpu.api(), (&raw mut table).cast());
+            call!(api, hsa_system_get_major_extension_table(extension, 1, size, room))?;
             let query = table.hsa_ven_amd_loader_query_host_address;
             let query = query
                 .ok_or_else(|| error!(Unsupported, "this runtime lacks AMD's loader extension"))?;
@@ -328,15 +298,16 @@ impl Executable {
     }
 }
 
+pub(crate) fn unloadable(cause: code_object::Error) -> Error {
+    Error::new(ErrorKind::CodeObject, cause)
+}
+
 fn explain_refusal(cause: Error, gpu: Gpu, object: &CodeObject) -> Error {
     let CodeObject { version, target, .. } = object;
     let fix = match cause.status().map(|status| status.0) {
         Some(HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS | HSA_STATUS_ERROR_INVALID_ISA_NAME) => {
-            let isa = gpu
-                .properties()
-                .isas
-                .first()
-                .map_or("", |isa| isa.rsplit("--").next().unwrap_or(isa));
+            let isa = gpu.properties().isas.first().and_then(|isa| isa.rsplit("--").next());
+            let isa = isa.unwrap_or_default();
             format!("compile it for this GPU, with --offload-arch={isa}")
         }
         Some(HSA_STATUS_ERROR_INVALID_CODE_OBJECT) if *version >= 5 => format!(

@@ -7,16 +7,17 @@ use std::{ptr, thread};
 use hsa_sys::{HSA_SIGNAL_CONDITION_NE, HSA_WAIT_STATE_BLOCKED};
 use parking_lot::Mutex;
 
+use super::buffer::{HostcallBuffer, LaneWords, address_of, zeros};
 use super::messages::Messages;
+use super::needs::Need;
 use super::output::{self, DeviceOutput, OutputChannel};
-use super::packet::{Buffer, Slot, address_of, zeros};
 use super::phase::PhaseBuffer;
 use super::stack::StackBuffer;
-use super::{Protocol, format, in_flight, unserved};
+use super::{format, unserved};
 use crate::error::{Result, error};
-use crate::raw::{Condition, QueueHandle, Signal};
-use crate::runtime::health;
-use crate::{Gpu, Wait, queue};
+use crate::queue::{self, QueueHandle};
+use crate::runtime::{Gpu, health};
+use crate::signal::{Condition, Signal, Wait};
 
 const PRINTF_SERVICE: u32 = 2;
 /// The size of the allocator's own state in the device libraries.
@@ -27,10 +28,10 @@ const RECOVERY_DELAY: Duration = Duration::from_millis(50);
 const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
-/// Like the runtime, a service lasts as long as the process.
-static SERVICES: Mutex<Vec<&'static Service>> = Mutex::new(Vec::new());
+/// Like the runtime, a server lasts as long as the process.
+static SERVERS: Mutex<Vec<&'static Server>> = Mutex::new(Vec::new());
 
-/// Held until the last calls of a stopped kernel's waves are discarded.
+/// Held while a queue is stopped for an unserved call, until its waves' last calls are discarded.
 static REFUSING: Mutex<()> = Mutex::new(());
 
 /// Keeps a new queue from being blamed for the calls of one that is being stopped.
@@ -38,10 +39,11 @@ pub(crate) fn wait_for_refusals() {
     drop(REFUSING.lock());
 }
 
-pub(super) struct Service {
+/// One GPU's buffer for one protocol, with the thread that listens to it.
+pub(super) struct Server {
     gpu: Gpu,
-    protocol: Protocol,
-    pub(super) buffer: Box<dyn Buffer>,
+    uses_phases: bool,
+    pub(super) buffer: Box<dyn HostcallBuffer>,
     /// The address of an empty heap. With it `malloc` asks the host for memory, and is refused there.
     pub(super) heap: u64,
     doorbell: Signal,
@@ -49,31 +51,32 @@ pub(super) struct Service {
     pub(super) assertion: Mutex<Option<String>>,
 }
 
-impl Service {
+impl Server {
     pub(super) fn running(gpu: Gpu) -> Vec<&'static Self> {
-        SERVICES.lock().iter().copied().filter(|service| service.gpu == gpu).collect()
+        SERVERS.lock().iter().copied().filter(|server| server.gpu == gpu).collect()
     }
 
-    pub(super) fn start(gpu: Gpu, protocol: Protocol) -> Result<&'static Self> {
-        // Not the lock of `SERVICES`, which the runtime's error callback takes.
+    pub(super) fn start(gpu: Gpu, uses_phases: bool) -> Result<&'static Self> {
+        // Not the lock of `SERVERS`, which the runtime's error callback takes.
         static STARTING: Mutex<()> = Mutex::new(());
         let _alone = STARTING.lock();
-        if let Some(service) = Self::running(gpu).into_iter().find(|it| it.protocol == protocol) {
-            return Ok(service);
+        if let Some(server) =
+            Self::running(gpu).into_iter().find(|it| it.uses_phases == uses_phases)
+        {
+            return Ok(server);
         }
-        let service = Self::new(gpu, protocol)
+        let server = Self::new(gpu, uses_phases)
             .map_err(|cause| cause.during("cannot set up device printf"))?;
-        let service: &'static Self = Box::leak(Box::new(service));
-        let listener = Listener { service, messages: Messages::default() };
-        let spawned = thread::Builder::new().name("hsa-hostcall".into()).spawn(|| listener.run());
+        let server: &'static Self = Box::leak(Box::new(server));
+        let spawned = thread::Builder::new().name("hsa-hostcall".into()).spawn(|| server.listen());
         spawned.map_err(|cause| {
             error!(OutOfResources, "cannot start a thread for device printf: {cause}")
         })?;
-        SERVICES.lock().push(service);
-        Ok(service)
+        SERVERS.lock().push(server);
+        Ok(server)
     }
 
-    fn new(gpu: Gpu, protocol: Protocol) -> Result<Self> {
+    fn new(gpu: Gpu, uses_phases: bool) -> Result<Self> {
         let properties = gpu.properties();
         // Twice what the GPU holds: waves that were preempted or killed also keep their packets.
         let waves = 2 * (properties.compute_units * properties.max_waves_per_compute_unit) as usize;
@@ -82,9 +85,9 @@ impl Service {
         // SAFETY: they are atomic integers.
         let words = |count| unsafe { zeros::<AtomicU64>(pool, count) };
         let heap = address_of(words(HEAP_BYTES / 8)?);
-        let buffer: Box<dyn Buffer> = match protocol {
-            Protocol::Phase => Box::new(PhaseBuffer::new(gpu, waves, handle)?),
-            Protocol::Stack => {
+        let buffer: Box<dyn HostcallBuffer> = match uses_phases {
+            true => Box::new(PhaseBuffer::new(gpu, waves, handle)?),
+            false => {
                 let words = words(StackBuffer::words_for(waves))?;
                 // SAFETY: a handle is the address of an `amd_signal_t`, and this one is never
                 // destroyed. The runtime writes its first word only when it creates the signal.
@@ -92,19 +95,17 @@ impl Service {
                 Box::new(StackBuffer::new(words, waves, kind))
             }
         };
-        Ok(Self { gpu, protocol, buffer, heap, doorbell, assertion: Mutex::new(None) })
+        Ok(Self { gpu, uses_phases, buffer, heap, doorbell, assertion: Mutex::new(None) })
     }
 
     /// Sleeps until the doorbell is no longer `seen`, or for `limit`.
     fn sleep(&self, seen: i64, limit: Option<Duration>) {
         if limit.is_none() && self.doorbell.interrupts() {
             // Our own waits wake now and then to look for failures, which this thread can ignore.
-            let (wait, doorbell) =
-                (self.gpu.api().hsa_signal_wait_scacquire, self.doorbell.as_raw());
+            let wait = self.gpu.api().hsa_signal_wait_scacquire;
+            let (bell, never) = (self.doorbell.as_raw(), u64::MAX);
             // SAFETY: the signal is never destroyed.
-            unsafe {
-                wait(doorbell, HSA_SIGNAL_CONDITION_NE, seen, u64::MAX, HSA_WAIT_STATE_BLOCKED)
-            };
+            unsafe { wait(bell, HSA_SIGNAL_CONDITION_NE, seen, never, HSA_WAIT_STATE_BLOCKED) };
         } else {
             let wait = limit.map_or(Wait::BLOCK, |limit| Wait::BLOCK.timeout(limit));
             let _timed_out = self.doorbell.wait(Condition::NotEqual(seen), wait);
@@ -119,63 +120,56 @@ impl Service {
 
     /// Stops the queue that asked for `service`. A null answer would only lead to a memory fault.
     fn refuse(&self, service: u32) {
-        // A packet does not name its queue, so every queue that might have sent it stops. Later
-        // packets can have overwritten the sender's, and then that is any queue.
+        // A packet does not name its queue, so every queue that might have sent it stops. If the
+        // sender's launch has been overwritten in its ring, no queue looks likely, and all stop.
         let (likely, others): (Vec<_>, Vec<_>) = (self.running_queues().into_iter())
-            .partition(|queue| in_flight(queue, |needs| needs.hostcalls));
+            .partition(|queue| Need::Hostcalls.is_in_flight(queue));
         let failure = unserved::refuse_service(service);
         for queue in if likely.is_empty() { others } else { likely } {
             queue::fail(&queue, failure.clone());
         }
     }
-}
 
-struct Listener {
-    service: &'static Service,
-    messages: Messages,
-}
-
-impl Listener {
-    fn run(mut self) {
-        let service = self.service;
+    fn listen(&self) {
+        let mut messages = Messages::default();
         let (mut all_free, mut pause) = (true, LONGEST_PAUSE);
         while !health::alarmed() {
             // Read first, so that a ring during the work is not slept through.
-            let seen = service.doorbell.value();
-            let (was_called, mut refused) = self.serve();
+            let seen = self.doorbell.value();
+            let (was_called, mut refused) = self.serve(&mut messages);
             if refused.is_some() {
                 let _no_new_queue = REFUSING.lock();
                 while let Some(wanted) = refused {
-                    service.refuse(wanted);
-                    refused = self.serve().1;
+                    self.refuse(wanted);
+                    refused = self.serve(&mut messages).1;
                 }
             }
             all_free &= !was_called;
             pause = if was_called { SHORTEST_PAUSE } else { LONGEST_PAUSE.min(2 * pause) };
-            let limit = match service.protocol {
-                Protocol::Stack => (!all_free).then_some(RECOVERY_DELAY),
-                Protocol::Phase => Some(pause),
+            let limit = match self.uses_phases {
+                false => (!all_free).then_some(RECOVERY_DELAY),
+                true => Some(pause),
             };
-            service.sleep(seen, limit);
-            if service.doorbell.value() != seen {
+            self.sleep(seen, limit);
+            if self.doorbell.value() != seen {
                 pause = SHORTEST_PAUSE;
             } else if !all_free && limit >= Some(RECOVERY_DELAY) {
-                let is_idle = || service.running_queues().is_empty();
-                all_free = service.buffer.recover(&is_idle);
+                let is_idle = || self.running_queues().is_empty();
+                all_free = self.buffer.recover(&is_idle);
                 // Other waves may have failed the assertion after the first one's trap was reported.
-                if service.assertion.lock().is_some() && is_idle() {
-                    *service.assertion.lock() = None;
+                if self.assertion.lock().is_some() && is_idle() {
+                    *self.assertion.lock() = None;
                 }
             }
         }
     }
 
     /// Answers the waiting calls. Returns whether there were any, and a service that is not offered.
-    fn serve(&mut self) -> (bool, Option<u32>) {
-        let (service, mut refused) = (self.service, None);
-        let was_called = service.buffer.serve(&mut |wanted, slot| {
+    fn serve(&self, messages: &mut Messages) -> (bool, Option<u32>) {
+        let mut refused = None;
+        let was_called = self.buffer.serve(&mut |wanted, lane| {
             match wanted {
-                PRINTF_SERVICE => self.print(slot),
+                PRINTF_SERVICE => self.print(messages, lane),
                 _ => refused = Some(wanted),
             }
             wanted == PRINTF_SERVICE
@@ -184,21 +178,21 @@ impl Listener {
     }
 
     /// A message is a word that chooses the channel, and then the format with its arguments.
-    fn print(&mut self, slot: &mut Slot) {
-        let Some(message) = self.messages.receive(slot) else { return };
+    fn print(&self, messages: &mut Messages, lane: &mut LaneWords) {
+        let Some(message) = messages.receive(lane) else { return };
         let (channel, rest) = match message.split_first() {
             Some((0, rest)) => (OutputChannel::Stdout, rest),
             Some((1, rest)) => (OutputChannel::Stderr, rest),
-            _ => return slot[0] = -1_i64 as u64,
+            _ => return lane[0] = -1_i64 as u64,
         };
         let text = format::format(rest);
         if channel == OutputChannel::Stderr {
             let line = String::from_utf8_lossy(&text);
             if line.contains("assertion") {
-                *self.service.assertion.lock() = Some(line.trim_end().trim_end_matches('.').into());
+                *self.assertion.lock() = Some(line.trim_end().trim_end_matches('.').into());
             }
         }
-        output::deliver(DeviceOutput { gpu: self.service.gpu, channel, text: &text });
-        slot[0] = text.len() as u64;
+        output::deliver(DeviceOutput { gpu: self.gpu, channel, text: &text });
+        lane[0] = text.len() as u64;
     }
 }

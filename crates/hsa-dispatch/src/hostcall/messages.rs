@@ -1,11 +1,11 @@
 //! Messages of any length, sent seven words at a time.
 //!
-//! A slot's first word is a descriptor: bit 0 begins a message, bit 1 ends it, bits 5 to 7 count the
+//! A lane's first word is a descriptor: bit 0 begins a message, bit 1 ends it, bits 5 to 7 count the
 //! words that follow, and bits 8 up hold the ID that the host gave the message when it began.
 
 use std::collections::HashMap;
 
-use super::packet::Slot;
+use super::buffer::LaneWords;
 
 const BEGIN: u64 = 1;
 const END: u64 = 2;
@@ -20,9 +20,9 @@ pub(super) struct Messages {
 }
 
 impl Messages {
-    /// Takes one part, and leaves the descriptor for the next in `slot`. Returns a whole message.
-    pub(super) fn receive(&mut self, slot: &mut Slot) -> Option<Vec<u64>> {
-        let [descriptor, words @ ..] = slot;
+    /// Takes one part, and leaves the descriptor for the next one in `lane`. Returns a whole message.
+    pub(super) fn receive(&mut self, lane: &mut LaneWords) -> Option<Vec<u64>> {
+        let [descriptor, words @ ..] = lane;
         if *descriptor & BEGIN != 0 {
             self.last_id += 1;
             *descriptor = self.last_id << ID_SHIFT | *descriptor & 0xff & !BEGIN;

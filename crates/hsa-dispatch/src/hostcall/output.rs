@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::{Gpu, Runtime};
+use crate::runtime::{Gpu, Runtime};
 
 type Sink = dyn Fn(DeviceOutput<'_>) + Send + Sync;
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use parking_lot::Mutex;
 
-use super::packet::{Answer, Buffer, PAYLOAD_WORDS, address_of, answer_lanes, zeros};
+use super::buffer::{Answer, HostcallBuffer, PAYLOAD_WORDS, address_of, answer_lanes, zeros};
 use crate::error::Result;
 use crate::memory::Grain;
 use crate::runtime::Gpu;
@@ -63,7 +63,7 @@ impl PhaseBuffer {
     }
 }
 
-impl Buffer for PhaseBuffer {
+impl HostcallBuffer for PhaseBuffer {
     fn address(&self) -> u64 {
         address_of(self.directory)
     }

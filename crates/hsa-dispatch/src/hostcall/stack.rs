@@ -15,7 +15,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::packet::{Answer, Buffer, PAYLOAD_WORDS, address_of, answer_lanes};
+use super::buffer::{Answer, HostcallBuffer, PAYLOAD_WORDS, address_of, answer_lanes};
 
 // The buffer's first words.
 const HEADERS_ADDRESS: usize = 0;
@@ -98,7 +98,7 @@ impl StackBuffer {
     }
 }
 
-impl Buffer for StackBuffer {
+impl HostcallBuffer for StackBuffer {
     fn address(&self) -> u64 {
         address_of(self.words)
     }

@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 
+use super::parameter::{Class, Kind};
 use crate::lifetime::{Access, Use};
 use crate::memory::{Buffer, Slice, SliceMut, Span};
 
@@ -20,39 +21,20 @@ use crate::memory::{Buffer, Slice, SliceMut, Span};
 pub trait Argument: Describe {}
 
 pub(crate) trait Describe {
-    /// The same for every value of the type, and equal to the class of the parameters it fits.
-    const CLASS: Class;
+    /// That of every value of the type, unless it is known only at run time.
+    const CLASS: Option<Class>;
     fn value(&self) -> Value<'_>;
-}
-
-/// A kind and a size.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Class(pub(super) u64);
-
-impl Class {
-    pub(super) const POINTER: Self = Self(1 << 32);
-    /// Has to be looked at on each launch.
-    pub(super) const VARIES: Self = Self(1 << 33);
-
-    pub(super) const fn by_value(bytes: usize) -> Self {
-        Self(bytes as u64)
-    }
 }
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Value<'a> {
     /// For a by-value parameter. `is_number` rules out a pointer inside.
-    Bytes {
-        bytes: &'a [u8],
-        align: usize,
-        is_number: bool,
-    },
+    Bytes { bytes: &'a [u8], align: usize, is_number: bool },
     /// For a parameter of any kind; for a local pointer, the size of its memory.
     Untyped(&'a [u8]),
-    Pointer {
-        address: u64,
-        used: Option<Use<'a>>,
-    },
+    /// `used` is its buffer, if that is tracked.
+    Pointer { address: u64, used: Option<Use<'a>> },
+    /// The bytes of LDS behind a local pointer, or once they are laid out, their offset.
     Local(u32),
 }
 
@@ -62,6 +44,16 @@ impl<'a> Value<'a> {
         match self {
             Self::Pointer { used, .. } => used,
             _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn class(self) -> Class {
+        match self {
+            Self::Bytes { bytes, .. } => Class(Kind::ByValue, bytes.len()),
+            Self::Untyped(bytes) => Class(Kind::Untyped, bytes.len()),
+            Self::Pointer { .. } => Class::POINTER,
+            Self::Local(_) => Class::LOCAL,
         }
     }
 
@@ -112,11 +104,8 @@ impl<'a> Arg<'a> {
 
     /// A struct or vector by value. Without metadata it is aligned to its size, up to 8 bytes.
     pub fn bytes(bytes: &'a [u8]) -> Self {
-        Self(Value::Bytes {
-            bytes,
-            align: 1 << bytes.len().trailing_zeros().min(3),
-            is_number: false,
-        })
+        let align = 1 << bytes.len().trailing_zeros().min(3);
+        Self(Value::Bytes { bytes, align, is_number: false })
     }
 
     /// A number by value, as its little-endian bytes. Unlike [`Arg::bytes`] it cannot hide a pointer.
@@ -186,7 +175,7 @@ macro_rules! arguments {
     ($([$($generics:tt)*] $type:ty: $class:expr, $this:ident => $value:expr;)*) => {$(
         impl<$($generics)*> Argument for $type {}
         impl<$($generics)*> Describe for $type {
-            const CLASS: Class = $class;
+            const CLASS: Option<Class> = $class;
             #[inline(always)]
             fn value(&self) -> Value<'_> {
                 let $this = self;
@@ -198,22 +187,22 @@ macro_rules! arguments {
 
 macro_rules! numbers {
     ($($type:ty)*) => {
-        arguments! { $([] $type: Class::by_value(size_of::<$type>()), number => Value::plain(number, true);)* }
+        arguments! { $([] $type: Some(Class(Kind::ByValue, size_of::<$type>())), number => Value::plain(number, true);)* }
     };
 }
 
 numbers!(i8 u8 i16 u16 i32 u32 i64 u64 isize usize f32 f64);
 
 arguments! {
-    [] bool: Class::by_value(1), flag => Value::plain(if *flag { &1u8 } else { &0 }, true);
-    [T: Pod] ByValue<T>: Class::by_value(size_of::<T>()), value => Value::plain(&value.0, false);
-    [T: Pod, const N: usize] [T; N]: Class::by_value(size_of::<Self>()), array => Value::plain(array, false);
-    [T: Pod] &Buffer<T>: Class::POINTER, buffer => Value::tracked(buffer.span(), Access::Read);
-    [T: Pod] &mut Buffer<T>: Class::POINTER, buffer => Value::tracked(buffer.span(), Access::Write);
-    [T: Pod] Slice<'_, T>: Class::POINTER, slice => Value::tracked(slice.span, Access::Read);
-    [T: Pod] SliceMut<'_, T>: Class::POINTER, slice => Value::tracked(slice.span, Access::Write);
-    [T] *const T: Class::POINTER, pointer => Arg::pointer(*pointer as u64).0;
-    [T] *mut T: Class::POINTER, pointer => Arg::pointer(*pointer as u64).0;
-    [] Local: Class::VARIES, local => Value::Local(local.0);
-    [] Arg<'_>: Class::VARIES, arg => arg.0;
+    [] bool: Some(Class(Kind::ByValue, 1)), flag => Value::plain(if *flag { &1u8 } else { &0 }, true);
+    [T: Pod] ByValue<T>: Some(Class(Kind::ByValue, size_of::<T>())), value => Value::plain(&value.0, false);
+    [T: Pod, const N: usize] [T; N]: Some(Class(Kind::ByValue, size_of::<Self>())), array => Value::plain(array, false);
+    [T: Pod] &Buffer<T>: Some(Class::POINTER), buffer => Value::tracked(buffer.span(), Access::Read);
+    [T: Pod] &mut Buffer<T>: Some(Class::POINTER), buffer => Value::tracked(buffer.span(), Access::Write);
+    [T: Pod] Slice<'_, T>: Some(Class::POINTER), slice => Value::tracked(slice.span, Access::Read);
+    [T: Pod] SliceMut<'_, T>: Some(Class::POINTER), slice => Value::tracked(slice.span, Access::Write);
+    [T] *const T: Some(Class::POINTER), pointer => Arg::pointer(*pointer as u64).0;
+    [T] *mut T: Some(Class::POINTER), pointer => Arg::pointer(*pointer as u64).0;
+    [] Local: Some(Class::LOCAL), local => Value::Local(local.0);
+    [] Arg<'_>: None, arg => arg.0;
 }

@@ -3,10 +3,9 @@
 use std::ffi::c_void;
 use std::{ptr, slice};
 
-use code_object::ArgKind;
-
-use super::arg::{Arg, Argument, Class, Value};
-use super::plan::{Plan, signature};
+use super::arg::{Arg, Argument, Value};
+use super::parameter::signature;
+use super::plan::Plan;
 use crate::error::{Result, error};
 use crate::lifetime::Use;
 
@@ -19,10 +18,10 @@ use crate::lifetime::Use;
 pub trait Args: Pack {}
 
 pub(crate) trait Pack {
-    /// Calls `each` with every argument, unless they cannot be told apart.
+    /// Calls `each` with every argument. Fails if `plan` cannot tell where one ends.
     fn visit(&self, plan: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()>;
 
-    /// Whether they are known to fit without [`Pack::visit`], so that the next three may be used.
+    /// Whether a quick look shows that they fit. Only then may the other methods replace `visit`.
     #[inline(always)]
     fn are_routine(&self, _plan: &Plan) -> bool {
         false
@@ -78,7 +77,7 @@ macro_rules! tuple {
 
             #[inline(always)]
             fn are_routine(&self, plan: &Plan) -> bool {
-                if false $(|| $name::CLASS == Class::VARIES)* {
+                if false $(|| $name::CLASS.is_none())* {
                     return (&[$(Arg(self.$index.value())),*]).are_routine(plan);
                 }
                 plan.signature == const { signature(&[$($name::CLASS),*]) }
@@ -114,16 +113,6 @@ macro_rules! tuples {
 
 tuples!([] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11 M 12 N 13 O 14 P 15 Q 16 R 17 S 18 T 19 U 20 V 21 W 22 X 23);
 
-/// The parameter is routine, and so either a value or a pointer of 8 bytes.
-#[inline]
-fn fits_as_is(parameter: &code_object::Arg, value: Value<'_>) -> bool {
-    match (&parameter.kind, value) {
-        (ArgKind::ByValue, Value::Bytes { bytes, .. }) => bytes.len() == parameter.size as usize,
-        (ArgKind::GlobalBuffer, Value::Pointer { .. }) => true,
-        _ => false,
-    }
-}
-
 macro_rules! lists {
     ($([$($generics:tt)*] $list:ty;)*) => {$(
         impl<$($generics)*> Args for $list {}
@@ -136,7 +125,7 @@ macro_rules! lists {
             fn are_routine(&self, plan: &Plan) -> bool {
                 plan.routine_parameters().is_some_and(|parameters| {
                     parameters.len() == self.len()
-                        && parameters.iter().zip(self.iter()).all(|(parameter, arg)| fits_as_is(parameter, arg.0))
+                        && parameters.iter().zip(self.iter()).all(|(parameter, arg)| parameter.class == arg.0.class())
                 })
             }
 
@@ -154,7 +143,7 @@ macro_rules! lists {
             unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
                 for (parameter, arg) in plan.parameters.iter().flatten().zip(self.iter()) {
                     // SAFETY: each value has its parameter's size, which lies within the segment.
-                    unsafe { write_value(arg.0, segment.add(parameter.offset as usize)) };
+                    unsafe { write_value(arg.0, segment.add(parameter.offset)) };
                 }
             }
         }
@@ -199,19 +188,19 @@ impl Pack for ArgPointers<'_> {
         let parameters = plan.parameters.as_deref().or(self.0.is_empty().then_some(&[]));
         let parameters = parameters.ok_or_else(|| {
             error!(Arguments, "it has no metadata to give the sizes of the arguments")
-                .with_fix("pass them as a tuple or as one packed buffer")
+                .with_fix("pass them as one packed buffer")
         })?;
         plan.check_count(self.0.len())?;
         for (index, (parameter, pointer)) in parameters.iter().zip(self.0).enumerate() {
             if pointer.is_null() {
-                return Err(error!(Arguments, "the pointer to argument {index} is null").with_fix(
-                    "pass the address of each value, even if the value is a null pointer",
-                ));
+                let fix = "pass the address of each value, even if the value is a null pointer";
+                return Err(
+                    error!(Arguments, "the pointer to argument {index} is null").with_fix(fix)
+                );
             }
             // SAFETY: the caller of `new` vouched for this many bytes.
-            each(Value::Untyped(unsafe {
-                slice::from_raw_parts(pointer.cast(), parameter.size as usize)
-            }))?;
+            let bytes = unsafe { slice::from_raw_parts(pointer.cast(), parameter.class.1) };
+            each(Value::Untyped(bytes))?;
         }
         Ok(())
     }
@@ -224,17 +213,16 @@ impl Pack for ArgPointers<'_> {
 
     #[inline]
     unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
-        for (parameter, pointer) in
-            plan.parameters.as_deref().unwrap_or_default().iter().zip(self.0)
-        {
+        let parameters = plan.parameters.as_deref().unwrap_or_default();
+        for (parameter, pointer) in parameters.iter().zip(self.0) {
             // SAFETY: the caller of `new` vouched for the source, and the parameter lies within the
             // segment. Naming the usual sizes spares them a call to `memcpy`.
             unsafe {
-                let (from, to) = (pointer.cast::<u8>(), segment.add(parameter.offset as usize));
-                match parameter.size {
+                let (from, to) = (pointer.cast::<u8>(), segment.add(parameter.offset));
+                match parameter.class.1 {
                     8 => to.copy_from_nonoverlapping(from, 8),
                     4 => to.copy_from_nonoverlapping(from, 4),
-                    size => to.copy_from_nonoverlapping(from, size as usize),
+                    size => to.copy_from_nonoverlapping(from, size),
                 }
             }
         }
@@ -262,16 +250,12 @@ impl Pack for Packed<'_> {
     fn visit(&self, plan: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()> {
         let Some(parameters) = &plan.parameters else { return each(Value::Untyped(self.0)) };
         if self.0.len() < plan.explicit_end {
-            let (size, given) = (plan.explicit_end, self.0.len());
-            return Err(error!(
-                Arguments,
-                "its arguments take {size} bytes, but the packed buffer has {given}"
-            )
-            .with_fix("lay the buffer out as `hsa-dispatch inspect` shows"));
+            let sizes =
+                format!("{} bytes, but the packed buffer has {}", plan.explicit_end, self.0.len());
+            let fix = "lay the buffer out as `hsa-dispatch inspect` shows";
+            return Err(error!(Arguments, "its arguments take {sizes}").with_fix(fix));
         }
-        parameters.iter().try_for_each(|parameter| {
-            each(Value::Untyped(&self.0[parameter.offset as usize..][..parameter.size as usize]))
-        })
+        parameters.iter().try_for_each(|it| each(Value::Untyped(&self.0[it.offset..it.end()])))
     }
 
     #[inline]

@@ -65,14 +65,15 @@ pub struct Grid {
     pub(super) in_groups: bool,
 }
 
-/// What a launch needs of a grid, worked out when the grid is built. It starts as a packet does.
+/// What a launch needs of a grid, worked out when the grid is built. Its first fields are
+/// laid out as in a packet, so that few stores copy them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[repr(C)]
 pub(super) struct Shape {
     /// The fourth is the packet's reserved 0, so that one word compares and stores all.
     pub(super) group: [u16; 4],
     pub(super) items: [u32; 3],
-    /// Work-items in a group before it shrinks, or `u32::MAX` if no packet can hold the grid.
+    /// Work-items in a group before it shrinks, or `u32::MAX` if the grid is empty or too large.
     pub(super) flat_group: u32,
     pub(super) counts: Counts,
     pub(super) dimensions: u16,
@@ -90,8 +91,11 @@ pub(super) struct Counts {
 
 /// In `traits`: the last group on some axis is smaller than the others.
 pub(super) const PARTIAL_GROUPS: u16 = 1;
-/// In `traits`: there is a global offset or a stack size.
-pub(super) const UNUSUAL: u16 = 2;
+const OWN_STACK: u16 = 2;
+/// In `traits`: there is a global offset in x. The next two bits are for y and z.
+pub(super) const OFFSET_IN_X: u16 = 4;
+/// The traits that no routine launch has: a stack size and the offsets.
+pub(super) const UNUSUAL: u16 = !PARTIAL_GROUPS;
 
 impl Grid {
     /// A grid of this many work-items. Set a [`group_size`](Self::group_size) next.
@@ -111,15 +115,8 @@ impl Grid {
     fn new<E: Extent>(extent: E, in_groups: bool) -> Self {
         let shape = Shape { flat_group: u32::MAX, dimensions: E::DIMENSIONS, ..Shape::default() };
         let extent = array::from_fn(|axis| extent.size(axis).unwrap_or(1));
-        Self {
-            shape,
-            lds_bytes: 0,
-            stack_bytes: None,
-            offset: [0; 3],
-            extent,
-            group: None,
-            in_groups,
-        }
+        let (lds_bytes, stack_bytes, offset) = (0, None, [0; 3]);
+        Self { shape, lds_bytes, stack_bytes, offset, extent, group: None, in_groups }
     }
 
     /// The work-items in each group.
@@ -143,14 +140,16 @@ impl Grid {
     /// Scratch memory for each work-item, for a kernel that recurses. The default is HIP's, 1 KiB.
     pub fn stack(mut self, bytes: u32) -> Self {
         self.stack_bytes = Some(bytes);
-        self.shape.traits |= UNUSUAL;
+        self.shape.traits |= OWN_STACK;
         self
     }
 
     /// What OpenCL's `get_global_id` starts from. A negative offset counts as 0.
     pub fn offset(mut self, offset: impl Extent) -> Self {
         self.offset = array::from_fn(|axis| offset.size(axis).unwrap_or(0));
-        self.shape.traits |= UNUSUAL;
+        let axes = (0..3).filter(|&axis| self.offset[axis] != 0);
+        self.shape.traits =
+            axes.fold(self.shape.traits % OFFSET_IN_X, |bits, axis| bits | OFFSET_IN_X << axis);
         self
     }
 

@@ -1,13 +1,18 @@
 //! From a kernel, a grid and arguments to a dispatch packet and its kernarg segment.
 //!
-//! There are two routes to the same bytes. A *routine* launch passes a few comparisons against the
-//! kernel's [`Plan`] and is written by inlined code. Any other is checked rule by rule, with an
-//! explanation for each refusal.
+//! Each rule is stated once: whether an argument fits its `parameter`, whether a grid fits the `geometry`,
+//! and the values of the `hidden` arguments. A [`Checked`] launch applies them all, and explains a
+//! refusal. Most launches are *routine*: a few comparisons with the kernel's [`Plan`] show that they
+//! pass, and inlined code writes the same bytes.
 
 mod arg;
 mod args;
 mod checked;
+mod geometry;
 mod grid;
+mod hidden;
+mod kernel;
+mod parameter;
 mod plan;
 
 pub(crate) use arg::Value;
@@ -16,4 +21,7 @@ pub use args::{ArgPointers, Args, Packed};
 pub(crate) use args::{Pack, write_value};
 pub(crate) use checked::Checked;
 pub use grid::{Extent, Grid};
-pub(crate) use plan::{Plan, Segment};
+pub use kernel::Kernel;
+pub(crate) use plan::Plan;
+
+pub(crate) use crate::memory::KernargLayout as Segment;

@@ -5,8 +5,54 @@ use std::sync::atomic::{Ordering, fence};
 
 use super::Allocation;
 use super::allocation::allow_access;
-use crate::Gpu;
 use crate::error::{Result, error};
+use crate::runtime::Gpu;
+
+/// A cache line, so that a segment being written shares none with one being read.
+const GRANULE: usize = 64;
+
+/// The size and alignment of one launch's kernarg segment.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct KernargLayout {
+    /// A multiple of [`GRANULE`], and never 0.
+    pub(crate) bytes: u64,
+    /// The alignment less one.
+    pub(crate) align_mask: u64,
+}
+
+impl KernargLayout {
+    pub(crate) fn new(bytes: u64, align: u32) -> Self {
+        let bytes = bytes.max(1).next_multiple_of(GRANULE as u64);
+        Self { bytes, align_mask: u64::from(align).max(GRANULE as u64) - 1 }
+    }
+
+    /// Whether it can start where any other segment ends.
+    pub(crate) fn is_plainly_aligned(self) -> bool {
+        self.align_mask < GRANULE as u64
+    }
+
+    #[inline(always)]
+    pub(crate) fn align_up(self, address: u64) -> u64 {
+        (address + self.align_mask) & !self.align_mask
+    }
+
+    /// Clears the segment at `address`. Recycled bytes would otherwise become hidden arguments.
+    ///
+    /// # Safety
+    /// The segment is the caller's to write.
+    #[inline(always)]
+    pub(crate) unsafe fn clear(self, address: u64) -> *mut u8 {
+        let start = ptr::with_exposed_provenance_mut::<u8>(address as usize);
+        // SAFETY: the segment has at least one granule. Most have no more, and need no call.
+        unsafe {
+            start.write_bytes(0, GRANULE);
+            if self.bytes as usize > GRANULE {
+                start.add(GRANULE).write_bytes(0, self.bytes as usize - GRANULE);
+            }
+        }
+        start
+    }
+}
 
 /// Where kernel arguments are kept.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -42,7 +88,9 @@ impl KernargMemory {
         let (pool, host) = (gpu.device_pool()?, gpu.nearest_cpu());
         if !pool.is_accessible_to(host)? {
             return Err(error!(Unsupported, "the host cannot write to the memory of {gpu}")
-                .with_fix("turn on Resizable BAR in the firmware, or use KernargPlace::Host"));
+                .with_fix(
+                    "turn on Resizable BAR in the firmware, or keep arguments in host memory",
+                ));
         }
         let block = Allocation::from_pool(pool, bytes.saturating_add(2 * size_of::<u32>()))?;
         allow_access(gpu.runtime(), [gpu.agent(), host].into_iter(), block.location.address)?;

@@ -12,7 +12,7 @@ mod transfer;
 pub(crate) use allocation::{Allocation, Location, is_device_memory};
 pub use buffer::Buffer;
 pub use kernarg::KernargPlace;
-pub(crate) use kernarg::{KernargMemory, drain_write_combining};
+pub(crate) use kernarg::{KernargLayout, KernargMemory, drain_write_combining};
 pub(crate) use pool::PoolState;
 pub use pool::{Grain, MemoryProperties, Pool, Segment};
 pub use region::Region;

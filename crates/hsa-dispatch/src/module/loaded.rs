@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use code_object::{CodeObject, KernelKind};
 
-use super::Kernel;
 use crate::error::Result;
-use crate::hostcall::{self, GridSyncs, Protocol};
-use crate::launch::Plan;
+use crate::executable::{Executable, Loader};
+use crate::hostcall::Needs;
+use crate::launch::{Grid, Kernel, Plan};
 use crate::lifetime::{Access, Resource};
-use crate::raw::{Executable, Loader};
-use crate::runtime::health;
-use crate::{Gpu, Grid, StreamOptions, Wait, stream};
+use crate::runtime::{Gpu, health};
+use crate::signal::Wait;
+use crate::stream::{self, StreamOptions};
 
 /// Constructors and destructors run inside calls that have no timeout of their own.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -23,19 +23,16 @@ pub(super) struct Loaded {
     pub(super) executable: Arc<Executable>,
     /// Keeps the executable until its launches are done.
     pub(super) resource: Arc<Resource>,
-    grid_syncs: GridSyncs,
-    protocol: Protocol,
+    needs: Needs,
     destructors: Vec<Kernel>,
 }
 
 impl Loaded {
     pub(super) fn new(gpu: Gpu, bytes: Box<[u8]>, object: &CodeObject) -> Result<Arc<Self>> {
-        let grid_syncs = GridSyncs::find(&bytes, object)?;
+        let needs = Needs::of(&bytes, object)?;
         let executable = Arc::new(Executable::load(gpu, bytes, object, Loader::Reader)?);
         let resource = Resource::new(Arc::clone(&executable), Some(gpu));
-        let protocol = if object.has_phase_hostcalls { Protocol::Phase } else { Protocol::Stack };
-        let mut loaded =
-            Self { gpu, executable, resource, grid_syncs, protocol, destructors: Vec::new() };
+        let mut loaded = Self { gpu, executable, resource, needs, destructors: Vec::new() };
         let of_kind = |kind| -> Result<Vec<Kernel>> {
             let kernels = object.kernels.iter().filter(|kernel| kernel.kind == kind);
             kernels.map(|kernel| loaded.bind(kernel, None)).collect()
@@ -53,9 +50,9 @@ impl Loaded {
 
     fn bind(&self, metadata: &code_object::Kernel, owner: Option<Arc<Self>>) -> Result<Kernel> {
         let symbol = self.executable.kernel(&metadata.symbol)?;
-        hostcall::admit(metadata, &symbol, &self.grid_syncs)?;
-        let plan = Plan::new(self.gpu, metadata, &symbol, self.protocol)?;
-        Ok(Kernel::new(plan, symbol, Arc::clone(&self.resource), owner))
+        self.needs.register(metadata)?;
+        let plan = Plan::new(self.gpu, metadata, symbol, &self.needs)?;
+        Ok(Kernel::new(plan, Arc::clone(&self.resource), owner.map(|owner| owner as _)))
     }
 }
 

@@ -1,23 +1,22 @@
 //! Modules: whatever a compiler produced, narrowed to the code objects that fit one GPU.
 
-mod kernel;
 mod loaded;
 mod variable;
 
 use std::fmt;
+use std::iter::repeat;
 use std::path::Path;
 use std::sync::Arc;
 
 use code_object::{CodeObject, Container, KernelKind, TargetId};
 use parking_lot::Mutex;
 
-pub use kernel::Kernel;
 pub use variable::Variable;
 
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::executable::{MANAGED, with_mapped_file};
-use crate::runtime::health;
-use crate::{Gpu, Runtime};
+use crate::executable::{MANAGED, unloadable, with_mapped_file};
+use crate::launch::Kernel;
+use crate::runtime::{Gpu, Runtime, health};
 use loaded::Loaded;
 
 /// The kernels and variables of a file, for one GPU.
@@ -88,19 +87,14 @@ impl Module {
         health::check()?;
         let part = |object: Result<code_object::Object<'_>, _>| {
             let bytes = Box::from(object?.bytes());
-            Ok(Part {
-                object: CodeObject::parse(&bytes)?,
-                state: Mutex::new(PartState::Stored(bytes)),
-            })
+            let object = CodeObject::parse(&bytes)?;
+            Ok(Part { object, state: Mutex::new(PartState::Stored(bytes)) })
         };
         let container = Container::parse(file).map_err(unloadable)?;
         let parts: Result<Arc<[Part]>, _> = container.select(&targets_of(gpu)).map(part).collect();
         let parts = parts.map_err(unloadable).map_err(|cause| {
-            let mut others = gpu
-                .runtime()
-                .gpus()
-                .filter(|other| other.properties().isas != gpu.properties().isas);
-            match others.find(|other| has_code_for(&container, *other)) {
+            let differs = |other: &Gpu| other.properties().isas != gpu.properties().isas;
+            match gpu.runtime().gpus().filter(differs).find(|it| has_code_for(&container, *it)) {
                 Some(other) => cause.with_fix(format_args!("it does have code for {other}")),
                 None => cause,
             }
@@ -127,56 +121,41 @@ impl Module {
     /// A name that fits several kernels fails with a list of names that tell them apart.
     #[doc(alias = "hipModuleGetFunction")]
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let index = code_object::find_kernel(self.kernels(), name)
-            .map_err(|miss| Error::new(ErrorKind::NotFound, miss))?;
-        let (part, metadata) = (self.kernels_with_parts().nth(index))
-            .ok_or_else(|| error!(NotFound, "there is no kernel {name:?}"))?;
+        let all: Vec<_> = self.kernels_with_parts().collect();
+        let index = code_object::find_kernel(all.iter().map(|&(_, kernel)| kernel), name);
+        let (part, metadata) = all[index.map_err(|miss| Error::new(ErrorKind::NotFound, miss))?];
         part.load(self.gpu)?.kernel(metadata)
     }
 
     /// The global variable with this name, mangled or as in the source.
     #[doc(alias = "hipModuleGetGlobal")]
     pub fn variable(&self, name: &str) -> Result<Variable> {
-        let all = || {
-            self.parts.iter().flat_map(|part| {
-                part.object.variables.iter().map(move |variable| (part, &variable.name))
-            })
-        };
-        let readable =
-            |symbol: &String| code_object::demangle(symbol).unwrap_or_else(|| symbol.clone());
+        let all = self.parts.iter().flat_map(|part| repeat(part).zip(&part.object.variables));
         // The two symbols of a managed variable demangle alike.
-        let is_named = |symbol: &String| {
-            symbol == name || !symbol.ends_with(MANAGED) && readable(symbol) == name
+        let readable = |symbol: &str| {
+            let demangled = code_object::demangle(symbol).filter(|_| !symbol.ends_with(MANAGED));
+            demangled.unwrap_or_else(|| symbol.into())
         };
-        let found: Vec<_> = all().filter(|(_, symbol)| is_named(symbol)).collect();
-        match found[..] {
-            [(part, symbol)] => Variable::new(part.load(self.gpu)?, symbol),
+        let found = all.clone().filter(|(_, it)| it.name == name || readable(&it.name) == name);
+        match found.collect::<Vec<_>>()[..] {
+            [(part, variable)] => Variable::new(part.load(self.gpu)?, &variable.name),
             [] => {
-                let names: Vec<String> =
-                    all().take(20).map(|(_, symbol)| readable(symbol)).collect();
-                let fix = if names.is_empty() {
-                    "the module has none".into()
-                } else {
-                    format!("it has {}", names.join(", "))
-                };
-                Err(error!(NotFound, "there is no global variable {name:?}").with_fix(fix))
+                let names: Vec<_> = all.take(20).map(|(_, it)| readable(&it.name)).collect();
+                let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+                let miss = error!(NotFound, "there is no global variable {name:?}");
+                Err(miss.with_fix(format_args!("the module has {names}")))
             }
-            _ => Err(error!(
-                NotFound,
-                "{} code objects of this module have a variable {name:?}",
-                found.len()
-            )
-            .with_fix(
-                "split the file with `hsa-dispatch inspect --extract`, and load one of them",
-            )),
+            ref several => {
+                let objects = format!("{} code objects of this module", several.len());
+                let fix =
+                    "split the file with `hsa-dispatch inspect --extract`, and load one of them";
+                Err(error!(NotFound, "{objects} have a variable {name:?}").with_fix(fix))
+            }
         }
     }
 
     fn kernels_with_parts(&self) -> impl Iterator<Item = (&Part, &code_object::Kernel)> {
-        let kernels = self
-            .parts
-            .iter()
-            .flat_map(|part| part.object.kernels.iter().map(move |kernel| (part, kernel)));
+        let kernels = self.parts.iter().flat_map(|part| repeat(part).zip(&part.object.kernels));
         kernels.filter(|(_, kernel)| kernel.kind == KernelKind::Normal)
     }
 }
@@ -206,10 +185,6 @@ fn has_code_for(container: &Container<'_>, gpu: Gpu) -> bool {
 
 fn targets_of(gpu: Gpu) -> Vec<TargetId> {
     gpu.properties().isas.iter().filter_map(|isa| isa.parse().ok()).collect()
-}
-
-fn unloadable(cause: code_object::Error) -> Error {
-    Error::new(ErrorKind::CodeObject, cause)
 }
 
 impl fmt::Debug for Module {

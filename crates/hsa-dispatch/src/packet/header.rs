@@ -15,6 +15,13 @@ pub enum Scope {
     System = 2,
 }
 
+impl crate::runtime::Family {
+    /// The acquire fence of a launch that reads only what its own GPU wrote.
+    pub(crate) fn narrowest_acquire(self) -> Scope {
+        if self.always_acquires_system() { Scope::System } else { Scope::Agent }
+    }
+}
+
 /// What a packet asks for. The set is open.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct PacketKind(pub u8);

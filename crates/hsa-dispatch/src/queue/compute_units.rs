@@ -3,9 +3,8 @@
 use hsa_sys::*;
 
 use super::QueueHandle;
-use crate::Gpu;
 use crate::error::{Result, Status, call, error};
-use crate::runtime::health;
+use crate::runtime::{Gpu, health};
 
 impl QueueHandle {
     /// Runs later kernels only on these compute units, numbered as the bits of a CU mask.

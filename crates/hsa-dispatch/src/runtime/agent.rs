@@ -165,6 +165,7 @@ impl State {
             let name =
                 |which| agent_attribute::<[u8; 64]>(api, handle, which).map(|name| text(&name));
             let location = number(HSA_AMD_AGENT_INFO_BDFID);
+            let frequency = agent_attribute(api, handle, HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY);
             let processor = name(HSA_AGENT_INFO_NAME)?;
             let dies = if is_gpu { number(HSA_AMD_AGENT_INFO_NUM_XCC).max(1) } else { 0 };
             let is_paired = Family::of(&processor).pairs_compute_units();
@@ -192,13 +193,7 @@ impl State {
                 min_queue_size: number(HSA_AGENT_INFO_QUEUE_MIN_SIZE),
                 max_queue_size: number(HSA_AGENT_INFO_QUEUE_MAX_SIZE),
                 max_queues: number(HSA_AGENT_INFO_QUEUES_MAX),
-                ticks_per_second: agent_attribute(
-                    api,
-                    handle,
-                    HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY,
-                )
-                .ok()
-                .filter(|&frequency| frequency != 0),
+                ticks_per_second: frequency.ok().filter(|&frequency| frequency != 0),
             }
         };
         Ok(Self { handle, properties, pools })

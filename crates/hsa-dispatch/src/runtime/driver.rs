@@ -82,14 +82,10 @@ impl Driver {
                 ),
             Self::Denied { group } => {
                 let fix = match group.as_deref() {
-                    Some("root") | None => {
-                        "give the node to a group (usually render or video) and join that".into()
-                    }
-                    Some(group) => {
-                        format!(
-                            "join its group with `sudo usermod -aG {group} $USER` and log in again"
-                        )
-                    }
+                    Some("root") | None => "give the node to a group (render) and join that",
+                    Some(group) => &format!(
+                        "run `sudo usermod -aG {group} $USER` to join its group, and log in again"
+                    ),
                 };
                 error!(Permission, "no permission to open /{NODE}").with_fix(fix)
             }
@@ -253,11 +249,8 @@ mod tests {
         let root = machine(&[(NODE, ""), ("etc/group", "")]);
         let node = root.path().join(NODE);
         let id = fs::metadata(&node).unwrap().gid();
-        fs::write(
-            root.path().join("etc/group"),
-            format!("render:x:{}:\nvideo:x:{id}:me\n", id + 1),
-        )
-        .unwrap();
+        let groups = format!("render:x:{}:\nvideo:x:{id}:me\n", id + 1);
+        fs::write(root.path().join("etc/group"), groups).unwrap();
         let refusal = Driver::Denied { group: group_of(root.path(), &node) }.check().unwrap_err();
         assert_eq!(refusal.kind(), crate::ErrorKind::Permission);
         assert!(refusal.to_string().contains("usermod -aG video"), "{refusal}");

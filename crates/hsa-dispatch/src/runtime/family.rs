@@ -1,7 +1,5 @@
 //! What differs between GPU families, where the runtime has no attribute for it.
 
-use crate::Scope;
-
 /// A processor's major version, minor version and stepping.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Family(u32, u32, u32);
@@ -18,11 +16,9 @@ impl Family {
         parse().unwrap_or(Self(u32::MAX, 0, 0))
     }
 
-    /// The acquire fence of a launch that reads only what its own GPU wrote.
-    ///
-    /// HIP goes no narrower than system scope on gfx1200 and gfx1201.
-    pub(crate) fn narrowest_acquire(self) -> Scope {
-        if self.0 >= 12 { Scope::System } else { Scope::Agent }
+    /// Whether a launch acquires at system scope even to read what its own GPU wrote, as in HIP.
+    pub(crate) fn always_acquires_system(self) -> bool {
+        self.0 >= 12
     }
 
     /// Whether compute units `2n` and `2n + 1` form a workgroup processor, which a mask cannot split.
@@ -72,19 +68,19 @@ mod tests {
     #[test]
     fn each_processor_gets_the_rules_that_hip_gives_it() {
         for (name, acquire, pairs, flushes) in [
-            ("gfx803", Scope::Agent, false, false),
-            ("gfx906", Scope::Agent, false, false),
-            ("gfx908", Scope::Agent, false, true),
-            ("gfx90a", Scope::Agent, false, true),
-            ("gfx950", Scope::Agent, false, true),
-            ("gfx1012", Scope::Agent, true, false),
-            ("gfx1030", Scope::Agent, true, true),
-            ("gfx1151", Scope::Agent, true, true),
-            ("gfx1201", Scope::System, true, true),
-            ("gfx1250", Scope::System, false, true),
+            ("gfx803", false, false, false),
+            ("gfx906", false, false, false),
+            ("gfx908", false, false, true),
+            ("gfx90a", false, false, true),
+            ("gfx950", false, false, true),
+            ("gfx1012", false, true, false),
+            ("gfx1030", false, true, true),
+            ("gfx1151", false, true, true),
+            ("gfx1201", true, true, true),
+            ("gfx1250", true, false, true),
         ] {
             let family = Family::of(name);
-            assert_eq!(family.narrowest_acquire(), acquire, "{name}");
+            assert_eq!(family.always_acquires_system(), acquire, "{name}");
             assert_eq!(family.pairs_compute_units(), pairs, "{name}");
             assert_eq!(family.has_sound_flush_register(), flushes, "{name}");
         }
@@ -100,7 +96,7 @@ mod tests {
     #[test]
     fn an_unknown_name_gets_the_wider_fence() {
         for name in ["", "gfx", "gfx9", "gfxé9", "navi"] {
-            assert_eq!(Family::of(name).narrowest_acquire(), Scope::System, "{name}");
+            assert!(Family::of(name).always_acquires_system(), "{name}");
         }
     }
 }

@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 pub use agent::{Agent, AgentKind, PciAddress, Profile, Properties};
 pub use driver::Driver;
 pub(crate) use driver::mention_core_dump;
+pub(crate) use family::Family;
 pub use gpu::Gpu;
 pub use options::{Device, RuntimeOptions};
 

@@ -6,7 +6,7 @@ use std::{env, fmt};
 
 use hsa_sys::{HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_VERSION_MAJOR, Library};
 
-use super::{Driver, Runtime, driver};
+use super::{Driver, Runtime, driver, health};
 use crate::error::{Error, Result, error};
 
 /// What runs below the HSA runtime. As text: `auto`, `hardware` or `virtual[:TARGET]`.
@@ -43,11 +43,8 @@ fn check_room(library: &Library, gpus: usize) -> Result<()> {
     let (get, mut version) = (library.api().hsa_system_get_info, 0_u16);
     // SAFETY: the attribute is a `uint16_t`. A runtime that has not started only says so.
     let status = unsafe { get(HSA_SYSTEM_INFO_VERSION_MAJOR, (&raw mut version).cast()) };
-    if gpus == 0 || status == HSA_STATUS_SUCCESS {
-        Ok(())
-    } else {
-        driver::check_address_space(gpus)
-    }
+    let needs_room = gpus != 0 && status != HSA_STATUS_SUCCESS;
+    if needs_room { driver::check_address_space(gpus) } else { Ok(()) }
 }
 
 #[cfg(feature = "virtual-gpu")]
@@ -140,5 +137,13 @@ impl RuntimeOptions {
         };
         let library = self.library.or_else(|| variable("HSA_DISPATCH_RUNTIME").map(PathBuf::from));
         Runtime::open_with(device, library.as_deref())
+    }
+}
+
+impl Runtime {
+    /// Fails in a forked child of the process that started the runtime. It takes no lock, so code
+    /// that builds on this crate can ask before it takes one that a lost thread may hold.
+    pub fn check_process() -> Result<()> {
+        health::check_fork()
     }
 }

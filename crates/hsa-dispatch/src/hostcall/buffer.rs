@@ -1,4 +1,5 @@
-//! What the two hostcall protocols share: a wave asks for one service, with a slot for each lane.
+//! What the two hostcall protocols share: a wave asks for one service by filling a *packet* of the
+//! buffer, which has a header and eight words for each lane. These are not AQL packets.
 //!
 //! ROCm's device libraries choose the protocol when they are built, so it comes with the kernel.
 
@@ -12,15 +13,15 @@ const LANES: usize = 64;
 pub(super) const PAYLOAD_WORDS: usize = LANES * 8;
 
 /// One lane's request, and then its answer.
-pub(super) type Slot = [u64; 8];
+pub(super) type LaneWords = [u64; 8];
 
-/// Gets a service and one lane's slot. If it returns false, the wave is left waiting.
-pub(super) type Answer<'a> = &'a mut dyn FnMut(u32, &mut Slot) -> bool;
+/// Gets a service and one lane's words. If it returns false, the wave is left waiting.
+pub(super) type Answer<'a> = &'a mut dyn FnMut(u32, &mut LaneWords) -> bool;
 
 /// The host's side of a protocol. Any number of waves call, and one thread answers.
 ///
 /// Kernels can write anything in the buffer, so the host reads it only through atomics.
-pub(super) trait Buffer: Send + Sync {
+pub(super) trait HostcallBuffer: Send + Sync {
     /// The value of `hidden_hostcall_buffer`.
     fn address(&self) -> u64;
 
@@ -47,10 +48,10 @@ pub(super) fn answer_lanes(
 ) -> bool {
     (0..LANES).filter(|lane| lanes >> lane & 1 != 0).all(|lane| {
         let words = &payload[lane * 8..][..8];
-        let mut slot = std::array::from_fn(|word| words[word].load(Relaxed));
-        let is_answered = answer(service, &mut slot);
+        let mut copy = std::array::from_fn(|word| words[word].load(Relaxed));
+        let is_answered = answer(service, &mut copy);
         // A wave reads back two words.
-        words[..2].iter().zip(slot).for_each(|(word, value)| word.store(value, Relaxed));
+        words[..2].iter().zip(copy).for_each(|(word, value)| word.store(value, Relaxed));
         is_answered
     })
 }

@@ -3,32 +3,27 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::loaded::Loaded;
-use crate::Gpu;
-use crate::launch::Plan;
+use super::plan::Plan;
+use crate::executable::KernelSymbol;
 use crate::lifetime::{Access, Resource, Use};
-use crate::raw::KernelSymbol;
+use crate::runtime::Gpu;
 
-/// A kernel of a [`Module`](super::Module), which it keeps loaded. It is cheap to clone.
+/// A kernel of a [`Module`](crate::Module), which it keeps loaded. It is cheap to clone.
 #[derive(Clone)]
 pub struct Kernel(Arc<State>);
 
 struct State {
     plan: Plan,
     code: Arc<Resource>,
-    symbol: KernelSymbol,
     /// Holds off the module's destructors, unless this kernel is one of them.
-    _owner: Option<Arc<Loaded>>,
+    _owner: Option<Owner>,
 }
 
+type Owner = Arc<dyn Send + Sync>;
+
 impl Kernel {
-    pub(super) fn new(
-        plan: Plan,
-        symbol: KernelSymbol,
-        code: Arc<Resource>,
-        owner: Option<Arc<Loaded>>,
-    ) -> Self {
-        Self(Arc::new(State { plan, code, symbol, _owner: owner }))
+    pub(crate) fn new(plan: Plan, code: Arc<Resource>, owner: Option<Owner>) -> Self {
+        Self(Arc::new(State { plan, code, _owner: owner }))
     }
 
     /// Its linker name.
@@ -48,7 +43,7 @@ impl Kernel {
 
     /// What a packet of your own needs. Such a packet does not keep the module loaded.
     pub fn symbol(&self) -> KernelSymbol {
-        self.0.symbol
+        self.0.plan.symbol
     }
 
     #[inline(always)]

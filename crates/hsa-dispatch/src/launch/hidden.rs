@@ -1,0 +1,146 @@
+//! The arguments that the launcher supplies.
+//!
+//! Code object version 5 keeps them all in one *block* of a fixed layout. Older versions declare a
+//! few, anywhere. So the values are laid out as that block, and copied to where a kernel wants them.
+
+use code_object::{ArgKind, Hidden, Kernel};
+use hsa_sys::amd_queue_t;
+
+use super::grid::{Counts, Grid};
+use crate::error::Result;
+use crate::queue::QueueHandle;
+
+const GLOBAL_OFFSETS: usize = 40;
+const GRID_DIMS: usize = 64;
+const DYNAMIC_LDS: usize = 120;
+/// From here on, the values are those of the queue.
+const QUEUE_PART: usize = 192;
+const BLOCK_BYTES: usize = 208;
+
+/// An argument's place in the block, and whether [`write_grid`] fills it. Other kinds stay zero.
+fn place(kind: &Hidden) -> Option<(usize, bool)> {
+    Some(match *kind {
+        Hidden::BlockCount(axis) => (4 * axis, true),
+        Hidden::GroupSize(axis) => (12 + 2 * axis, true),
+        Hidden::Remainder(axis) => (18 + 2 * axis, true),
+        Hidden::GlobalOffset(axis) => (GLOBAL_OFFSETS + 8 * axis, false),
+        Hidden::GridDims => (GRID_DIMS, true),
+        Hidden::PrintfBuffer => (72, false),
+        Hidden::HostcallBuffer => (80, false),
+        Hidden::MultigridSync => (88, false),
+        Hidden::Heap => (96, false),
+        Hidden::DefaultQueue => (104, false),
+        Hidden::CompletionAction => (112, false),
+        Hidden::DynamicLdsSize => (DYNAMIC_LDS, true),
+        Hidden::PrivateBase => (QUEUE_PART, false),
+        Hidden::SharedBase => (QUEUE_PART + 4, false),
+        Hidden::QueuePtr => (QUEUE_PART + 8, false),
+        _ => return None,
+    })
+}
+
+/// # Safety
+/// `block` has room up to the end of the dynamic LDS size.
+#[inline(always)]
+unsafe fn write_grid(grid: &Grid, block: *mut u8) {
+    // SAFETY: the caller vouches for the room.
+    unsafe {
+        block.cast::<Counts>().write_unaligned(grid.shape.counts);
+        block.add(GRID_DIMS).cast::<u16>().write_unaligned(grid.shape.dimensions);
+        block.add(DYNAMIC_LDS).cast::<u32>().write_unaligned(grid.lds_bytes);
+    }
+}
+
+/// The hidden arguments that one kernel declares.
+#[derive(Debug)]
+pub(super) struct HiddenArgs {
+    /// Where the block is in the segment, or `u32::MAX` unless the layout is that of version 5.
+    block_offset: u32,
+    /// For each: its place in the block, its offset in the segment, and its size.
+    copies: Vec<[usize; 3]>,
+    /// A block with the values that never change: the addresses of the host's services.
+    constants: Box<[u8; BLOCK_BYTES]>,
+    /// Whether [`Self::write_routine`] gives each its value, for a grid without offsets.
+    pub(super) are_routine: bool,
+}
+
+impl HiddenArgs {
+    /// `address_for` gives the value of a pointer to a service of the host, and 0 for other kinds.
+    pub(super) fn new(
+        kernel: &Kernel,
+        explicit_end: usize,
+        address_for: impl Fn(&Hidden) -> Result<u64>,
+    ) -> Result<Self> {
+        let (mut copies, mut constants) = (Vec::new(), Box::new([0; BLOCK_BYTES]));
+        let (mut block_offsets, mut are_routine) = (Vec::new(), true);
+        for arg in kernel.args.iter().flatten() {
+            let ArgKind::Hidden(kind) = &arg.kind else { continue };
+            let (offset, size) = (arg.offset as usize, arg.size as usize);
+            // A routine launch copies a packed buffer in one piece.
+            are_routine &= offset >= explicit_end;
+            let Some((place, is_of_grid)) = place(kind) else { continue };
+            let address = address_for(kind)?;
+            constants[place..][..size].copy_from_slice(&address.to_le_bytes()[..size]);
+            are_routine &= address == 0 && place < QUEUE_PART;
+            copies.push([place, offset, size]);
+            block_offsets.extend(is_of_grid.then_some(offset.checked_sub(place)));
+        }
+        let is_shared = |&block: &usize| {
+            let has_room = block + DYNAMIC_LDS + 4 <= kernel.kernarg_size as usize;
+            has_room
+                && block >= explicit_end
+                && copies.iter().all(|copy| block + copy[0] == copy[1])
+        };
+        let block_offset = block_offsets.first().copied().flatten().filter(is_shared);
+        are_routine &= block_offset.is_some() || block_offsets.is_empty();
+        let block_offset = block_offset.map_or(u32::MAX, |offset| offset as u32);
+        Ok(Self { block_offset, copies, constants, are_routine })
+    }
+
+    /// Whether any comes from a queue, or holds the address of one.
+    pub(super) fn read_queue(&self) -> bool {
+        self.copies.iter().any(|&[place, ..]| place >= QUEUE_PART)
+    }
+
+    /// # Safety
+    /// `segment` is a kernarg segment of the kernel, and the caller's to write.
+    #[inline(always)]
+    pub(super) unsafe fn write_routine(&self, grid: &Grid, segment: *mut u8) {
+        if self.block_offset != u32::MAX {
+            // SAFETY: `new` has checked that the segment has room for this part of the block.
+            unsafe { write_grid(grid, segment.add(self.block_offset as usize)) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::write_routine`].
+    pub(super) unsafe fn write(&self, grid: &Grid, queue: Option<&QueueHandle>, segment: *mut u8) {
+        // SAFETY: the caller vouches for the segment.
+        unsafe { self.write_routine(grid, segment) };
+        if self.are_routine && grid.offset == [0; 3] {
+            return;
+        }
+        let mut block = *self.constants;
+        block[GLOBAL_OFFSETS..GRID_DIMS].copy_from_slice(bytemuck::bytes_of(&grid.offset));
+        if let Some(queue) = queue.filter(|_| self.read_queue()).map(QueueHandle::as_raw) {
+            let fields = queue.cast::<amd_queue_t>();
+            // SAFETY: kernels read these fields of any live queue, so they are part of the ABI.
+            let bases = unsafe {
+                [
+                    (*fields).private_segment_aperture_base_hi,
+                    (*fields).group_segment_aperture_base_hi,
+                ]
+            };
+            let values = [bytemuck::cast(bases), queue as u64];
+            block[QUEUE_PART..].copy_from_slice(bytemuck::bytes_of(&values));
+        }
+        // SAFETY: `block` is a whole block, and the parser has checked that each argument lies
+        // within the segment.
+        unsafe {
+            write_grid(grid, block.as_mut_ptr());
+            for &[place, offset, size] in &self.copies {
+                segment.add(offset).copy_from_nonoverlapping(block[place..][..size].as_ptr(), size);
+            }
+        }
+    }
+}
