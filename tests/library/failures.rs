@@ -316,3 +316,16 @@ fn a_queues_settings_never_reach_a_queue_that_is_being_stopped() {
         }
     });
 }
+
+#[test]
+fn an_instruction_that_the_virtual_gpu_lacks_is_named() {
+    on_virtual("target=gfx90a", |gpu, _| {
+        let source = r#"kernel void odd(void) { __asm__ volatile("ds_gws_sema_v gds"); }"#;
+        let code = test_support::Compile::opencl(source, "gfx90a").build();
+        // SAFETY: the kernel has no constructors.
+        let (kernel, mut stream) =
+            (unsafe { gpu.load(code) }.unwrap().kernel("odd").unwrap(), gpu.stream().unwrap());
+        launch(&mut stream, &kernel, lanes(1), ()).unwrap();
+        refused(stream.synchronize(), FAILED, &["ds_gws_sema_v", "virtual GPU"]);
+    });
+}

@@ -27,5 +27,6 @@ mod soak;
 mod spoiled;
 mod stopping;
 mod support;
+mod triton;
 mod waits;
 mod workload;

@@ -86,11 +86,10 @@ impl World {
         pair
     }
 
-    fn check(&self, read: Result<Vec<u32>>, expected: [u32; LEN]) {
-        if let Some(values) = self.allowed(read) {
-            assert_eq!(values, expected, "seed {}", self.seed);
-            self.good_reads.fetch_add(1, Ordering::Relaxed);
-        }
+    fn check(&self, read: Result<Vec<u32>>, expected: [u32; LEN]) -> Result<()> {
+        assert_eq!(read?, expected, "seed {}", self.seed);
+        self.good_reads.fetch_add(1, Ordering::Relaxed);
+        Ok(())
     }
 
     /// One operation on data. The model changes only if the library accepts it.
@@ -132,8 +131,8 @@ impl World {
                 (*to, *values) = (new, sum);
                 Ok(())
             }
-            8 => Ok(self.check(to.to_vec(), *values)),
-            9 => Ok(self.check(stream.download(&*to), *values)),
+            8 => self.check(to.to_vec(), *values),
+            9 => self.check(stream.download(&*to), *values),
             _ => {
                 launch(stream, add, all, (&mut *to, &from.buffer, value))?;
                 *values = sum;
@@ -153,8 +152,14 @@ impl World {
                 let stream = &mut streams[random.usize(..2)];
                 let result = match random.u8(..60) {
                     0 if self.is_hostile => launch(stream, trap, lanes(1), ()),
-                    1 if self.is_hostile => Ok(stream.abort()),
-                    2 => Ok(*stream = self.stream(&mut random)),
+                    1 if self.is_hostile => {
+                        stream.abort();
+                        Ok(())
+                    }
+                    2 => {
+                        *stream = self.stream(&mut random);
+                        Ok(())
+                    }
                     3 | 4 => {
                         let (flag, pause) =
                             (self.gpu.alloc_host::<u32>(1).unwrap(), random.u64(..3000));
@@ -206,7 +211,7 @@ fn run(gpu: Gpu, seed: u64) -> u32 {
     let (mut stream, [_, _, fold, ..]) = (small_stream(gpu, PATIENTLY), &world.kernels);
     for modelled in &world.buffers {
         let Modelled { buffer, values } = &mut *modelled.lock().unwrap();
-        world.check(buffer.to_vec(), *values);
+        world.allowed(world.check(buffer.to_vec(), *values));
         stream
             .fill(&mut *buffer, 1)
             .and(launch(&mut stream, fold, lanes(LEN as u32), (&mut *buffer, 2u32)))

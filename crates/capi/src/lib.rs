@@ -34,7 +34,6 @@ use gpu::*;
 use graph::*;
 use handle::*;
 use launch::*;
-use memory::*;
 use module::*;
 use prepared::*;
 use status::*;

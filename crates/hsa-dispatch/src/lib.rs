@@ -22,10 +22,12 @@
 //! 2. [`Stream`]: launches checked against the kernel's metadata, [`Event`]s and copies.
 //! 3. [`Prepared`] launches and [`Graph`]s: checked once, patched and replayed.
 //!
-//! Running a kernel is `unsafe`, as it is foreign machine code. Everything else is safe: a
-//! [`Buffer`] or [`Module`] that is dropped while the GPU uses it is freed when the GPU is done, and
-//! the host and other streams wait for the launches that use it.
+//! Loading and running machine code is `unsafe`, and so is vouching for what the library cannot see:
+//! foreign handles and memory, aliases, raw packets, and fences of your own. Safe code cannot free,
+//! read or race with what the GPU still uses.
 
+// The layers are in the order that `docs/architecture.md` gives, and `tests/layers.rs` checks.
+mod buffer;
 mod error;
 mod executable;
 mod graph;
@@ -35,42 +37,46 @@ mod lifetime;
 mod memory;
 mod module;
 mod packet;
+mod progress;
 mod queue;
 mod runtime;
 mod signal;
+mod start;
 mod stream;
 
 pub use bytemuck::{self, Pod};
 pub use code_object;
 
+pub use buffer::{Buffer, Slice, SliceMut};
 pub use error::{Error, ErrorKind, Result, Status};
 pub use graph::{Graph, GraphBuilder, NodeId, Prepared};
 pub use hostcall::{DeviceOutput, OutputChannel};
 pub use launch::{Arg, ArgPointers, Args, Argument, ByValue, Extent, Grid, Kernel, Local, Packed};
-pub use memory::{Buffer, KernargPlace, Slice, SliceMut};
+pub use memory::KernargPlace;
 pub use module::{Module, Variable};
 pub use packet::Scope;
+pub use progress::{Completion, Event};
 pub use queue::{Priority, QueueOptions};
-pub use runtime::{Device, Driver, Gpu, PciAddress, Properties, Runtime, RuntimeOptions};
+pub use runtime::{Driver, Gpu, PciAddress, Properties, Runtime};
 pub use signal::{Timing, Wait};
-pub use stream::{
-    BoundKernel, Completion, Event, Launch, LaunchHook, LaunchOrdering, Stream, StreamOptions,
-};
+pub use start::{Device, RuntimeOptions};
+pub use stream::{BoundKernel, Launch, LaunchHook, LaunchOrdering, Stream, StreamOptions};
 
 /// The HSA runtime's own objects, each of which gives and takes its handle.
 ///
-/// Nothing here tracks what the GPU still uses: whoever submits a packet vouches for that.
+/// A packet that is submitted here is not tracked: whoever submits it keeps what it names alive.
 pub mod raw {
     pub use hsa_sys as sys;
 
     pub use crate::executable::{
         Executable, KernelDescriptor, KernelSymbol, Loader, VariableSymbol,
     };
-    pub use crate::memory::{Grain, MemoryProperties, Pool, Region, Segment};
     pub use crate::packet::{
         BarrierPacket, BarrierValuePacket, DispatchPacket, Header, Packet, PacketKind,
     };
     pub use crate::queue::{Batch, Queue, QueueHandle, SharedQueue};
-    pub use crate::runtime::{Agent, AgentKind, Profile};
+    pub use crate::runtime::{
+        Agent, AgentKind, Grain, MemoryProperties, Pool, Profile, Region, Segment,
+    };
     pub use crate::signal::{Condition, Signal};
 }

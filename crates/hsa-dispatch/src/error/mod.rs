@@ -208,7 +208,7 @@ pub(crate) fn outlast_panic(callback: impl FnOnce()) {
 /// An [`Error`] of the named kind with a formatted cause.
 macro_rules! error {
     ($kind:ident, $($cause:tt)*) => {
-        $crate::Error::new($crate::ErrorKind::$kind, format_args!($($cause)*))
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format_args!($($cause)*))
     };
 }
 pub(crate) use error;

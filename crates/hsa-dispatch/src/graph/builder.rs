@@ -1,17 +1,17 @@
-//! Recording a graph.
+//! Nodes a graph.
 
 use std::borrow::Borrow;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Graph, NodeId, Recording, schedule};
-use crate::{Args, Grid, Kernel, Result, Stream};
+use super::{Graph, NodeId, Nodes, schedule};
+use crate::error::Result;
+use crate::launch::{Args, Grid, Kernel, Pack};
+use crate::stream::Stream;
 
 /// Records the launches of a [`Graph`]. Each is checked as it is added, and nothing runs.
 #[derive(Debug)]
 pub struct GraphBuilder {
-    recording: Recording,
-    /// For each launch, the length of its longest chain of dependencies.
-    levels: Vec<usize>,
+    nodes: Nodes,
     /// One more than the highest level.
     depth: usize,
     id: u64,
@@ -24,7 +24,7 @@ impl Stream {
         static GRAPHS: AtomicU64 = AtomicU64::new(0);
         // ORDERING: Relaxed, as the number only has to be unique.
         let id = GRAPHS.fetch_add(1, Ordering::Relaxed);
-        GraphBuilder { recording: Recording::new(self), levels: Vec::new(), depth: 0, id }
+        GraphBuilder { nodes: Nodes::new(self), depth: 0, id }
     }
 }
 
@@ -49,7 +49,7 @@ impl GraphBuilder {
     ) -> Result<NodeId> {
         let mut level = 0;
         for dependency in dependencies {
-            level = level.max(self.levels[dependency.index_in(self.id)?] + 1);
+            level = level.max(self.nodes.list[dependency.index_in(self.id)?].level + 1);
         }
         self.add(level, kernel, *grid.borrow(), &args)
     }
@@ -57,9 +57,9 @@ impl GraphBuilder {
     /// Lays the packets out.
     #[doc(alias = "hipGraphInstantiate")]
     pub fn build(self) -> Graph {
-        let (order, steps) = schedule::arrange(&self.levels);
-        let packets = schedule::packets(&self.recording, &order, &steps);
-        Graph { recording: self.recording, packets, order, steps, id: self.id }
+        let (order, steps) = schedule::arrange(&self.nodes);
+        let packets = schedule::packets(&self.nodes, &order, &steps);
+        Graph { nodes: self.nodes, packets, order, steps, id: self.id }
     }
 
     fn add(
@@ -67,11 +67,10 @@ impl GraphBuilder {
         level: usize,
         kernel: &Kernel,
         grid: Grid,
-        args: &dyn crate::launch::Pack,
+        args: &dyn Pack,
     ) -> Result<NodeId> {
-        self.recording.push(level, kernel, grid, args)?;
-        self.levels.push(level);
+        self.nodes.push(level, kernel, grid, args)?;
         self.depth = self.depth.max(level + 1);
-        Ok(NodeId { graph: self.id, index: self.levels.len() - 1 })
+        Ok(NodeId { graph: self.id, index: self.nodes.list.len() - 1 })
     }
 }

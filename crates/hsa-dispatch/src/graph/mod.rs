@@ -1,10 +1,11 @@
 //! Launches that are checked once and submitted many times: prepared launches and graphs.
 
-mod arena;
+mod blocks;
 mod builder;
 mod node;
+mod nodes;
 mod prepared;
-mod recording;
+mod replay;
 mod schedule;
 mod use_set;
 
@@ -13,11 +14,12 @@ use std::fmt;
 
 pub use builder::GraphBuilder;
 pub use prepared::Prepared;
-pub(crate) use recording::Recording;
 
 use crate::error::{Result, error};
-use crate::raw::Packet;
-use crate::{Argument, Grid, LaunchOrdering};
+use crate::launch::{Argument, Grid};
+use crate::packet::Packet;
+use crate::stream::LaunchOrdering;
+use nodes::Nodes;
 use schedule::Step;
 
 /// One launch of a [`Graph`].
@@ -57,11 +59,11 @@ impl NodeId {
 /// ```
 #[derive(Debug)]
 pub struct Graph {
-    pub(crate) recording: Recording,
+    nodes: Nodes,
     /// One for each node, and perhaps a barrier that joins the last ones.
-    pub(crate) packets: Vec<Packet>,
+    packets: Vec<Packet>,
     /// The node of each packet.
-    pub(crate) order: Vec<usize>,
+    order: Vec<usize>,
     steps: Vec<Step>,
     id: u64,
 }
@@ -91,7 +93,7 @@ impl Graph {
     /// Replaces the explicit argument at `index` of one launch. If that fails, nothing changes.
     pub fn set_arg(&mut self, node: NodeId, index: usize, argument: impl Argument) -> Result<()> {
         let node = node.index_in(self.id)?;
-        self.recording.set_arg(node, index, argument.value())?;
+        self.nodes.set_arg(node, index, argument.value())?;
         self.refresh(node);
         Ok(())
     }
@@ -99,7 +101,7 @@ impl Graph {
     /// Replaces the grid of one launch. If that fails, nothing changes.
     pub fn set_grid(&mut self, node: NodeId, grid: impl Borrow<Grid>) -> Result<()> {
         let node = node.index_in(self.id)?;
-        self.recording.set_grid(node, grid.borrow())?;
+        self.nodes.set_grid(node, grid.borrow())?;
         self.refresh(node);
         Ok(())
     }
@@ -112,7 +114,7 @@ impl Graph {
         step.ordering = ordering;
         let position = step.position;
         self.packets[position].header =
-            schedule::header(&self.recording, &self.order, &self.steps, position);
+            schedule::header(&self.nodes, &self.order, &self.steps, position);
         self.packets.truncate(self.order.len());
         schedule::join(&mut self.packets);
         Ok(())
@@ -121,7 +123,7 @@ impl Graph {
     #[inline]
     fn refresh(&mut self, node: usize) {
         let packet = &mut self.packets[self.steps[node].position];
-        *packet = Packet { header: packet.header, ..self.recording.packet(node) };
+        *packet = Packet { header: packet.header, ..self.nodes.packet(node) };
     }
 }
 

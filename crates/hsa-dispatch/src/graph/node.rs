@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::arena::{Block, RetiredBlocks};
-use crate::launch::{Checked, Pack, Plan, Value};
+use super::blocks::{Block, RetiredBlocks};
+use crate::error::Result;
+use crate::launch::{Checked, Grid, Kernel, Pack, Plan, Value};
 use crate::lifetime::{Access, Resource, Use};
-use crate::raw::{DispatchPacket, QueueHandle};
-use crate::{Grid, Kernel, Result};
+use crate::packet::DispatchPacket;
+use crate::queue::QueueHandle;
 
 #[derive(Debug)]
 pub(super) struct Node {
@@ -19,7 +20,7 @@ pub(super) struct Node {
     pub(super) args: OwnedArgs,
     pub(super) image: Image,
     pub(super) block: Block,
-    /// The recording's generation when it took the block.
+    /// The generation of its [`Nodes`](super::Nodes) when it took the block.
     pub(super) generation: u64,
     pub(super) retired: RetiredBlocks,
 }

@@ -2,9 +2,11 @@
 
 use std::borrow::Borrow;
 
-use super::Recording;
-use crate::raw::Packet;
-use crate::{Args, Argument, Grid, Kernel, Result, Stream};
+use super::Nodes;
+use crate::error::Result;
+use crate::launch::{Args, Argument, Grid, Kernel};
+use crate::packet::Packet;
+use crate::stream::Stream;
 
 /// A launch with its packet and arguments built, for [`Stream::submit`].
 ///
@@ -12,9 +14,9 @@ use crate::{Args, Argument, Grid, Kernel, Result, Stream};
 /// applies from the next.
 #[derive(Debug)]
 pub struct Prepared {
-    pub(crate) packet: Packet,
-    pub(crate) is_opaque: bool,
-    pub(crate) recording: Recording,
+    pub(super) packet: Packet,
+    pub(super) is_opaque: bool,
+    pub(super) nodes: Nodes,
 }
 
 impl Stream {
@@ -25,16 +27,16 @@ impl Stream {
         grid: impl Borrow<Grid>,
         args: impl Args,
     ) -> Result<Prepared> {
-        let mut recording = Recording::new(self);
-        recording.push(0, kernel, *grid.borrow(), &args)?;
-        Ok(Prepared { packet: recording.packet(0), is_opaque: recording.is_opaque(0), recording })
+        let mut nodes = Nodes::new(self);
+        nodes.push(0, kernel, *grid.borrow(), &args)?;
+        Ok(Prepared { packet: nodes.packet(0), is_opaque: nodes.is_opaque(0), nodes })
     }
 }
 
 impl Prepared {
     /// The kernel that it launches.
     pub fn kernel(&self) -> &Kernel {
-        self.recording.launch(0).kernel
+        self.nodes.launch(0).kernel
     }
 
     /// Its packet. The stream chooses the fences as it submits, and may add its signal.
@@ -44,16 +46,16 @@ impl Prepared {
 
     /// Replaces the explicit argument at `index`. If that fails, nothing changes.
     pub fn set_arg(&mut self, index: usize, argument: impl Argument) -> Result<()> {
-        self.recording.set_arg(0, index, argument.value()).map(|()| self.refresh())
+        self.nodes.set_arg(0, index, argument.value()).map(|()| self.refresh())
     }
 
     /// Replaces the grid. If that fails, nothing changes.
     pub fn set_grid(&mut self, grid: impl Borrow<Grid>) -> Result<()> {
-        self.recording.set_grid(0, grid.borrow()).map(|()| self.refresh())
+        self.nodes.set_grid(0, grid.borrow()).map(|()| self.refresh())
     }
 
     #[inline]
     fn refresh(&mut self) {
-        (self.packet, self.is_opaque) = (self.recording.packet(0), self.recording.is_opaque(0));
+        (self.packet, self.is_opaque) = (self.nodes.packet(0), self.nodes.is_opaque(0));
     }
 }

@@ -7,7 +7,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::Result;
-use crate::memory::{Allocation, Pool};
+use crate::memory::Allocation;
+use crate::runtime::Pool;
 
 const LANES: usize = 64;
 pub(super) const PAYLOAD_WORDS: usize = LANES * 8;

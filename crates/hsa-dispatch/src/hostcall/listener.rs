@@ -1,8 +1,8 @@
 //! The thread that answers one GPU's hostcalls of one protocol. It sleeps until a wave rings.
 
+use std::ptr;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
-use std::{ptr, thread};
 
 use hsa_sys::{HSA_SIGNAL_CONDITION_NE, HSA_WAIT_STATE_BLOCKED};
 use parking_lot::Mutex;
@@ -14,9 +14,9 @@ use super::output::{self, DeviceOutput, OutputChannel};
 use super::phase::PhaseBuffer;
 use super::stack::StackBuffer;
 use super::{format, unserved};
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::queue::{self, QueueHandle};
-use crate::runtime::{Gpu, health};
+use crate::runtime::{Gpu, health, spawn};
 use crate::signal::{Condition, Signal, Wait};
 
 const PRINTF_SERVICE: u32 = 2;
@@ -30,14 +30,6 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// Like the runtime, a server lasts as long as the process.
 static SERVERS: Mutex<Vec<&'static Server>> = Mutex::new(Vec::new());
-
-/// Held while a queue is stopped for an unserved call, until its waves' last calls are discarded.
-static REFUSING: Mutex<()> = Mutex::new(());
-
-/// Keeps a new queue from being blamed for the calls of one that is being stopped.
-pub(crate) fn wait_for_refusals() {
-    drop(REFUSING.lock());
-}
 
 /// One GPU's buffer for one protocol, with the thread that listens to it.
 pub(super) struct Server {
@@ -68,10 +60,7 @@ impl Server {
         let server = Self::new(gpu, uses_phases)
             .map_err(|cause| cause.during("cannot set up device printf"))?;
         let server: &'static Self = Box::leak(Box::new(server));
-        let spawned = thread::Builder::new().name("hsa-hostcall".into()).spawn(|| server.listen());
-        spawned.map_err(|cause| {
-            error!(OutOfResources, "cannot start a thread for device printf: {cause}")
-        })?;
+        spawn("hostcall", || server.listen())?;
         SERVERS.lock().push(server);
         Ok(server)
     }
@@ -138,7 +127,8 @@ impl Server {
             let seen = self.doorbell.value();
             let (was_called, mut refused) = self.serve(&mut messages);
             if refused.is_some() {
-                let _no_new_queue = REFUSING.lock();
+                // A new queue would be blamed for the last calls of the one that is being stopped.
+                let _no_new_queue = queue::NEW_QUEUES.lock();
                 while let Some(wanted) = refused {
                     self.refuse(wanted);
                     refused = self.serve(&mut messages).1;

@@ -2,7 +2,7 @@
 //!
 //! `printf` and `assert` are served: a wave fills a packet of the hostcall `buffer`, by the `stack`
 //! or the `phase` protocol, and a `listener` thread joins its `messages`, `format`s them and hands
-//! the text to the `output`. HostcallBuffer and thread start with the first kernel that declares the buffer.
+//! the text to the `output`. Buffer and thread start with the first kernel that declares the buffer.
 //!
 //! Everything else is `unserved`. Debug builds declare all of it and use none, so a declaration
 //! never stops a launch. A real use fails with the feature's name.
@@ -17,7 +17,6 @@ mod phase;
 mod stack;
 mod unserved;
 
-pub(crate) use listener::wait_for_refusals;
 pub(crate) use needs::Needs;
 pub use output::{DeviceOutput, OutputChannel};
 pub(crate) use unserved::explain_fault;

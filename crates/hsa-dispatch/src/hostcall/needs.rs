@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use code_object::{CodeObject, Hidden, Kernel};
+use code_object::{CodeObject, Hidden, Kernel, Scan};
 use parking_lot::Mutex;
 
 use super::listener::Server;
@@ -32,28 +32,27 @@ impl Need {
 #[derive(Debug)]
 pub(crate) struct Needs {
     uses_phases: bool,
-    /// The functions with the hardware barrier of a grid sync, which takes no pointer.
-    grid_syncs: Vec<String>,
-    /// Whether one of them is not a kernel, so that any kernel might call it.
-    has_callable_sync: bool,
+    pub(crate) scan: Scan,
 }
 
 impl Needs {
     pub(crate) fn of(bytes: &[u8], object: &CodeObject) -> Result<Self> {
-        let grid_syncs = code_object::functions_with_grid_sync(bytes).map_err(unloadable)?;
-        let is_kernel = |name: &String| object.kernels.iter().any(|kernel| kernel.name == *name);
-        let has_callable_sync = !grid_syncs.iter().all(is_kernel);
-        Ok(Self { uses_phases: object.has_phase_hostcalls, grid_syncs, has_callable_sync })
+        Ok(Self {
+            uses_phases: object.has_phase_hostcalls,
+            scan: Scan::new(bytes).map_err(unloadable)?,
+        })
     }
 
     /// Refuses a kernel that would hang the GPU, and notes what any other may ask for.
     pub(crate) fn register(&self, kernel: &Kernel) -> Result<()> {
-        if self.grid_syncs.contains(&kernel.name) {
+        let effects = self.scan.of(kernel);
+        if effects.has_grid_sync {
             let ((feature, fix), name) = (Feature::GRID_SYNC.text(), kernel.demangled_name());
             return Err(error!(Unsupported, "the kernel {name} uses {feature}").with_fix(fix));
         }
         let hostcalls = kernel.declares(&Hidden::HostcallBuffer).then_some(Need::Hostcalls);
-        let needs = hostcalls.into_iter().chain(self.has_callable_sync.then_some(Need::GridSync));
+        let needs =
+            hostcalls.into_iter().chain(effects.may_use_grid_sync.then_some(Need::GridSync));
         let name = kernel.symbol.trim_end_matches(".kd");
         NEEDS.lock().extend(needs.map(|need| (need, name.to_owned())));
         Ok(())

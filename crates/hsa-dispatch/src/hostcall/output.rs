@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -56,8 +55,7 @@ pub(super) fn deliver(output: DeviceOutput<'_>) {
     let sink = SINK.lock().clone();
     if let Some(sink) = sink {
         // A wave is waiting for its answer, so the thread must outlive a panic.
-        let _reported_by_the_hook = panic::catch_unwind(AssertUnwindSafe(|| sink(output)));
-        return;
+        return crate::error::outlast_panic(|| sink(output));
     }
     let descriptor = match output.channel {
         OutputChannel::Stdout => libc::STDOUT_FILENO,

@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 
 use super::buffer::{Answer, HostcallBuffer, PAYLOAD_WORDS, address_of, answer_lanes, zeros};
 use crate::error::Result;
-use crate::memory::Grain;
 use crate::runtime::Gpu;
+use crate::runtime::Grain;
 
 /// A header is the mask of active lanes, and a word with the service in its low half.
 const HEADER_WORDS: usize = 2;

@@ -3,8 +3,8 @@
 use bytemuck::Pod;
 
 use super::parameter::{Class, Kind};
+use crate::buffer::{Buffer, Slice, SliceMut, Span};
 use crate::lifetime::{Access, Use};
-use crate::memory::{Buffer, Slice, SliceMut, Span};
 
 /// What a kernel can take as one argument.
 ///

@@ -21,7 +21,7 @@ pub(crate) trait Pack {
     /// Calls `each` with every argument. Fails if `plan` cannot tell where one ends.
     fn visit(&self, plan: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()>;
 
-    /// Whether a quick look shows that they fit. Only then may the other methods replace `visit`.
+    /// Whether a quick look shows that they fit. Only then may `write` replace `visit`.
     #[inline(always)]
     fn are_routine(&self, _plan: &Plan) -> bool {
         false
@@ -29,10 +29,7 @@ pub(crate) trait Pack {
 
     /// Whether the use of each of their buffers passes `test`.
     #[inline(always)]
-    fn all_uses(&self, _test: &impl Fn(Use<'_>) -> bool) -> bool
-    where
-        Self: Sized,
-    {
+    fn all_uses(&self, _test: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
         true
     }
 
@@ -84,8 +81,8 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            fn all_uses(&self, test: &impl Fn(Use<'_>) -> bool) -> bool {
-                true $(&& self.$index.value().used().is_none_or(test))*
+            fn all_uses(&self, test: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
+                true $(&& self.$index.value().used().is_none_or(&mut *test))*
             }
 
             #[inline(always)]
@@ -130,7 +127,7 @@ macro_rules! lists {
             }
 
             #[inline]
-            fn all_uses(&self, test: &impl Fn(Use<'_>) -> bool) -> bool {
+            fn all_uses(&self, test: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
                 self.iter().filter_map(|arg| arg.0.used()).all(test)
             }
 

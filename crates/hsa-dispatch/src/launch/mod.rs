@@ -23,5 +23,3 @@ pub(crate) use checked::Checked;
 pub use grid::{Extent, Grid};
 pub use kernel::Kernel;
 pub(crate) use plan::Plan;
-
-pub(crate) use crate::memory::KernargLayout as Segment;

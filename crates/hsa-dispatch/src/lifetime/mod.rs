@@ -22,8 +22,8 @@ pub(crate) use spoiled::Spoiled;
 pub(crate) use stamp::{Epoch, Stamp, Stamps};
 pub(crate) use usage::{Access, Origin, Usage, note};
 
-use crate::Gpu;
-use crate::runtime::health;
+use crate::error::Result;
+use crate::runtime::{Gpu, health};
 
 /// Memory or code that is released only after the launches that use it.
 pub(crate) struct Resource {
@@ -55,8 +55,8 @@ impl Resource {
     pub(crate) fn extend_reach(
         &self,
         gpu: Gpu,
-        map: impl FnOnce(&[Gpu]) -> crate::Result<()>,
-    ) -> crate::Result<()> {
+        map: impl FnOnce(&[Gpu]) -> Result<()>,
+    ) -> Result<()> {
         if let Some(gpus) = self.reach.lock().as_mut().filter(|gpus| !gpus.contains(&gpu)) {
             let wider = [gpus, &[gpu][..]].concat();
             map(&wider)?;
@@ -91,44 +91,58 @@ pub(crate) struct Use<'a> {
 }
 
 impl Use<'_> {
-    /// See [`Usage::is_current`].
-    #[inline(always)]
-    pub(crate) fn is_current(self, epoch: &Epoch) -> bool {
-        self.resource.usage.is_current(self.access, epoch)
-    }
-
     /// See [`Usage::is_renewable`].
     #[inline(always)]
     pub(crate) fn is_renewable(self, epoch: &Epoch) -> bool {
         self.resource.usage.is_renewable(self.access, epoch)
     }
 
-    /// See [`Usage::renew`].
-    #[inline(always)]
-    pub(crate) fn renew(self, epoch: &Epoch) {
-        self.resource.usage.renew(self.access, epoch)
+    /// Stamps it for a stream on `gpu` that has ordered itself after what conflicts with it.
+    pub(crate) fn stamp(self, epoch: &Epoch, gpu: Gpu) -> Origin {
+        let Self { resource, access } = self;
+        if self.is_renewable(epoch) {
+            resource.usage.renew(access, epoch);
+            return Origin::ThisGpu;
+        }
+        resource.usage.stamp(access, epoch, gpu.index(), resource.is_reachable_from(gpu))
     }
 }
 
 /// Everything that one submission uses.
+///
+/// The fast path has a concrete type, whose inlined `all` compiles to a few comparisons.
 pub(crate) trait Uses {
-    /// Calls `visit` with each use. Several uses of one resource may come as one.
-    fn each(&self, visit: &mut dyn FnMut(Use<'_>));
+    /// Whether each use passes `test`. Several uses of one resource may come as one.
+    fn all(&self, test: &mut dyn FnMut(Use<'_>) -> bool) -> bool;
 
     /// Calls `visit` with each single use and its level. A level runs after all lower ones.
     fn each_by_level(&self, visit: &mut dyn FnMut(usize, Use<'_>)) {
-        self.each(&mut |used| visit(0, used));
+        self.all(&mut |used| (visit(0, used), true).1);
     }
 
-    fn are_renewable(&self, epoch: &Epoch) -> bool {
-        let mut all = true;
-        self.each(&mut |used| all &= used.is_renewable(epoch));
-        all
+    /// Whether all carry the stamp of the current tick.
+    #[inline(always)]
+    fn are_current(&self, epoch: &Epoch) -> bool {
+        self.all(&mut |used| used.resource.usage.is_current(used.access, epoch))
     }
+
+    #[inline(always)]
+    fn are_renewable(&self, epoch: &Epoch) -> bool {
+        self.all(&mut |used| used.is_renewable(epoch))
+    }
+
+    #[inline(always)]
+    fn renew(&self, epoch: &Epoch) {
+        self.all(&mut |used| (used.resource.usage.renew(used.access, epoch), true).1);
+    }
+
+    /// Hears that the slow path has stamped them. Unless `is_repeatable`, they do not count as current.
+    fn note_stamped(&self, _epoch: &Epoch, _is_repeatable: bool) {}
 }
 
 impl<const N: usize> Uses for [Use<'_>; N] {
-    fn each(&self, visit: &mut dyn FnMut(Use<'_>)) {
-        self.iter().copied().for_each(visit);
+    #[inline(always)]
+    fn all(&self, test: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
+        self.iter().copied().all(test)
     }
 }

@@ -12,7 +12,7 @@ use std::{mem, thread};
 use parking_lot::Mutex;
 
 use super::{Stamp, Stamps, note};
-use crate::runtime::health;
+use crate::runtime::{health, spawn};
 
 /// How often the thread looks. A tick that stays open for this long is ended for it.
 const PERIOD: Duration = Duration::from_millis(100);
@@ -52,10 +52,7 @@ pub(super) fn retire(payload: Box<dyn Send + Sync>, mut stamps: Stamps) {
     stamps.iter().chain([&stamp]).for_each(|&stamp| note(&mut list.latest, stamp));
     list.by_stamp.entry(stamp).or_default().push(Retired { payload, other_stamps: stamps });
     ANY_RETIRED.store(true, Ordering::Relaxed);
-    if !list.has_thread {
-        let thread = thread::Builder::new().name("hsa-dispatch-release".into());
-        list.has_thread = thread.spawn(release_in_background).is_ok();
-    }
+    list.has_thread = list.has_thread || spawn("release", release_in_background).is_ok();
 }
 
 /// Releases those whose work is known to have completed.

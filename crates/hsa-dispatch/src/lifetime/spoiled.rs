@@ -12,11 +12,10 @@ use super::{Access, Resource, Uses, stamp};
 use crate::error::Result;
 
 /// The spoiled resources that one submission uses.
-#[derive(Default)]
 pub(crate) struct Spoiled {
     /// Those whose contents it replaces.
     replaced: Vec<Arc<Resource>>,
-    pub(crate) is_empty: bool,
+    is_empty: bool,
 }
 
 impl Spoiled {
@@ -24,9 +23,10 @@ impl Spoiled {
     pub(crate) fn among(uses: &dyn Uses) -> Result<Self> {
         let mut found = FxHashMap::default();
         if stamp::any_has_failed() {
-            uses.each(&mut |used| {
+            uses.all(&mut |used| {
                 let entry = |failure| (Arc::as_ptr(used.resource), (failure, usize::MAX));
                 found.extend(used.resource.usage.failure().map(entry));
+                true
             });
         }
         let mut spoiled = Self { replaced: Vec::new(), is_empty: found.is_empty() };
@@ -61,8 +61,13 @@ impl Spoiled {
         refusal.map_or(Ok(spoiled), Err)
     }
 
-    /// Call it once the submission is queued and its uses are stamped.
-    pub(crate) fn mend(&self) {
-        self.replaced.iter().for_each(|resource| resource.usage.forget_failure());
+    /// Clears the failures of what the queued submission replaces, unless more of it is to follow.
+    /// Returns whether it used nothing spoiled.
+    pub(crate) fn mend(&self, is_partial: bool) -> bool {
+        self.replaced
+            .iter()
+            .filter(|_| !is_partial)
+            .for_each(|resource| resource.usage.forget_failure());
+        self.is_empty
     }
 }

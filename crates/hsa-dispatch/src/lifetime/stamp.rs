@@ -19,6 +19,9 @@ const TICK_BITS: u32 = 51;
 /// For each timeline, the latest stamp whose work has finished or will never run.
 static COMPLETED: [CachePadded<AtomicU64>; TIMELINES] =
     [const { CachePadded::new(AtomicU64::new(0)) }; TIMELINES];
+/// For each timeline, the last stamp of its latest failure. Later stamps need no search.
+// ORDERING: Relaxed, as for `ANY_FAILURE`.
+static LAST_FAILED: [AtomicU64; TIMELINES] = [const { AtomicU64::new(0) }; TIMELINES];
 static IN_USE: Mutex<[bool; TIMELINES]> = Mutex::new([false; TIMELINES]);
 /// By the last stamp of the work that failed.
 static FAILURES: Mutex<BTreeMap<Stamp, Failure>> = Mutex::new(BTreeMap::new());
@@ -79,6 +82,7 @@ impl Stamp {
         let completed = Self(COMPLETED[self.timeline()].load(Ordering::Relaxed));
         let first = Self(completed.0.max((self.timeline() as u64) << TICK_BITS) + 1);
         FAILURES.lock().insert(self, Failure { first, error, runs_on: false });
+        LAST_FAILED[self.timeline()].store(self.0, Ordering::Relaxed);
         ANY_FAILURE.store(true, Ordering::Relaxed);
     }
 
@@ -98,7 +102,8 @@ impl Stamp {
     }
 
     fn failure_if(self, counts: impl Fn(&Failure) -> bool) -> Option<Error> {
-        let failures = any_has_failed().then(|| FAILURES.lock())?;
+        let may_have_failed = self.0 <= LAST_FAILED[self.timeline()].load(Ordering::Relaxed);
+        let failures = (may_have_failed && self != Self::NONE).then(|| FAILURES.lock())?;
         let (_, failure) = failures.range(self..).next()?;
         (failure.first <= self && counts(failure)).then(|| failure.error.clone())
     }

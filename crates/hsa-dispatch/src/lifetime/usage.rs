@@ -1,8 +1,8 @@
 //! Who last wrote a resource, and who has read it since.
 //!
 //! A stream that used a resource before only renews its stamp, with no lock. That is safe because
-//! anyone whose use conflicts must first wait for the stamp, which ends the stream's tick, and then
-//! removes it. A stream's first use, and its first after a conflict, go through [`Usage::record`].
+//! a conflicting user first waits for the stamp, which ends the stream's tick, and then removes the
+//! stamp from its word. A stream's first use, and its first after a conflict, go through [`Usage::stamp`].
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::{Epoch, Stamp, Stamps, stamp};
 use crate::error::Error;
 
-/// Streams that can read one resource side by side without taking turns in the slow path.
+/// A resource has this many words for readers. Streams that share a word take turns in the slow path.
 pub(super) const LANES: usize = 8;
 /// In `writer`: the stream's next write has to look for conflicts.
 const CONTESTED: u64 = 1 << 63;
@@ -66,7 +66,7 @@ pub(crate) struct Usage {
 
 #[derive(Debug, Default)]
 struct Slow {
-    /// Stamps that lost their word before they completed.
+    /// Incomplete stamps whose word another stream or the host has taken.
     displaced: Stamps,
     /// The GPU whose caches are known to agree with the contents.
     written_on: Option<usize>,
@@ -155,7 +155,7 @@ impl Usage {
     /// Stamps a use by a stream on `gpu` that has ordered itself after [`Usage::pending`].
     ///
     /// Unless `renewable`, the stream's next use comes here again.
-    pub(crate) fn record(
+    pub(crate) fn stamp(
         &self,
         access: Access,
         epoch: &Epoch,
@@ -224,7 +224,7 @@ impl Usage {
     }
 
     /// Notes a write by the host, which has waited for [`Usage::pending`].
-    pub(crate) fn record_host_write(&self) {
+    pub(crate) fn note_host_write(&self) {
         let mut slow = self.slow.lock();
         slow.failure = self.failure_with(&slow);
         for word in self.readers.iter().chain([&self.writer]) {

@@ -5,12 +5,8 @@ use std::ptr;
 
 use hsa_sys::*;
 
-use super::{Pool, Region};
 use crate::error::{Error, ErrorKind, Result, Status, call, error};
-use crate::raw::{Agent, AgentKind};
-use crate::runtime::{health, registry};
-use crate::signal::Waiting;
-use crate::{Gpu, Runtime, lifetime, stream};
+use crate::runtime::{Agent, AgentKind, Gpu, Pool, Region, Runtime, health, registry};
 
 /// Where a block is, for the GPUs and for the host.
 #[derive(Debug, Clone, Copy)]
@@ -20,7 +16,7 @@ pub(crate) struct Location {
     pub(crate) host_address: Option<usize>,
     pub(crate) owner: Agent,
     /// The address that the runtime knows. That of an alias lies further on.
-    pub(super) block: u64,
+    pub(crate) block: u64,
 }
 
 impl Location {
@@ -38,26 +34,12 @@ pub(crate) struct Allocation {
 impl Allocation {
     /// Host memory is mapped for every GPU, and device memory for its own.
     pub(crate) fn from_pool(pool: Pool, bytes: usize) -> Result<Self> {
-        Self::from_pool_as(pool, bytes, None)
-    }
-
-    pub(super) fn from_pool_as(
-        pool: Pool,
-        bytes: usize,
-        waiting: Option<&mut Waiting>,
-    ) -> Result<Self> {
         let (owner, api) = (pool.owner(), pool.owner().runtime().api());
         // SAFETY: the pool is live.
         let allocate = |size, start: &mut _| unsafe {
             call!(api, hsa_amd_memory_pool_allocate(pool.as_raw(), size, 0, start))
         };
-        let start = allocate_patiently(
-            bytes,
-            pool.properties().max_buffer_bytes,
-            Gpu::from_agent(owner),
-            waiting,
-            allocate,
-        )?;
+        let start = allocate_within(bytes, pool.properties().max_buffer_bytes, allocate)?;
         Self::adopt(start, bytes, owner)
     }
 
@@ -67,8 +49,7 @@ impl Allocation {
         let allocate = |size, start: &mut _| unsafe {
             call!(runtime.api(), hsa_memory_allocate(region.as_raw(), size, start))
         };
-        let start =
-            allocate_patiently(bytes, region.properties().max_buffer_bytes, None, None, allocate)?;
+        let start = allocate_within(bytes, region.properties().max_buffer_bytes, allocate)?;
         let owner =
             owner_of(runtime.api(), start).and_then(|owner| Agent::from_raw(runtime, owner));
         Self::adopt(start, bytes, owner.unwrap_or(region.agent()))
@@ -130,12 +111,9 @@ impl Drop for Allocation {
     }
 }
 
-/// Memory that waits only for the GPU to finish is not yet a reason to fail.
-fn allocate_patiently(
+fn allocate_within(
     bytes: usize,
     capacity: usize,
-    gpu: Option<Gpu>,
-    mut waiting: Option<&mut Waiting>,
     allocate: impl Fn(usize, &mut *mut c_void) -> Result<()>,
 ) -> Result<*mut c_void> {
     health::check()?;
@@ -155,29 +133,13 @@ fn allocate_patiently(
     if bytes > capacity {
         return Err(too_much(error!(OutOfResources, "it is too small")));
     }
-    lifetime::release_finished();
     // The runtime refuses an empty block.
-    let (size, mut start) = (bytes.max(1), ptr::null_mut());
-    // On ROCr 6.3 a failed allocation reads queues that were destroyed, so none is tried
-    // that is likely to fail while memory is about to come back.
-    let should_wait =
-        !lifetime::stamps_of_retired().is_empty() && gpu.is_some_and(|gpu| gpu.lacks(size));
-    if should_wait || allocate(size, &mut start).is_err() {
-        for stamp in lifetime::stamps_of_retired() {
-            // A stream that times out or cannot be stopped just keeps its part.
-            let _kept = match waiting.as_deref_mut() {
-                Some(waiting) => stream::wait_as(stamp, waiting),
-                None => stream::wait_for(stamp),
-            };
-        }
-        lifetime::release_finished_with_others();
-        allocate(size, &mut start).map_err(too_much)?;
-    }
-    Ok(start)
+    let mut start = ptr::null_mut();
+    allocate(bytes.max(1), &mut start).map(|()| start).map_err(too_much)
 }
 
 /// Maps the block at `address` for exactly these agents and its owner.
-pub(super) fn allow_access(
+pub(crate) fn allow_access(
     runtime: Runtime,
     agents: impl Iterator<Item = Agent>,
     address: u64,

@@ -69,6 +69,7 @@ pub enum KernargPlace {
 /// The host and the GPU see it at the same address.
 pub(crate) struct KernargMemory {
     block: Allocation,
+    bytes: usize,
     /// For device memory: a word after the arguments.
     spare_word: Option<NonNull<u32>>,
     flush_register: Option<NonNull<u32>>,
@@ -83,7 +84,7 @@ impl KernargMemory {
     pub(crate) fn new(gpu: Gpu, place: KernargPlace, bytes: usize) -> Result<Self> {
         if place == KernargPlace::Host {
             let block = Allocation::from_pool(gpu.kernarg_pool()?, bytes)?;
-            return Ok(Self { block, spare_word: None, flush_register: None });
+            return Ok(Self { block, bytes, spare_word: None, flush_register: None });
         }
         let (pool, host) = (gpu.device_pool()?, gpu.nearest_cpu());
         if !pool.is_accessible_to(host)? {
@@ -96,11 +97,19 @@ impl KernargMemory {
         allow_access(gpu.runtime(), [gpu.agent(), host].into_iter(), block.location.address)?;
         let spare = (block.location.address as usize + bytes).next_multiple_of(size_of::<u32>());
         let spare_word = NonNull::new(ptr::with_exposed_provenance_mut(spare));
-        Ok(Self { block, spare_word, flush_register: gpu.host_flush_register() })
+        Ok(Self { block, bytes, spare_word, flush_register: gpu.host_flush_register() })
     }
 
     pub(crate) fn address(&self) -> u64 {
         self.block.location.address
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.bytes as u64
+    }
+
+    pub(crate) fn place(&self) -> KernargPlace {
+        if self.spare_word.is_some() { KernargPlace::Device } else { KernargPlace::Host }
     }
 
     /// Ensures that the bytes just written arrive before a later doorbell.

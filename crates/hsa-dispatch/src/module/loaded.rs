@@ -10,9 +10,10 @@ use crate::executable::{Executable, Loader};
 use crate::hostcall::Needs;
 use crate::launch::{Grid, Kernel, Plan};
 use crate::lifetime::{Access, Resource};
+use crate::progress::{wait_for, wait_in_drop, wait_of};
 use crate::runtime::{Gpu, health};
 use crate::signal::Wait;
-use crate::stream::{self, StreamOptions};
+use crate::stream::StreamOptions;
 
 /// Constructors and destructors run inside calls that have no timeout of their own.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -63,11 +64,10 @@ impl Drop for Loaded {
         }
         // No one is left to tell of a failure.
         let launches = self.resource.usage.pending(Access::Write);
+        let wait = |stamp| wait_for(stamp, Some(&mut wait_in_drop(wait_of(stamp)).start()));
         let _ = launches
             .into_iter()
-            .try_for_each(|stamp| {
-                stream::wait_as(stamp, &mut stream::wait_in_drop(stream::wait_of(stamp)).start())
-            })
+            .try_for_each(wait)
             .and_then(|()| run_once(self.gpu, &self.destructors));
     }
 }

@@ -2,18 +2,24 @@
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
-use std::thread;
 
 use hsa_sys::*;
 use parking_lot::Mutex;
 
 use super::handle::{QueueHandle, WeakQueue};
 use crate::error::{Error, Status, error};
-use crate::hostcall;
-use crate::runtime::health::Latch;
+use crate::runtime::{health::Latch, spawn};
 
 static QUEUES: Mutex<Vec<WeakQueue>> = Mutex::new(Vec::new());
-static AFTER_FAILURE: OnceLock<fn()> = OnceLock::new();
+static HOOK: OnceLock<FailureHook> = OnceLock::new();
+
+/// What the later layers do when a queue fails.
+pub(crate) struct FailureHook {
+    /// Adds what they know to the runtime's report.
+    pub(crate) explain: fn(&QueueHandle, Error) -> Error,
+    /// Runs afterwards, on a thread that may block.
+    pub(crate) clean_up: fn(),
+}
 
 pub(super) fn register(queue: &QueueHandle) {
     let mut queues = QUEUES.lock();
@@ -21,9 +27,8 @@ pub(super) fn register(queue: &QueueHandle) {
     queues.push(queue.downgrade());
 }
 
-/// Names a function to run after each queue error, on a thread that may block.
-pub(crate) fn after_failure(clean_up: fn()) {
-    AFTER_FAILURE.get_or_init(|| clean_up);
+pub(crate) fn on_failure(hook: FailureHook) {
+    HOOK.get_or_init(|| hook);
 }
 
 /// All live queues. Not for the runtime's handler thread, which may not drop the last handle.
@@ -34,7 +39,7 @@ pub(crate) fn live_queues() -> Vec<QueueHandle> {
 /// Fails `queue` as if the runtime had reported `failure`.
 pub(crate) fn fail(queue: &QueueHandle, failure: Error) {
     queue.latch().set(stopped(queue, failure));
-    AFTER_FAILURE.get().inspect(|clean_up| clean_up());
+    HOOK.get().inspect(|hook| (hook.clean_up)());
 }
 
 fn stopped(queue: &QueueHandle, failure: Error) -> Error {
@@ -48,11 +53,10 @@ fn with_live_queues<R>(look: impl FnOnce(&[QueueHandle]) -> R) -> R {
     let queues = live_queues();
     let result = look(&queues);
     // One of these may be the last handle by now. Destroying a queue waits for the handler thread,
-    // so another thread lets go of them. If none can start, they leak.
-    let queues = std::mem::ManuallyDrop::new(queues);
-    let _ = thread::Builder::new().name("hsa-dispatch-failure".into()).spawn(move || {
-        drop(std::mem::ManuallyDrop::into_inner(queues));
-        AFTER_FAILURE.get().inspect(|clean_up| clean_up());
+    // so another thread lets go of them.
+    let _ = spawn("failure", move || {
+        drop(queues);
+        HOOK.get().inspect(|hook| (hook.clean_up)());
     });
     result
 }
@@ -77,8 +81,9 @@ pub(super) unsafe extern "C" fn on_error(
     let latch = unsafe { &*latch.cast::<Latch>() };
     with_live_queues(|queues| {
         let failure = describe(Status(status));
-        latch.set(match queues.iter().find(|queue| std::ptr::eq(&**queue.latch(), latch)) {
-            Some(queue) => stopped(queue, hostcall::explain_queue_error(queue, failure)),
+        let queue = queues.iter().find(|queue| std::ptr::eq(&**queue.latch(), latch));
+        latch.set(match queue.zip(HOOK.get()) {
+            Some((queue, hook)) => stopped(queue, (hook.explain)(queue, failure)),
             None => failure,
         });
     });

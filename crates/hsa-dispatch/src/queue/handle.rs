@@ -13,10 +13,9 @@ use super::sequencer::{Indices, Sequencer};
 use super::stop::{Destruction, STOP_PATIENCE};
 use super::writer::room_for_stream;
 use super::{Priority, failure};
-use crate::Gpu;
-use crate::error::{Error, Result, call, error};
+use crate::error::{Error, ErrorKind, Result, call, error};
 use crate::runtime::health::{self, Latch};
-use crate::runtime::registry;
+use crate::runtime::{Gpu, registry};
 use crate::signal::{Condition, Signal, Wait, Waiting};
 
 /// What everyone who holds a queue can see and set: its indices, priority and compute units.
@@ -60,6 +59,9 @@ impl WeakQueue {
     }
 }
 
+/// Whoever holds this keeps the program from getting new queues.
+pub(crate) static NEW_QUEUES: Mutex<()> = Mutex::new(());
+
 /// The value of `completed` on a queue that no stream uses.
 const UNKNOWN: u64 = u64::MAX;
 
@@ -89,7 +91,7 @@ pub(super) unsafe fn create_raw(
 impl QueueHandle {
     pub(super) fn create(gpu: Gpu, size: u32, shared: bool) -> Result<Self> {
         health::check()?;
-        crate::hostcall::wait_for_refusals();
+        drop(NEW_QUEUES.lock());
         let latch = Arc::new(Latch::default());
         // SAFETY: `State` holds the latch until the queue is gone, and destroys the queue.
         unsafe { Self::wrap(gpu, create_raw(gpu, size, shared, Some(&latch))?, latch, true) }
@@ -246,7 +248,7 @@ impl QueueHandle {
     /// Adds the state of the queue to a timeout, and leaves other errors alone.
     #[cold]
     pub(crate) fn explain_timeout(&self, cause: Error, action: &str) -> Error {
-        if cause.kind() != crate::ErrorKind::Timeout {
+        if cause.kind() != ErrorKind::Timeout {
             return cause;
         }
         let (id, read, write) = (self.id(), self.0.ring.read_index(), self.0.ring.write_index());

@@ -4,8 +4,6 @@ mod batch;
 mod compute_units;
 mod failure;
 mod handle;
-#[cfg(test)]
-mod model;
 mod options;
 mod ring;
 mod sequencer;
@@ -20,16 +18,17 @@ use std::thread;
 use hsa_sys::hsa_queue_t;
 
 pub use batch::Batch;
-pub(crate) use failure::{after_failure, fail, kernels_in_flight, live_queues};
+pub(crate) use failure::{FailureHook, fail, kernels_in_flight, live_queues, on_failure};
 pub use handle::QueueHandle;
-pub(crate) use handle::WeakQueue;
+pub(crate) use handle::{NEW_QUEUES, WeakQueue};
 pub use options::{Priority, QueueOptions};
 pub(crate) use stop::STOP_PATIENCE;
 pub(crate) use writer::Writer;
 
 use crate::error::{Error, Result, error};
 use crate::packet::Packet;
-use crate::{Gpu, Wait};
+use crate::runtime::Gpu;
+use crate::signal::Wait;
 use writer::Company;
 
 /// One producer's end of a queue. It reserves slots with plain stores when it has the queue alone.

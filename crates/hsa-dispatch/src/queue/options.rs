@@ -7,8 +7,8 @@ use hsa_sys::*;
 use super::sequencer::Sequencer;
 use super::writer::Company;
 use super::{Queue, QueueHandle, SharedQueue};
-use crate::Gpu;
 use crate::error::{Result, error};
+use crate::runtime::Gpu;
 
 const DEFAULT_SIZE: u32 = 4096;
 

@@ -17,6 +17,7 @@ use hsa_sys::*;
 use super::sequencer::Indices;
 use crate::memory::{drain_write_combining, is_device_memory};
 use crate::packet::Packet;
+use crate::runtime::Runtime;
 
 /// A view of a queue that someone else keeps alive.
 #[derive(Debug, Clone, Copy)]
@@ -24,9 +25,9 @@ pub(crate) struct Ring {
     slots: NonNull<Packet>,
     mask: u64,
     queue: NonNull<hsa_queue_t>,
-    /// The hardware's doorbell, if the queue can be driven without the runtime's functions.
-    doorbell: Option<NonNull<AtomicU64>>,
-    api: &'static Api,
+    /// If the queue can be driven without the runtime's functions.
+    pub(super) inline: Option<Inline>,
+    pub(super) api: &'static Api,
 }
 
 // SAFETY: the indices and the doorbell are atomics, and slots are only written through unsafe
@@ -43,32 +44,18 @@ impl Ring {
         let hsa_queue_t { base_address, size, .. } = unsafe { queue.read() };
         let slots =
             NonNull::new(base_address.cast::<Packet>()).filter(|slots| slots.is_aligned())?;
-        // SAFETY: as above.
-        let doorbell = unsafe { confirmed_doorbell(api, queue) };
-        size.is_power_of_two().then(|| Self {
-            slots,
-            mask: u64::from(size) - 1,
-            queue,
-            doorbell,
-            api,
-        })
+        // SAFETY: the caller vouches for the queue.
+        let (inline, mask) =
+            (unsafe { Inline::confirm(api, queue) }, u64::from(size).wrapping_sub(1));
+        size.is_power_of_two().then_some(Self { slots, mask, queue, inline, api })
     }
 
     pub(crate) fn is_inline(&self) -> bool {
-        self.doorbell.is_some()
-    }
-
-    #[inline(always)]
-    pub(super) fn inline(&self) -> Option<Inline<'_>> {
-        self.doorbell.map(|doorbell| Inline { ring: self, doorbell })
+        self.inline.is_some()
     }
 
     pub(super) fn as_raw(&self) -> *mut hsa_queue_t {
         self.queue.as_ptr()
-    }
-
-    pub(super) fn api(&self) -> &'static Api {
-        self.api
     }
 
     pub(super) fn start(&self) -> *mut c_void {
@@ -113,9 +100,10 @@ impl Ring {
 
     /// The kernel that the slot of `id` names. Only a hint, as a producer may be rewriting it.
     pub(super) fn kernel_object(&self, id: u64) -> u64 {
-        let offset = offset_of!(hsa_kernel_dispatch_packet_t, kernel_object);
-        // SAFETY: the word is inside the mapped ring, which is memory shared with a device.
-        unsafe { self.slot(id).byte_add(offset).cast::<u64>().read_volatile() }
+        // ORDERING: Relaxed, as nothing is read on the strength of it.
+        // SAFETY: the word is inside the mapped ring, and `Slot::with_body` stores it atomically.
+        unsafe { AtomicU64::from_ptr(self.slot(id).byte_add(KERNEL_OBJECT).cast()) }
+            .load(Ordering::Relaxed)
     }
 
     /// Replaces the write index if it is still `old`, which reserves slots in HSA's own protocol.
@@ -160,8 +148,17 @@ impl Slot {
     /// The caller has reserved `slot`, and not yet finished it.
     #[inline(always)]
     unsafe fn with_body(slot: *mut Packet, packet: &Packet) -> Self {
-        // SAFETY: the slot is the caller's.
-        unsafe { (&raw mut (*slot).body).write(packet.body) };
+        let (to, from) = (slot.cast::<u8>(), ptr::from_ref(packet).cast::<u8>());
+        const REST: usize = KERNEL_OBJECT + 16;
+        // SAFETY: the slot is the caller's, and other threads read only its kernel object.
+        unsafe {
+            to.add(4).copy_from_nonoverlapping(from.add(4), KERNEL_OBJECT - 4);
+            to.add(REST).copy_from_nonoverlapping(from.add(REST), size_of::<Packet>() - REST);
+            store_two_words(
+                to.add(KERNEL_OBJECT).cast(),
+                from.add(KERNEL_OBJECT).cast::<[u64; 2]>().read(),
+            );
+        }
         Self(slot)
     }
 
@@ -182,6 +179,24 @@ impl Slot {
     }
 }
 
+/// Two relaxed atomic stores, which on x86-64 one instruction can do.
+///
+/// # Safety
+/// `to` is aligned to 16 bytes, and no one else writes there.
+#[inline(always)]
+unsafe fn store_two_words(to: *mut u64, words: [u64; 2]) {
+    // SAFETY: the caller vouches for the place. Each aligned half of the store is atomic.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!(
+            "movaps [{slot} + {offset}], {words}", slot = in(reg) to.byte_sub(KERNEL_OBJECT), offset = const KERNEL_OBJECT,
+            words = in(xmm_reg) bytemuck::cast::<_, std::arch::x86_64::__m128i>(words), options(nostack, preserves_flags),
+        );
+        #[cfg(not(target_arch = "x86_64"))]
+        (0..2).for_each(|at| AtomicU64::from_ptr(to.add(at)).store(words[at], Ordering::Relaxed));
+    }
+}
+
 impl Indices for Ring {
     #[inline(always)]
     fn size(&self) -> u64 {
@@ -190,7 +205,7 @@ impl Indices for Ring {
 
     #[inline]
     fn read_index(&self) -> u64 {
-        match self.inline() {
+        match self.inline {
             Some(inline) => inline.read_index(),
             // SAFETY: the queue is live.
             None => unsafe { (self.api.hsa_queue_load_read_index_scacquire)(self.as_raw()) },
@@ -199,7 +214,7 @@ impl Indices for Ring {
 
     #[inline]
     fn write_index(&self) -> u64 {
-        match self.inline() {
+        match self.inline {
             Some(inline) => inline.write_index(),
             // SAFETY: the queue is live.
             None => unsafe { (self.api.hsa_queue_load_write_index_scacquire)(self.as_raw()) },
@@ -214,51 +229,41 @@ impl Indices for Ring {
     }
 }
 
-/// A ring whose layout was confirmed, so that no step has to ask again whether it is.
-#[derive(Clone, Copy)]
-pub(super) struct Inline<'a> {
-    ring: &'a Ring,
-    doorbell: NonNull<AtomicU64>,
+const KERNEL_OBJECT: usize = offset_of!(hsa_kernel_dispatch_packet_t, kernel_object);
+
+/// The words of a queue whose layout was confirmed. They live only as long as the [`Ring`]'s queue.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Inline {
+    write_index: &'static AtomicU64,
+    read_index: &'static AtomicU64,
+    doorbell: &'static AtomicU64,
+    size: u64,
 }
 
-const WRITE_INDEX: usize = offset_of!(amd_queue_t, write_dispatch_id);
-const READ_INDEX: usize = offset_of!(amd_queue_t, read_dispatch_id);
-
-impl Inline<'_> {
-    #[inline(always)]
-    fn index(&self, offset: usize) -> &AtomicU64 {
-        // SAFETY: `confirmed_doorbell` found an `amd_queue_t`, whose indices are atomics.
-        unsafe { self.ring.queue.byte_add(offset).cast().as_ref() }
-    }
-}
-
-impl Indices for Inline<'_> {
-    #[inline(always)]
+impl Indices for Inline {
     fn size(&self) -> u64 {
-        self.ring.size()
+        self.size
     }
 
-    #[inline(always)]
     fn read_index(&self) -> u64 {
         // ORDERING: Acquire pairs with the packet processor's release of the index, so that its
         // last write to a slot comes before ours.
-        self.index(READ_INDEX).load(Ordering::Acquire)
+        self.read_index.load(Ordering::Acquire)
     }
 
     #[inline(always)]
     fn write_index(&self) -> u64 {
         // ORDERING: Acquire pairs with the release in `advertise`, so that a producer sees the
         // reservations that the index covers.
-        self.index(WRITE_INDEX).load(Ordering::Acquire)
+        self.write_index.load(Ordering::Acquire)
     }
 
     #[inline(always)]
     fn advertise(&self, end: u64) {
-        // ORDERING: each Release pairs with the packet processor's read of that word, which must
-        // find every packet below `end`. SeqCst would be an exchange, which a doorbell may drop.
-        self.index(WRITE_INDEX).store(end, Ordering::Release);
-        // SAFETY: the doorbell is mapped for as long as the queue.
-        unsafe { self.doorbell.as_ref() }.store(end - 1, Ordering::Release);
+        // ORDERING: each Release pairs with the packet processor's read of that word, which must find
+        // every packet below `end`. SeqCst would be an exchange, which a doorbell may drop.
+        self.write_index.store(end, Ordering::Release);
+        self.doorbell.store(end - 1, Ordering::Release);
     }
 }
 
@@ -277,23 +282,32 @@ unsafe fn doorbell_of(queue: NonNull<hsa_queue_t>) -> Option<*const amd_signal_t
     }
 }
 
-/// The queue's doorbell register, if everything about the queue is as the inline path assumes.
-///
-/// Older chips have a doorbell that needs a lock and another unit.
-/// Slots and indices in device memory need fences.
-///
-/// # Safety
-/// `queue` is a queue of this runtime.
-unsafe fn confirmed_doorbell(api: &Api, queue: NonNull<hsa_queue_t>) -> Option<NonNull<AtomicU64>> {
-    let layout = queue.cast::<amd_queue_t>().as_ptr();
-    // SAFETY: the rest of the queue is read only once its doorbell has named it as an `amd_queue_t`.
-    unsafe {
-        let (signal, base_address) = (doorbell_of(queue)?, (*queue.as_ptr()).base_address);
-        let confirmed = (*signal).kind == i64::from(AMD_SIGNAL_KIND_DOORBELL)
-            && (*layout).read_dispatch_id_field_base_byte_offset as usize == READ_INDEX
-            && !is_device_memory(api, base_address)
-            && !is_device_memory(api, layout.cast())
-            && crate::Runtime::running().is_some_and(crate::Runtime::has_mapped_doorbells);
-        NonNull::new((*signal).__bindgen_anon_1.hardware_doorbell_ptr.cast()).filter(|_| confirmed)
+impl Inline {
+    /// Older chips have a doorbell that needs a lock and another unit. Slots and indices in device
+    /// memory need fences. Both are left to the runtime.
+    ///
+    /// # Safety
+    /// `queue` is a queue of this runtime.
+    unsafe fn confirm(api: &Api, queue: NonNull<hsa_queue_t>) -> Option<Self> {
+        let layout = queue.cast::<amd_queue_t>().as_ptr();
+        // SAFETY: the rest of the queue is read only once its doorbell has named it as an
+        // `amd_queue_t`, whose indices and doorbell are atomics.
+        unsafe {
+            let (signal, hsa_queue_t { base_address, size, .. }) =
+                (doorbell_of(queue)?, queue.read());
+            let read_offset = (*layout).read_dispatch_id_field_base_byte_offset as usize;
+            let confirmed = (*signal).kind == i64::from(AMD_SIGNAL_KIND_DOORBELL)
+                && read_offset == offset_of!(amd_queue_t, read_dispatch_id)
+                && !is_device_memory(api, base_address)
+                && !is_device_memory(api, layout.cast())
+                && Runtime::running().is_some_and(Runtime::has_mapped_doorbells);
+            let doorbell = (*signal).__bindgen_anon_1.hardware_doorbell_ptr;
+            (confirmed && !doorbell.is_null()).then(|| Self {
+                write_index: AtomicU64::from_ptr(&raw mut (*layout).write_dispatch_id),
+                read_index: AtomicU64::from_ptr(&raw mut (*layout).read_dispatch_id),
+                doorbell: AtomicU64::from_ptr(doorbell),
+                size: size.into(),
+            })
+        }
     }
 }

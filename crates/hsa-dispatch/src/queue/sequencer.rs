@@ -8,12 +8,11 @@
 //! So no producer waits for another's packet, the GPU is never told of an unwritten one, and no
 //! doorbell is lost or falls. Every reservation must be finished, as one gap stalls all behind it.
 
-use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use crossbeam_utils::CachePadded;
 
-// The model in `model.rs` compiles this file again, with loom's versions of these two.
+// `tests/models` compiles this file again, with loom's versions of these two.
 use super::{AtomicU64, thread};
 
 /// What the protocol needs of a queue.
@@ -75,25 +74,27 @@ impl Sequencer {
     }
 
     /// Reserves `count` slots and returns the first id, unless fewer than `room` slots are free.
-    #[inline(always)]
     pub(crate) fn reserve(&self, queue: &impl Indices, count: u64, room: u64) -> Option<u64> {
-        let Producers { next, room_until } = &*self.producers;
         loop {
-            // In this order, so that a write index of ours is never ahead of `first`.
-            let (advertised, first) = (queue.write_index(), self.next_id());
-            // ORDERING: Acquire pairs with the release in `measure_room`, and passes on what that
-            // thread acquired: the slots' last users are done with them.
-            let is_usual =
-                advertised <= first && first + room <= room_until.load(Ordering::Acquire);
-            if !is_usual && !self.has_room(queue, room) {
-                return None;
-            }
-            // ORDERING: Relaxed; see `next_id`.
-            let order = Ordering::Relaxed;
-            if next.compare_exchange(first, first + count, order, order).is_ok() {
-                return Some(first);
+            match self.try_reserve(queue, count, room) {
+                None if self.has_room(queue, room) => {}
+                result => return result,
             }
         }
+    }
+
+    /// One attempt at [`Sequencer::reserve`], which also fails at a race or a stale idea of the room.
+    #[inline(always)]
+    pub(crate) fn try_reserve(&self, queue: &impl Indices, count: u64, room: u64) -> Option<u64> {
+        let Producers { next, room_until } = &*self.producers;
+        // In this order, so that a write index of ours is never ahead of `first`.
+        let (advertised, first) = (queue.write_index(), self.next_id());
+        // ORDERING: Acquire pairs with the release in `measure_room`, and passes on what that
+        // thread acquired: the slots' last users are done with them. For the rest see `next_id`.
+        if advertised > first || first + room > room_until.load(Ordering::Acquire) {
+            return None;
+        }
+        next.compare_exchange(first, first + count, Ordering::Relaxed, Ordering::Relaxed).ok()
     }
 
     /// Whether a reservation of `count` slots would succeed now.
@@ -121,25 +122,42 @@ impl Sequencer {
     /// Reports that the reserved packets `first..end` are written, and sees that they are advertised.
     #[inline(always)]
     pub(crate) fn finish(&self, queue: &impl Indices, first: u64, end: u64) {
-        let ends = &*self.ends;
+        let (Doorbell { requests, rung }, ends) = (&*self.doorbell, &*self.ends);
         // ORDERING: Release pairs with the ringer's acquire of the entry, so that its doorbell
         // follows our packets even if it finds them before our request.
         end_of(ends, first).store(end, Ordering::Release);
         // ORDERING: AcqRel chains with the ringer's `fetch_sub`: either it sees this request and
         // the entry, or it has left and we see its `rung`.
-        if self.doorbell.requests.fetch_add(1, Ordering::AcqRel) == 0 {
-            self.ring_while_asked(queue, ends, first..end);
+        if requests.fetch_add(1, Ordering::AcqRel) != 0 {
+            return;
+        }
+        // ORDERING: as for the same two words in `ring_while_asked`.
+        let is_next = rung.load(Ordering::Relaxed) == first && queue.write_index() == first;
+        if !is_next || end_of(ends, end).load(Ordering::Acquire) > end {
+            return self.ring_while_asked(queue, 1);
+        }
+        // Ours are the only packets to ring for, as is usual.
+        self.ring(queue, end);
+        // ORDERING: AcqRel, as for the request.
+        if let asked @ 2.. = requests.fetch_sub(1, Ordering::AcqRel) {
+            self.ring_while_asked(queue, asked - 1);
         }
     }
 
     #[inline(always)]
-    fn ring_while_asked(&self, queue: &impl Indices, ends: &[AtomicU64], own: Range<u64>) {
-        let Doorbell { requests, rung } = &*self.doorbell;
-        let mut answering = 1;
+    fn ring(&self, queue: &impl Indices, end: u64) {
+        // ORDERING: Release pairs with the acquire in `measure_room`.
+        self.doorbell.rung.store(end, Ordering::Release);
+        queue.advertise(end);
+    }
+
+    #[cold]
+    fn ring_while_asked(&self, queue: &impl Indices, mut answering: u64) {
+        let (Doorbell { requests, rung }, ends) = (&*self.doorbell, &*self.ends);
         while answering != 0 {
             // ORDERING: Relaxed, as only the ringer writes it, and `requests` hands over the role.
             let start = rung.load(Ordering::Relaxed);
-            let mut next = if start == own.start { own.end } else { start };
+            let mut next = start;
             // An entry from an earlier lap is at most `next`.
             // ORDERING: Acquire pairs with the release in `finish`.
             while let Some(end) =
@@ -150,9 +168,7 @@ impl Sequencer {
             if queue.write_index() != start {
                 (self.on_intruder)();
             } else if next != start {
-                // ORDERING: Release pairs with the acquire in `measure_room`.
-                rung.store(next, Ordering::Release);
-                queue.advertise(next);
+                self.ring(queue, next);
             }
             // ORDERING: AcqRel; see `finish`.
             answering = requests.fetch_sub(answering, Ordering::AcqRel) - answering;

@@ -9,11 +9,10 @@
 //! and its ring and indices are still there.
 
 use std::ffi::c_void;
-use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use hsa_sys::*;
@@ -21,8 +20,8 @@ use parking_lot::Mutex;
 
 use super::handle::create_raw;
 use super::ring::Ring;
-use crate::Gpu;
 use crate::runtime::health::Latch;
+use crate::runtime::{Gpu, spawn};
 
 /// How long a caller waits for a queue to stop. Only a blocked handler thread makes it that late.
 pub(crate) const STOP_PATIENCE: Duration = Duration::from_secs(10);
@@ -63,20 +62,18 @@ impl Destruction {
         latch: Arc<Latch>,
         is_idle: bool,
     ) -> Option<Self> {
-        // It leaks with the queue, whose callback may still run.
-        let latch = ManuallyDrop::new(latch);
         if is_idle {
             // SAFETY: the queue is live.
-            unsafe { (ring.api().hsa_queue_inactivate)(ring.as_raw()) };
+            unsafe { (ring.api.hsa_queue_inactivate)(ring.as_raw()) };
         }
         let (signal, last_woken) = (ring.handler_signal(), Instant::now());
         let is_stopped = Arc::new(AtomicBool::new(is_idle));
         let ((resume, resumed), (running, finished)) = (mpsc::channel(), mpsc::channel());
         let pause = Pause { is_stopped: Arc::clone(&is_stopped), resume: resumed };
-        let thread = thread::Builder::new().name("hsa-dispatch-destroy".into()).spawn(move || {
+        let thread = spawn("destroy", move || {
             // SAFETY: the queue is this thread's now.
             unsafe { destroy(ring, &pause) };
-            drop((ManuallyDrop::into_inner(latch), running));
+            drop((latch, running));
         });
         Some(Self { gpu, signal, last_woken, is_stopped, resume, finished, thread: thread.ok()? })
     }
@@ -129,7 +126,7 @@ unsafe fn destroy(ring: Ring, pause: &Pause) {
         // SAFETY: this runs inside `hsa_queue_destroy` below, which the pause outlives.
         unsafe { &*pause.cast::<Pause>() }.wait();
     }
-    let (api, data) = (ring.api(), ptr::from_ref(pause).cast_mut().cast());
+    let (api, data) = (ring.api, ptr::from_ref(pause).cast_mut().cast());
     // SAFETY: the queue is live until the last call, and `on_free` takes that data.
     unsafe {
         // ROCr 7 frees the indices first, and earlier versions the ring.

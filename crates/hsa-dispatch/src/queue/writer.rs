@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use super::ring::Ring;
+use super::ring::{Inline, Ring};
 use super::sequencer::{Indices, Sequencer};
 use crate::packet::{Header, Packet};
+
+/// In place of an id. An `Option` would be built and tested on the quick path too.
+const NO_ROOM: u64 = u64::MAX;
 
 /// The free slots that a stream wants before it submits `count` packets.
 ///
@@ -35,25 +38,20 @@ pub(crate) struct Writer {
     company: Company,
     /// Ids below this have a free slot. A sequencer keeps its own.
     room_until: u64,
-    way: Way,
-}
-
-/// The two common cases, which are inlined, so that each step tells them apart by one byte.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Way {
-    InlineAlone,
-    InlineSequenced,
-    Other,
+    /// The two cases to be quick in, if the ring is inline.
+    alone: Option<Inline>,
+    sequenced: Option<(Arc<Sequencer>, Inline)>,
 }
 
 impl Writer {
     pub(super) fn new(ring: Ring, company: Company) -> Self {
-        let way = match company {
-            Company::Alone if ring.is_inline() => Way::InlineAlone,
-            Company::Sequenced(_) if ring.is_inline() => Way::InlineSequenced,
-            _ => Way::Other,
+        let alone = ring.inline.filter(|_| matches!(company, Company::Alone));
+        let sequenced = if let Company::Sequenced(sequencer) = &company {
+            Some(Arc::clone(sequencer)).zip(ring.inline)
+        } else {
+            None
         };
-        Self { ring, company, room_until: 0, way }
+        Self { ring, company, room_until: 0, alone, sequenced }
     }
 
     pub(crate) fn ring(&self) -> &Ring {
@@ -64,8 +62,8 @@ impl Writer {
     pub(crate) fn is_only_producer(&self) -> bool {
         match &self.company {
             Company::Alone => true,
-            // The queue's own state has the other reference.
-            Company::Sequenced(sequencer) => Arc::strong_count(sequencer) == 2,
+            // The queue's own state has one reference, and this writer one or two.
+            Company::Sequenced(all) => Arc::strong_count(all) == 2 + self.sequenced.iter().len(),
             Company::Foreign => false,
         }
     }
@@ -79,30 +77,22 @@ impl Writer {
     /// Reserves `count` slots and returns the first id, unless fewer than `room` slots are free.
     #[inline(always)]
     pub(super) fn reserve_exactly(&mut self, count: u64, room: u64) -> Option<u64> {
-        // SAFETY: `new` chose the way by the ring and the company.
-        unsafe {
-            if self.way == Way::InlineAlone {
-                let first = self.ring.inline().unwrap_unchecked().write_index();
-                if first + room <= self.room_until {
-                    return Some(first);
-                }
-            } else if self.way == Way::InlineSequenced {
-                return self.sequencer().reserve(
-                    &self.ring.inline().unwrap_unchecked(),
-                    count,
-                    room,
-                );
+        if let Some(first) = self.alone.as_ref().map(Indices::write_index) {
+            if first + room <= self.room_until {
+                return Some(first);
             }
+        } else if let Some((sequencer, ring)) = &self.sequenced
+            && let Some(first) = sequencer.try_reserve(ring, count, room)
+        {
+            return Some(first);
         }
-        // Not an `Option`, which the compiler would build and test on the paths above too.
-        Some(self.reserve_slowly(count, room)).filter(|&first| first != u64::MAX)
+        Some(self.reserve_slowly(count, room)).filter(|&first| first != NO_ROOM)
     }
 
-    /// Returns `u64::MAX` if the ring is too full.
     #[cold]
     fn reserve_slowly(&mut self, count: u64, room: u64) -> u64 {
         if let Company::Sequenced(sequencer) = &self.company {
-            return sequencer.reserve(&self.ring, count, room).unwrap_or(u64::MAX);
+            return sequencer.reserve(&self.ring, count, room).unwrap_or(NO_ROOM);
         }
         loop {
             let first = self.ring.write_index();
@@ -110,7 +100,7 @@ impl Writer {
                 self.room_until = self.ring.read_index() + self.ring.size();
             }
             if first + room > self.room_until {
-                return u64::MAX;
+                return NO_ROOM;
             }
             let is_alone = matches!(self.company, Company::Alone);
             if is_alone || self.ring.exchange_write_index(first, first + count) {
@@ -122,15 +112,21 @@ impl Writer {
     /// Tells the GPU of the written packets `first..end`, which were one reservation.
     #[inline(always)]
     pub(crate) fn finish(&self, first: u64, end: u64) {
-        // SAFETY: `new` chose the way by the ring and the company.
-        unsafe {
-            match self.way {
-                Way::InlineAlone => self.ring.inline().unwrap_unchecked().advertise(end),
-                Way::InlineSequenced => {
-                    self.sequencer().finish(&self.ring.inline().unwrap_unchecked(), first, end)
-                }
-                Way::Other => self.finish_slowly(first, end),
-            }
+        self.finish_after(first, end, |_| {});
+    }
+
+    /// Tells `publish` whether the ring is inline, which spares it a look in the first two cases.
+    #[inline(always)]
+    fn finish_after(&self, first: u64, end: u64, publish: impl FnOnce(bool)) {
+        if let Some(ring) = self.alone {
+            publish(true);
+            ring.advertise(end);
+        } else if let Some((sequencer, ring)) = &self.sequenced {
+            publish(true);
+            sequencer.finish(ring, first, end);
+        } else {
+            publish(self.ring.is_inline());
+            self.finish_slowly(first, end);
         }
     }
 
@@ -151,30 +147,9 @@ impl Writer {
     pub(crate) unsafe fn put(&self, id: u64, header: Header, packet: &Packet) {
         // SAFETY: the caller vouches for the slot and the packet.
         unsafe {
-            let slot = self.ring.write_body(id, packet);
-            let first_word = packet.first_word_with(header);
-            // Each arm knows the way, and so has no further branch.
-            if self.way == Way::InlineAlone {
-                slot.publish(first_word, true);
-                self.ring.inline().unwrap_unchecked().advertise(id + 1);
-            } else if self.way == Way::InlineSequenced {
-                slot.publish(first_word, true);
-                self.sequencer().finish(&self.ring.inline().unwrap_unchecked(), id, id + 1);
-            } else {
-                slot.publish(first_word, self.ring.is_inline());
-                self.finish_slowly(id, id + 1);
-            }
-        }
-    }
-
-    /// # Safety
-    /// The way is [`Way::InlineSequenced`].
-    #[inline(always)]
-    unsafe fn sequencer(&self) -> &Sequencer {
-        match &self.company {
-            Company::Sequenced(sequencer) => sequencer,
-            // SAFETY: `new` chooses that way for no other company.
-            _ => unsafe { std::hint::unreachable_unchecked() },
+            let (slot, first_word) =
+                (self.ring.write_body(id, packet), packet.first_word_with(header));
+            self.finish_after(id, id + 1, |is_inline| slot.publish(first_word, is_inline));
         }
     }
 }

@@ -8,10 +8,11 @@ use bytemuck::Pod;
 use hsa_sys::*;
 
 use super::family::Family;
+use super::pool::{Pool, PoolState};
 use super::query::{attribute, collect, text};
+use super::region::Region;
 use super::{Runtime, health};
 use crate::error::{Error, Result, call, error};
-use crate::memory::{Pool, PoolState, Region};
 
 /// A CPU or a GPU, at the raw level.
 #[doc(alias = "hsa_agent_t")]

@@ -132,7 +132,7 @@ fn group_of(root: &Path, node: &Path) -> Option<String> {
     Some(line.and_then(|line| line.split(':').next()).map_or(id.clone(), str::to_owned))
 }
 
-pub(super) fn explain_failed_start(failure: Error, is_virtual: bool) -> Error {
+pub(crate) fn explain_failed_start(failure: Error, is_virtual: bool) -> Error {
     if is_virtual {
         return failure.with_fix(
             "the virtual GPU is attached, so check `ulimit -a`, or run `hsa-dispatch doctor`",
@@ -152,7 +152,7 @@ pub(super) fn explain_failed_start(failure: Error, is_virtual: bool) -> Error {
 }
 
 /// The GPUs that the runtime will find through the driver.
-pub(super) fn visible_gpus() -> usize {
+pub(crate) fn visible_gpus() -> usize {
     let nodes = fs::read_dir("/sys/class/kfd/kfd/topology/nodes").into_iter().flatten().flatten();
     let ids = nodes.filter_map(|node| fs::read_to_string(node.path().join("gpu_id")).ok());
     let listed = env::var("ROCR_VISIBLE_DEVICES").map(|list| list.split_terminator(',').count());
@@ -161,7 +161,7 @@ pub(super) fn visible_gpus() -> usize {
 
 /// Fails if `ulimit -v` leaves no room for the scratch memory of `gpus`. The runtime reserves that
 /// as it starts, and otherwise aborts or fails later without a reason, by its version.
-pub(super) fn check_address_space(gpus: usize) -> Result<()> {
+pub(crate) fn check_address_space(gpus: usize) -> Result<()> {
     const SCRATCH_BYTES: usize = 4 << 30;
     /// For the stacks and heaps of the threads that start before it is reserved.
     const MARGIN: usize = 256 << 20;
@@ -193,7 +193,7 @@ pub(crate) fn mention_core_dump(failure: Error) -> Error {
 }
 
 /// The runtime started, but lists no GPU.
-pub(super) fn no_agents(library: &Path) -> Error {
+pub(crate) fn no_agents(library: &Path) -> Error {
     let failure = error!(NoGpu, "{} lists no GPU", library.display());
     match env::var("ROCR_VISIBLE_DEVICES") {
         Ok(filter) => failure.with_fix(format_args!(
@@ -252,7 +252,7 @@ mod tests {
         let groups = format!("render:x:{}:\nvideo:x:{id}:me\n", id + 1);
         fs::write(root.path().join("etc/group"), groups).unwrap();
         let refusal = Driver::Denied { group: group_of(root.path(), &node) }.check().unwrap_err();
-        assert_eq!(refusal.kind(), crate::ErrorKind::Permission);
+        assert_eq!(refusal.kind(), crate::error::ErrorKind::Permission);
         assert!(refusal.to_string().contains("usermod -aG video"), "{refusal}");
     }
 }

@@ -1,4 +1,4 @@
-//! A GPU with the memory that suits it. Each level of the library adds its own methods to it.
+//! A GPU with the memory that suits it. Each later layer of the library adds its own methods to it.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -8,9 +8,8 @@ use hsa_sys::*;
 
 use super::agent::{self, agent_attribute};
 use super::family::Family;
-use super::{Agent, AgentKind, Properties, Runtime};
+use super::{Agent, AgentKind, Grain, Pool, Properties, Runtime};
 use crate::error::{Result, error};
-use crate::memory::{Grain, Pool};
 
 /// A GPU: the place to allocate buffers, load modules, and create streams and queues.
 #[derive(Clone, Copy)]

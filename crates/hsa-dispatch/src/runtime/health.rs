@@ -47,13 +47,13 @@ pub(crate) fn check() -> Result<()> {
     FAULT.get().cloned().map_or(Ok(()), Err)
 }
 
-pub(super) fn latch_fault(fault: Error) {
+pub(crate) fn latch_fault(fault: Error) {
     FAULT.get_or_init(|| fault);
     // ORDERING: Relaxed; see `alarmed`.
     ALARM.fetch_or(FAULTED, Ordering::Relaxed);
 }
 
-pub(super) fn watch_forks() {
+pub(crate) fn watch_forks() {
     extern "C" fn in_child() {
         // ORDERING: Relaxed; see `forked`.
         ALARM.fetch_or(FORKED, Ordering::Relaxed);

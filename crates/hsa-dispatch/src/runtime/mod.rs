@@ -1,30 +1,32 @@
-//! The HSA runtime of this process, its agents, and what can go wrong with all of them at once.
+//! The HSA runtime of this process, its agents and their memory, and what can go wrong with all of them at once.
 
 mod agent;
-mod driver;
+pub(crate) mod driver;
 mod family;
-mod fault;
 mod gpu;
 pub(crate) mod health;
-mod options;
+mod pool;
 pub(crate) mod query;
+mod region;
 pub(crate) mod registry;
+mod threads;
 
 use std::path::Path;
 use std::sync::OnceLock;
 use std::{env, fmt};
 
 use hsa_sys::*;
-use parking_lot::Mutex;
 
 pub use agent::{Agent, AgentKind, PciAddress, Profile, Properties};
 pub use driver::Driver;
 pub(crate) use driver::mention_core_dump;
 pub(crate) use family::Family;
 pub use gpu::Gpu;
-pub use options::{Device, RuntimeOptions};
+pub use pool::{Grain, MemoryProperties, Pool, Segment};
+pub use region::Region;
+pub(crate) use threads::spawn;
 
-use crate::error::{Error, ErrorKind, Result, call, error};
+use crate::error::{Error, Result, call, error};
 use query::{attribute, collect};
 
 /// The HSA runtime. A process has one, which starts on first use and stays up until the exit.
@@ -35,7 +37,6 @@ pub struct Runtime(&'static State);
 
 struct State {
     library: Library,
-    /// The target of the virtual GPU, if this library attached one.
     attached: Option<String>,
     ticks_per_second: u64,
     agents: Vec<agent::State>,
@@ -45,24 +46,17 @@ struct State {
 static STATE: OnceLock<State> = OnceLock::new();
 
 impl Runtime {
-    /// Starts the runtime, or returns the one that is running.
-    ///
-    /// It uses hardware and the first runtime library found, unless `HSA_DISPATCH_DEVICE` and
-    /// `HSA_DISPATCH_RUNTIME` say otherwise. [`RuntimeOptions`] sets both from code.
-    #[doc(alias = "hsa_init")]
-    pub fn open() -> Result<Self> {
-        RuntimeOptions::new().open()
-    }
-
-    fn open_with(device: Option<Device>, path: Option<&Path>) -> Result<Self> {
-        static STARTING: Mutex<()> = Mutex::new(());
-        health::check_fork()?;
-        let _starting = STARTING.lock();
-        if let Some(running) = Self::running() {
-            running.check_choices(device.as_ref(), path)?;
-            return Ok(running);
-        }
-        let state = State::start(&device.unwrap_or_default(), path)?;
+    /// Describes the runtime that `library` has started, and makes it the process's.
+    pub(crate) fn adopt(library: Library, attached: Option<String>) -> Result<Self> {
+        let api = library.api();
+        // SAFETY: the callback and its data come from `collect`.
+        let handles = collect(|each, data| unsafe { call!(api, hsa_iterate_agents(each, data)) })?;
+        let agents = handles.into_iter().map(|handle| agent::State::query(api, handle));
+        let agents = agents.collect::<Result<Vec<_>>>()?;
+        let gpus = gpu::State::for_each_gpu(api, &agents)?;
+        // SAFETY: the attribute is a `uint64_t`.
+        let frequency: u64 = unsafe { system_attribute(api, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY) }?;
+        let state = State { library, attached, ticks_per_second: frequency.max(1), agents, gpus };
         Ok(Self(STATE.get_or_init(|| state)))
     }
 
@@ -70,23 +64,9 @@ impl Runtime {
         STATE.get().map(Self)
     }
 
-    /// A quiet substitute would measure or test the wrong thing.
-    fn check_choices(self, device: Option<&Device>, path: Option<&Path>) -> Result<()> {
-        let device_fits = match (device, &self.0.attached) {
-            (Some(Device::Hardware), Some(_)) => false,
-            (Some(Device::Virtual(_)), None) => self.is_virtual(),
-            (Some(Device::Virtual(Some(wanted))), Some(target)) => wanted == target,
-            _ => true,
-        };
-        let same_file = |path: &Path| path.canonicalize().ok() == self.path().canonicalize().ok();
-        if device_fits
-            && path.is_none_or(|path| !path.exists() && path.is_relative() || same_file(path))
-        {
-            return Ok(());
-        }
-        let device = self.0.attached.as_ref().map_or("hardware".into(), |t| format!("virtual:{t}"));
-        Err(error!(InvalidInput, "this process already runs {} on {device}", self.path().display())
-            .with_fix("a process has one runtime and one kind of device, so use another process"))
+    /// The target of the virtual GPU, if this library attached one.
+    pub(crate) fn attached_target(self) -> Option<&'static str> {
+        self.0.attached.as_deref()
     }
 
     /// Every agent, CPUs too, in the runtime's order.
@@ -176,29 +156,6 @@ impl Runtime {
 
     pub(crate) fn to_ticks(self, time: std::time::Duration) -> u64 {
         (time.as_secs_f64() * self.0.ticks_per_second as f64) as u64
-    }
-}
-
-impl State {
-    fn start(device: &Device, path: Option<&Path>) -> Result<Self> {
-        let library =
-            Library::open(path).map_err(|cause| Error::new(ErrorKind::NoRuntime, cause))?;
-        let attached = device.attach(&library)?;
-        let api = library.api();
-        // SAFETY: `hsa_init` has no preconditions.
-        unsafe { call!(api, hsa_init()) }
-            .map_err(|cause| driver::explain_failed_start(cause, attached.is_some()))?;
-        health::watch_forks();
-        fault::watch(api)?;
-
-        // SAFETY: the callback and its data come from `collect`.
-        let handles = collect(|each, data| unsafe { call!(api, hsa_iterate_agents(each, data)) })?;
-        let agents = handles.into_iter().map(|handle| agent::State::query(api, handle));
-        let agents = agents.collect::<Result<Vec<_>>>()?;
-        let gpus = gpu::State::for_each_gpu(api, &agents)?;
-        // SAFETY: the attribute is a `uint64_t`.
-        let frequency: u64 = unsafe { system_attribute(api, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY) }?;
-        Ok(Self { library, attached, ticks_per_second: frequency.max(1), agents, gpus })
     }
 }
 

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use bytemuck::Pod;
 use hsa_sys::{HSA_STATUS_SUCCESS, hsa_status_t};
 
-use crate::Result;
+use crate::error::Result;
 
 /// The value that `get` writes through its pointer, which has room for one `T`.
 pub(crate) fn attribute<T: Pod>(get: impl FnOnce(*mut c_void) -> Result<()>) -> Result<T> {

@@ -13,8 +13,7 @@ pub use wait::Wait;
 pub(crate) use wait::Waiting;
 
 use crate::error::{Result, call, error};
-use crate::runtime::health;
-use crate::{Gpu, Runtime};
+use crate::runtime::{Gpu, Runtime, health};
 
 /// What a signal's value is compared with. HSA has these four conditions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -258,7 +257,7 @@ impl Signal {
     fn block(&self, condition: Condition, time: Duration) -> bool {
         // The runtime spins for 200 µs, sleeps for whole milliseconds and spins through the rest.
         const OWN_SPIN: Duration = Duration::from_micros(300);
-        if !self.claim_sleeper() {
+        if !self.become_sleeper() {
             return false;
         }
         let ticks = self.runtime.to_ticks(time + OWN_SPIN);
@@ -266,19 +265,19 @@ impl Signal {
         let wait = self.runtime.api().hsa_signal_wait_scacquire;
         // SAFETY: the signal is live.
         unsafe { wait(self.handle, condition, value, ticks, HSA_WAIT_STATE_BLOCKED) };
-        self.release_sleeper();
+        self.leave_sleepers();
         true
     }
 
     /// Takes the right to sleep on this signal in the runtime, unless another thread has it or the
     /// signal would never wake anyone.
-    pub(crate) fn claim_sleeper(&self) -> bool {
+    pub(crate) fn become_sleeper(&self) -> bool {
         // ORDERING: Relaxed, as the flag guards no data; it only chooses who sleeps where.
         self.interrupts && !self.has_sleeper.swap(true, Ordering::Relaxed)
     }
 
-    pub(crate) fn release_sleeper(&self) {
-        // ORDERING: Relaxed; see `claim_sleeper`.
+    pub(crate) fn leave_sleepers(&self) {
+        // ORDERING: Relaxed; see `become_sleeper`.
         self.has_sleeper.store(false, Ordering::Relaxed);
     }
 }

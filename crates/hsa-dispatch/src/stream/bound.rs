@@ -4,8 +4,11 @@ use std::borrow::Borrow;
 use std::collections::VecDeque;
 use std::fmt;
 
-use super::{Event, Stream};
-use crate::{Args, Grid, Kernel, Result, Timing};
+use super::Stream;
+use crate::error::Result;
+use crate::launch::{Args, Grid, Kernel};
+use crate::progress::Event;
+use crate::signal::Timing;
 
 /// A kernel whose grid and stream are fixed, so that each call gives only the arguments.
 ///
@@ -62,7 +65,8 @@ impl<'a> BoundKernel<'a> {
             // SAFETY: the caller vouches for the kernel.
             return unsafe { self.stream.launch(&self.kernel, self.grid, args) };
         }
-        self.report_completed().map_err(|cause| self.stream.shared.report(cause, "submitting"))?;
+        self.report_completed()
+            .map_err(|cause| self.stream.submitter.report(cause, "submitting"))?;
         // SAFETY: as above.
         let event = unsafe { self.stream.launch_recorded(&self.kernel, self.grid, args) }?;
         self.unreported.push_back(event);
@@ -92,7 +96,7 @@ impl Drop for BoundKernel<'_> {
     fn drop(&mut self) {
         if !self.unreported.is_empty() && !std::thread::panicking() && !self.stream.is_overdue() {
             // A failure stays latched in the stream.
-            let _ = self.stream.wait_noting_timeout(self.stream.shared.wait);
+            let _ = self.stream.drain(self.stream.submitter.wait());
             let _ = self.report_completed();
         }
     }

@@ -3,11 +3,11 @@
 use bytemuck::Pod;
 
 use super::Stream;
+use crate::buffer::{Buffer, FillPlan, Slice, SliceMut, Span, Transfer, check_lengths};
 use crate::error::{ErrorKind, Result};
 use crate::lifetime::Access;
-use crate::memory::{FillPlan, Span, Transfer, check_lengths};
+use crate::runtime::Gpu;
 use crate::signal::Waiting;
-use crate::{Buffer, Gpu, Slice, SliceMut};
 
 impl Stream {
     /// Queues a copy between buffers or slices of the same length, on the host or on any GPU.
@@ -19,7 +19,7 @@ impl Stream {
     ) -> Result<()> {
         let (to, from) = (to.into(), from.into());
         check_lengths(to.len(), from.len())?;
-        self.copy_bytes(to.span, from.span, &mut self.shared.wait.start())
+        self.copy_bytes(to.span, from.span, &mut self.submitter.wait().start())
     }
 
     /// Queues a copy of `values`, which it takes now, to a buffer or slice of the same length.
@@ -33,7 +33,7 @@ impl Stream {
     ) -> Result<()> {
         let to = to.into();
         check_lengths(to.len(), values.len())?;
-        let mut waiting = self.shared.wait.start();
+        let mut waiting = self.submitter.wait().start();
         let mut stage = self.stage(values.len(), &mut waiting)?;
         stage.write(values)?;
         self.copy_bytes(to.span, stage.span(), &mut waiting)
@@ -44,7 +44,7 @@ impl Stream {
     /// To go on without waiting, [`copy`](Self::copy) to a buffer from [`Gpu::alloc_host`].
     pub fn download<'a, T: Pod>(&mut self, from: impl Into<Slice<'a, T>>) -> Result<Vec<T>> {
         self.synchronize()?;
-        from.into().to_vec_as(Some(self.shared.wait))
+        from.into().to_vec_as(Some(self.submitter.wait()))
     }
 
     /// Queues setting every value of a buffer or slice.
@@ -55,7 +55,7 @@ impl Stream {
             return self.queue().check();
         }
         let (plan, mut waiting) =
-            (FillPlan::new(to.bytes, size_of::<T>()), self.shared.wait.start());
+            (FillPlan::new(to.bytes, size_of::<T>()), self.submitter.wait().start());
         let mut seed = self.stage(plan.seed_bytes / size_of::<T>(), &mut waiting)?;
         seed.fill(value)?;
         let doublings = plan

@@ -4,25 +4,21 @@
 //! until the copy is. All streams share the engines, which work in order, so a copy that waited
 //! there would hold up every other. A thread of the stream hands each over only when it can run.
 
-use std::sync::{Arc, mpsc};
-use std::thread;
+use std::sync::mpsc;
 
-use super::admit::Request;
-use super::mark::Mark;
-use super::producer::BARRIER;
-use super::{Event, Stream, failure};
-use crate::error::{ErrorKind, Result, error};
+use super::Stream;
+use crate::buffer::Transfer;
+use crate::error::{ErrorKind, Result};
 use crate::lifetime::Uses;
-use crate::memory::Transfer;
-use crate::raw::{BarrierPacket, Condition};
-use crate::runtime::health;
-use crate::signal::Waiting;
-use crate::{Scope, Wait};
+use crate::packet::{Packet, Scope};
+use crate::progress::{Event, Request, barrier_packet};
+use crate::runtime::{health, spawn};
+use crate::signal::{Condition, Wait, Waiting};
 
 /// Transfers that run one after the other, once `ready` has completed.
 pub(super) struct Job {
     ready: Event,
-    done: Arc<Mark>,
+    done: Event,
     transfers: Vec<Transfer>,
 }
 
@@ -35,44 +31,36 @@ impl Stream {
         transfers: Vec<Transfer>,
         waiting: &mut Waiting,
     ) -> Result<()> {
-        let jobs = match self.copier.take() {
-            Some(jobs) => jobs,
-            None => start_copier()?,
+        if self.copier.is_none() {
+            // The thread ends with its stream.
+            let (sender, jobs) = mpsc::channel::<Job>();
+            spawn("copy", move || jobs.into_iter().for_each(Job::run))?;
+            self.copier = Some(sender);
+        }
+        let done = self
+            .submitter
+            .event_for_engine()
+            .map_err(|cause| self.submitter.report(cause, "copying"))?;
+        let request = Request { awaits: Some(&done), is_for_engine: true, ..Request::new(uses) };
+        let packet = Packet {
+            header: barrier_packet().header.with_acquire(Scope::System),
+            ..barrier_packet()
         };
-        let jobs = self.copier.insert(jobs).clone();
-        let mut admitted =
-            self.admit(&Request { is_copy: true, ..Request::new(uses, 1) }, waiting)?;
-        let Some((ready, done)) = admitted.copy_marks.clone() else { unreachable!("it is a copy") };
-        admitted.producer.hold(&done);
-        admitted.producer.note_outside_writes();
-        let header = BARRIER.with_acquire(Scope::System);
-        let packet = BarrierPacket { header, ..BarrierPacket::all([&done.signal]) };
-        // SAFETY: the signal is held until the packet has completed.
-        unsafe { admitted.submit(&[], packet.into()) };
-        let _the_thread_outlives_its_senders = jobs.send(Job { ready, done, transfers });
+        // SAFETY: a barrier packet uses no memory.
+        let ready = super::requested(
+            unsafe { self.submitter.submit(&request, waiting, &mut |_| packet) }?.1,
+        )?;
+        let _the_thread_outlives_its_senders =
+            self.copier.as_ref().map(|jobs| jobs.send(Job { ready, done, transfers }));
         Ok(())
     }
-}
-
-/// The thread ends with its stream.
-fn start_copier() -> Result<mpsc::Sender<Job>> {
-    let (sender, jobs) = mpsc::channel::<Job>();
-    let thread = thread::Builder::new().name("hsa-dispatch-copy".into());
-    let started = thread.spawn(move || jobs.into_iter().for_each(Job::run));
-    started
-        .map(|_| sender)
-        .map_err(|cause| error!(OutOfResources, "cannot start a thread for copies: {cause}"))
 }
 
 impl Job {
     fn run(self) {
         if let Err(cause) = self.start() {
-            // The destination is not written, so the stream must not go on.
             self.done
-                .latch
-                .set(cause.with_kind(ErrorKind::QueueFailed).during("a copy did not start"));
-            self.done.abandon();
-            failure::settle();
+                .abandon(cause.with_kind(ErrorKind::QueueFailed).during("a copy did not start"));
         }
     }
 
@@ -94,7 +82,7 @@ impl Job {
                     )?;
                 }
             }
-            last.start(&self.done.signal)
+            last.start(self.done.signal())
         }
     }
 }

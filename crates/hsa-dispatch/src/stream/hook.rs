@@ -1,7 +1,13 @@
 //! Callbacks around each launch, for tracers and profilers in the same program.
 
+use parking_lot::Mutex;
+
 use super::Stream;
-use crate::{Grid, Kernel};
+use crate::error::{Error, Result};
+use crate::launch::{Grid, Kernel};
+use crate::lifetime::Uses;
+use crate::packet::Packet;
+use crate::progress::{Event, Given, Request};
 
 /// A launch, as a [`LaunchHook`] sees it.
 #[derive(Debug, Clone, Copy)]
@@ -23,15 +29,34 @@ pub trait LaunchHook: Send {
 }
 
 impl Stream {
-    pub(super) fn before_launch(&mut self, launch: Launch<'_>) {
-        if let Some(hook) = &mut self.hook {
-            hook.get_mut().before(launch);
-        }
+    /// Calls `hook` around each later launch, or stops doing so. Without one there is no cost.
+    pub fn set_hook(&mut self, hook: Option<Box<dyn LaunchHook>>) -> Result<()> {
+        self.submitter.set_hooked(hook.is_some()).map_err(Error::announce)?;
+        self.hook = hook.map(Mutex::new);
+        Ok(())
     }
 
-    pub(super) fn after_launch(&mut self, launch: Launch<'_>, packet_id: u64) {
-        if let Some(hook) = &mut self.hook {
-            hook.get_mut().after(launch, packet_id);
+    /// The slow path of `launches`, which are the request's first packets, with the hook around it.
+    ///
+    /// # Safety
+    /// The caller vouches for what the packets do.
+    pub(crate) unsafe fn submit_launches<'a>(
+        &mut self,
+        launches: impl Iterator<Item = Launch<'a>> + Clone,
+        request: &Request<'_, dyn Uses + '_>,
+        last: &mut dyn FnMut(Given<'_>) -> Packet,
+    ) -> Result<Option<Event>> {
+        let mut hook = self.hook.as_mut().map(Mutex::get_mut);
+        if let Some(hook) = &mut hook {
+            self.submitter.check(request)?;
+            launches.clone().for_each(|launch| hook.before(launch));
         }
+        let mut waiting = self.submitter.wait().start();
+        // SAFETY: the caller vouches for the packets.
+        let (first, event) = unsafe { self.submitter.submit(request, &mut waiting, last) }?;
+        if let Some(hook) = hook {
+            launches.zip(first..).for_each(|(launch, id)| hook.after(launch, id));
+        }
+        Ok(event)
     }
 }

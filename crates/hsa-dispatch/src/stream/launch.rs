@@ -2,20 +2,19 @@
 
 use std::borrow::Borrow;
 
-use super::admit::Request;
-use super::mark::{Pool, Volume};
-use super::{Event, FastUses, Launch, Stream};
+use super::{Launch, Stream};
 use crate::error::{Result, error};
-use crate::launch::{Checked, Pack};
-use crate::lifetime::{Epoch, Use, Uses};
-use crate::raw::Packet;
-use crate::{Args, Grid, Kernel};
+use crate::launch::{Args, Checked, Grid, Kernel, Pack};
+use crate::lifetime::{Use, Uses};
+use crate::packet::Packet;
+use crate::progress::{Event, Request};
 
 impl Stream {
     /// Checks a launch against the kernel's metadata, and queues it after the stream's other work.
     ///
     /// It also runs after the work on other streams that writes its buffers, or reads those that
-    /// it writes. It waits only if the ring is full.
+    /// it writes. It waits only for room: in the ring, for its arguments, or in the ring of a
+    /// stream that it has to follow.
     ///
     /// # Safety
     /// With this grid and these arguments, the kernel:
@@ -36,12 +35,12 @@ impl Stream {
     ) -> Result<()> {
         // SAFETY: the caller vouches for the kernel.
         unsafe {
-            if self.launch_fast(kernel, grid.borrow(), &args, None).is_some() {
+            if self.launch_fast(kernel, grid.borrow(), &args, false).is_some() {
                 return Ok(());
             }
             // Copies, so that the fast path can keep the originals in registers.
             let (grid, args) = (*grid.borrow(), args);
-            self.launch_slowly(kernel, &grid, &args, None).map(drop)
+            self.launch_slowly(kernel, &grid, &args, false).map(drop)
         }
     }
 
@@ -59,13 +58,10 @@ impl Stream {
     ) -> Result<Event> {
         let grid = grid.borrow();
         // SAFETY: the caller vouches for the kernel.
-        requested(unsafe {
-            match self.launch_fast(kernel, grid, &args, Some(Pool::Events)) {
-                Some(event) => event,
-                None => {
-                    self.launch_slowly(kernel, grid, &args, Some(self.shared.event_volume()))?
-                }
-            }
+        requested(match unsafe { self.launch_fast(kernel, grid, &args, true) } {
+            Some(event) => event,
+            // SAFETY: the caller vouches for the kernel.
+            None => unsafe { self.launch_slowly(kernel, grid, &args, true) }?,
         })
     }
 
@@ -79,35 +75,25 @@ impl Stream {
         kernel: &Kernel,
         grid: &Grid,
         args: &impl Pack,
-        mark: Option<Pool>,
+        wants_event: bool,
     ) -> Option<Option<Event>> {
         let plan = kernel.plan();
         if !plan.is_routine(grid, args) {
             return None;
         }
-        let producer = &mut *self.enter_fast()?;
-        if !(mark.is_none_or(|pool| producer.has_mark(pool))
-            && producer.kernargs.has_room(plan.segment))
-        {
-            return None;
+        let uses = LaunchUses { kernel, args };
+        let request = Request { kernargs: Some(plan.segment), wants_event, ..Request::new(&uses) };
+        // SAFETY: the launch is routine, the segment is its own, and the caller vouches for the kernel.
+        unsafe {
+            self.submitter.try_submit(
+                request,
+                #[inline(always)]
+                |given| {
+                    let header = given.headers[usize::from(args.are_opaque(plan))];
+                    (header, Packet::from(plan.write_routine(grid, args, given.kernargs)))
+                },
+            )
         }
-        // The slot comes first, so that the packet goes from its sources straight into the ring.
-        let id = producer.reserve_for(1, LaunchUses { kernel, args })?;
-        let address = producer.kernargs.take_next(plan.segment);
-        // SAFETY: the launch is routine, and the segment is its own.
-        let mut packet = Packet::from(unsafe { plan.write_routine(grid, args, address) });
-        packet.header = producer.headers[usize::from(args.are_opaque(plan))];
-        let event = mark.map(|pool| producer.end_tick_on_credit(pool, id));
-        if let Some(event) = &event {
-            packet = event.completed_by(packet);
-        }
-        // SAFETY: the slot is claimed, what the packet names is stamped, and the caller vouches for
-        // the kernel.
-        unsafe { producer.writer.put(id, packet.header, &packet) };
-        if mark.is_none() {
-            producer.credit -= 1;
-        }
-        Some(event)
     }
 
     /// # Safety
@@ -119,33 +105,34 @@ impl Stream {
         kernel: &Kernel,
         grid: &Grid,
         args: &dyn Pack,
-        mark: Option<Volume>,
+        wants_event: bool,
     ) -> Result<Option<Event>> {
         let checked = Checked::new(kernel.plan(), grid, args)?;
-        let launch = Launch { kernel, grid };
-        let uses = LaunchUses { kernel, args };
-        let request = Request { kernargs: Some(checked.segment), mark, ..Request::new(&uses, 1) };
-        self.check_for_hook(&request).map_err(|cause| kernel.plan().refusal(cause))?;
-        self.before_launch(launch);
-        let admitted = self.admit(&request, &mut self.shared.wait.start());
-        let mut admitted = admitted.map_err(|cause| kernel.plan().refusal(cause))?;
-        let (id, address) = (admitted.first, admitted.kernargs);
-        // SAFETY: the segment is this launch's, what the packet names is stamped, and the caller
-        // vouches for the kernel.
-        let event = unsafe {
-            let mut packet = Packet::from(checked.write(address, Some(self.queue())));
-            admitted.producer.kernarg_memory.publish();
-            packet.header = admitted.producer.take_header(checked.is_opaque);
-            admitted.submit(&[], packet)
+        let (uses, queue) = (
+            LaunchUses { kernel, args },
+            kernel.plan().reads_queue().then(|| self.queue().clone()),
+        );
+        let request = Request {
+            kernargs: Some(checked.segment),
+            wants_event,
+            ..Request::new(&uses as &dyn Uses)
         };
-        self.after_launch(launch, id);
-        Ok(event)
+        // SAFETY: the segment is this launch's, and the caller vouches for the kernel.
+        let submitted = unsafe {
+            self.submit_launches([Launch { kernel, grid }].into_iter(), &request, &mut |given| {
+                Packet {
+                    header: given.headers[usize::from(checked.is_opaque)],
+                    ..checked.write(given.kernargs, queue.as_ref()).into()
+                }
+            })
+        };
+        submitted.map_err(|cause| kernel.plan().refusal(cause))
     }
 }
 
-/// The event of a submission that asked for a mark.
+/// The event of a submission that wanted one.
 #[inline]
-pub(super) fn requested(event: Option<Event>) -> Result<Event> {
+pub(crate) fn requested(event: Option<Event>) -> Result<Event> {
     event.ok_or_else(|| error!(Runtime, "the packet got no completion signal"))
 }
 
@@ -154,31 +141,9 @@ struct LaunchUses<'a, A: ?Sized> {
     args: &'a A,
 }
 
-impl Uses for LaunchUses<'_, dyn Pack + '_> {
-    fn each(&self, visit: &mut dyn FnMut(Use<'_>)) {
-        visit(self.kernel.code());
-        let _already_checked = self.args.visit(self.kernel.plan(), &mut |value| {
-            value.used().into_iter().for_each(&mut *visit);
-            Ok(())
-        });
-    }
-}
-
-impl<A: Pack> FastUses for LaunchUses<'_, A> {
+impl<A: Pack + ?Sized> Uses for LaunchUses<'_, A> {
     #[inline(always)]
-    fn are_current(&self, epoch: &Epoch) -> bool {
-        self.kernel.code().is_current(epoch) && self.args.all_uses(&|used| used.is_current(epoch))
-    }
-
-    #[inline(always)]
-    fn are_renewable(&self, epoch: &Epoch) -> bool {
-        self.kernel.code().is_renewable(epoch)
-            && self.args.all_uses(&|used| used.is_renewable(epoch))
-    }
-
-    #[inline(always)]
-    fn renew(&self, epoch: &Epoch) {
-        self.kernel.code().renew(epoch);
-        self.args.all_uses(&|used| (used.renew(epoch), true).1);
+    fn all(&self, test: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
+        test(self.kernel.code()) && self.args.all_uses(test)
     }
 }

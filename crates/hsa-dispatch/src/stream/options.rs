@@ -1,12 +1,14 @@
 //! How a stream is created, and how its launches are ordered.
 
 use super::Stream;
-use super::mark::Volume;
-use super::producer::Producer;
-use super::shared::Shared;
+use crate::buffer::patiently;
 use crate::error::{Result, error};
-use crate::raw::{Header, Queue};
-use crate::{Gpu, KernargPlace, QueueOptions, Scope, Wait, queue};
+use crate::memory::{KernargMemory, KernargPlace};
+use crate::packet::{Header, Scope};
+use crate::progress::Submitter;
+use crate::queue::{Queue, QueueOptions};
+use crate::runtime::Gpu;
+use crate::signal::Wait;
 
 const SMALLEST_KERNARG_RING: usize = 4096;
 
@@ -113,18 +115,11 @@ impl StreamOptions {
         }
         queue.check()?;
         queue.enable_timestamps()?;
-        queue::after_failure(super::failure::settle);
-        crate::lifetime::follow_up_with(super::shared::follow_up);
-        let (writer, queue) = queue.into_parts();
-        queue.note_followed();
-        let producer = Producer::new(
-            writer,
-            &queue,
-            self.kernarg_place,
-            self.kernarg_bytes,
-            Volume::of_events(self.wait),
-        )?;
-        Ok(Stream::new(Shared::register(producer, queue, self.wait), self.kernarg_place))
+        let (gpu, &Self { wait, kernarg_place, kernarg_bytes, .. }) = (queue.gpu(), self);
+        let allocate = || KernargMemory::new(gpu, kernarg_place, kernarg_bytes);
+        let submitter =
+            Submitter::new(queue, patiently(Some(&mut wait.start()), || false, allocate)?, wait)?;
+        Ok(Stream { submitter, hook: None, kernarg_place, overdue: None, copier: None })
     }
 }
 

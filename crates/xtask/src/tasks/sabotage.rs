@@ -47,33 +47,32 @@ const BREAKS: [Break; 6] = [
     },
     Break {
         name: "kernargs-by-read-index",
-        file: "stream/admit.rs",
-        right: "producer.kernargs.find(segment).or_else(|| {",
-        wrong: "producer.kernargs.find(segment).or_else(|| {
-            let unread = self.queue().write_index().ok()? - self.queue().read_index().ok()?;
-            let end = producer.kernargs.mark();
-            producer.kernargs.free_until(end.saturating_sub(unread * segment.bytes));
-            producer.kernargs.find(segment)
+        file: "progress/submit.rs",
+        right: "self.kernargs.find(layout).or_else(|| {",
+        wrong: "self.kernargs.find(layout).or_else(|| {
+            let unread = self.queue.write_index().ok()? - self.queue.read_index().ok()?;
+            let end = self.kernargs.mark();
+            self.kernargs.free_until(end.saturating_sub(unread * layout.bytes));
+            self.kernargs.find(layout)
         }).or_else(|| {",
     },
     Break {
         name: "dropped-fence",
-        file: "stream/producer.rs",
-        right: "header.with_fences(Scope::System, Scope::Agent)",
-        wrong: "header.with_fences(Scope::System, Scope::None)",
+        file: "progress/producer.rs",
+        right: ".with_fences(Scope::System, Scope::Agent)",
+        wrong: ".with_fences(Scope::System, Scope::None)",
     },
     Break {
         name: "dropped-barrier-bit",
-        file: "stream/producer.rs",
+        file: "progress/producer.rs",
         right: "Header::new(PacketKind::DISPATCH)",
         wrong: "Header::new(PacketKind::DISPATCH).with_barrier(false)",
     },
     Break {
         name: "early-doorbell",
         file: "queue/sequencer.rs",
-        right: "let ends = &*self.ends;",
-        wrong: "if first != queue.write_index() { return queue.advertise(end); }
-            let ends = &*self.ends;",
+        right: "return self.ring_while_asked(queue, 1);",
+        wrong: "queue.advertise(end); return self.ring_while_asked(queue, 1);",
     },
     Break {
         name: "index-first",

@@ -10,7 +10,7 @@ const TARGETS: [(&str, u32); 4] = [("gfx1100", 6), ("gfx1151", 6), ("gfx1201", 6
 
 /// Prefixes of the test programs that never load a runtime, so that one pass says all about them.
 const WITHOUT_RUNTIME: &[&str] =
-    &["amdgpu-isa/", "code-object/", "hsa-dispatch/hsa_dispatch", "timeline/", "xtask/"];
+    &["amdgpu-isa/", "code-object/", "hsa-dispatch/", "timeline/", "xtask/"];
 
 /// Test programs, each with the arguments that choose its tests.
 type Selection = &'static [(&'static str, &'static str)];

@@ -5,8 +5,8 @@ use std::ptr;
 
 use hsa_sys::*;
 
-use super::{Runtime, health, registry};
 use crate::error::{Error, Result, call, error};
+use crate::runtime::{Runtime, health, registry};
 use crate::{hostcall, queue};
 
 const REASONS: [(hsa_amd_memory_fault_reason_t, &str); 7] = [

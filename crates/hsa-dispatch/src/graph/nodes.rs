@@ -9,22 +9,23 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use super::arena::{Block, RetiredBlocks};
+use super::blocks::{Block, RetiredBlocks};
 use super::node::{Image, Node, OwnedArgs, OwnedValue};
 use super::use_set::UseSet;
 use crate::error::{Result, error};
-use crate::launch::{Checked, Pack, Segment, Value, write_value};
+use crate::launch::{Checked, Grid, Kernel, Pack, Value, write_value};
 use crate::lifetime::{Access, Epoch, Resource, Stamp, Stamps, Use, Uses};
-use crate::raw::{Packet, QueueHandle};
-use crate::runtime::health;
-use crate::stream::FastUses;
-use crate::{Gpu, Grid, KernargPlace, Kernel, Launch, Stream};
+use crate::memory::{KernargLayout, KernargPlace};
+use crate::packet::Packet;
+use crate::queue::{QueueHandle, WeakQueue};
+use crate::runtime::{Gpu, health};
+use crate::stream::{Launch, Stream};
 
 /// In `stamped`: nothing was submitted since the last patch. Alone, it is no stamp at all.
 const PATCHED: u64 = 1 << 63;
 
 #[derive(Debug)]
-pub(crate) struct Recording {
+pub(super) struct Nodes {
     /// The stamp that all of `uses` are known to carry.
     // ORDERING: Relaxed throughout. A stream only trusts its own current stamp, which it stored.
     stamped: AtomicU64,
@@ -36,7 +37,7 @@ pub(crate) struct Recording {
     readers: Stamps,
     // ORDERING: Relaxed, as it is only read through `&mut self`.
     has_new_readers: AtomicBool,
-    nodes: Vec<Node>,
+    pub(super) list: Vec<Node>,
     /// Counts the patches that followed a submission. Blocks of this generation were never submitted.
     generation: u64,
     pub(super) gpu: Gpu,
@@ -47,11 +48,11 @@ pub(crate) struct Recording {
 /// The queue for hidden arguments. It is kept alive only if a kernel has its address.
 #[derive(Debug)]
 struct QueueRef {
-    recorded_on: crate::queue::WeakQueue,
+    recorded_on: WeakQueue,
     kept: Option<QueueHandle>,
 }
 
-impl Recording {
+impl Nodes {
     pub(super) fn new(stream: &Stream) -> Self {
         let (submissions, mut uses) = (Resource::new((), None), UseSet::default());
         uses.add(Use { resource: &submissions, access: Access::Read });
@@ -61,33 +62,26 @@ impl Recording {
             submissions,
             readers: Stamps::new(),
             has_new_readers: false.into(),
-            nodes: Vec::new(),
+            list: Vec::new(),
             generation: 0,
             gpu: stream.gpu(),
-            place: stream.kernarg_place(),
+            place: stream.kernarg_place,
             queue: QueueRef { recorded_on: stream.queue().downgrade(), kept: None },
         }
     }
 
-    /// Notes a submission. Unless `is_repeatable`, the next one looks at each use again.
-    pub(crate) fn note_stamped(&self, epoch: &Epoch, is_repeatable: bool) {
-        self.stamped
-            .store(if is_repeatable { epoch.now } else { Stamp::NONE }.0, Ordering::Relaxed);
-        self.has_new_readers.store(true, Ordering::Relaxed);
-    }
-
-    pub(crate) fn launch(&self, node: usize) -> Launch<'_> {
-        Launch { kernel: &self.nodes[node].kernel, grid: &self.nodes[node].grid }
+    pub(super) fn launch(&self, node: usize) -> Launch<'_> {
+        Launch { kernel: &self.list[node].kernel, grid: &self.list[node].grid }
     }
 
     #[inline]
     pub(super) fn packet(&self, node: usize) -> Packet {
-        self.nodes[node].image.packet.into()
+        self.list[node].image.packet.into()
     }
 
     #[inline]
     pub(super) fn is_opaque(&self, node: usize) -> bool {
-        self.nodes[node].image.is_opaque || self.place == KernargPlace::Device
+        self.list[node].image.is_opaque || self.place == KernargPlace::Device
     }
 
     pub(super) fn push(
@@ -124,14 +118,14 @@ impl Recording {
         let mut node = Node { level, kernel, grid, args, image, block, generation, retired };
         // SAFETY: the block is new.
         unsafe { node.publish() };
-        self.nodes.push(node);
+        self.list.push(node);
         Ok(())
     }
 
     // Inlined, so that the kind and size of the value are known.
     #[inline(always)]
     pub(super) fn set_arg(&mut self, node: usize, index: usize, value: Value<'_>) -> Result<()> {
-        let Some(offset) = self.nodes[node].kernel.plan().offset_for(index, value) else {
+        let Some(offset) = self.list[node].kernel.plan().offset_for(index, value) else {
             return self.set_arg_slowly(node, index, value);
         };
         let node = self.open(node, None)?;
@@ -154,7 +148,7 @@ impl Recording {
 
     #[cold]
     fn set_arg_slowly(&mut self, node: usize, index: usize, value: Value<'_>) -> Result<()> {
-        let Node { kernel, args, .. } = &mut self.nodes[node];
+        let Node { kernel, args, .. } = &mut self.list[node];
         let count = args.0.len();
         let slot = args.0.get_mut(index).ok_or_else(|| {
             error!(Arguments, "{} has no argument {index}", kernel.name())
@@ -162,7 +156,7 @@ impl Recording {
         })?;
         let old = mem::replace(slot, OwnedValue::new(value));
         if let Err(refusal) = self.rebuild(node) {
-            self.nodes[node].args.0[index] = old;
+            self.list[node].args.0[index] = old;
             return Err(refusal);
         }
         self.replace_use(old.value().used(), value.used());
@@ -170,10 +164,10 @@ impl Recording {
     }
 
     pub(super) fn set_grid(&mut self, node: usize, grid: &Grid) -> Result<()> {
-        let Node { kernel, grid: old, .. } = &mut self.nodes[node];
+        let Node { kernel, grid: old, .. } = &mut self.list[node];
         if !kernel.plan().can_rewrite_grid(old, grid) {
             let old = mem::replace(old, *grid);
-            return self.rebuild(node).inspect_err(|_| self.nodes[node].grid = old);
+            return self.rebuild(node).inspect_err(|_| self.list[node].grid = old);
         }
         let node = self.open(node, None)?;
         node.grid = *grid;
@@ -188,7 +182,7 @@ impl Recording {
     /// Checks all of a changed node, and builds its image anew.
     #[cold]
     fn rebuild(&mut self, node: usize) -> Result<()> {
-        let Node { kernel, grid, args, .. } = &self.nodes[node];
+        let Node { kernel, grid, args, .. } = &self.list[node];
         // Before the queue is read, which a forked child does not have.
         health::check()?;
         let checked = Checked::new(kernel.plan(), grid, args)?;
@@ -209,7 +203,7 @@ impl Recording {
             *stamped |= PATCHED;
             self.generation += 1;
         }
-        let node = &mut self.nodes[node];
+        let node = &mut self.list[node];
         let bytes = bytes.unwrap_or(node.image.kernargs.len() as u64);
         let has_room = |block: &Block| block.bytes >= bytes;
         if node.generation == self.generation && has_room(&node.block) {
@@ -223,7 +217,7 @@ impl Recording {
                 Some(spare) if has_room(&spare) => spare,
                 too_small => {
                     too_small.inspect(|block| self.uses.remove(block.used()));
-                    let segment = Segment { bytes, ..node.kernel.plan().segment };
+                    let segment = KernargLayout { bytes, ..node.kernel.plan().segment };
                     let block = Block::new(self.gpu, self.place, segment)?;
                     self.uses.add(block.used());
                     *stamped = PATCHED;
@@ -247,13 +241,13 @@ impl Recording {
     }
 }
 
-impl Uses for Recording {
-    fn each(&self, visit: &mut dyn FnMut(Use<'_>)) {
-        self.uses.iter().for_each(visit);
+impl Uses for Nodes {
+    fn all(&self, test: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
+        self.uses.iter().all(test)
     }
 
     fn each_by_level(&self, visit: &mut dyn FnMut(usize, Use<'_>)) {
-        for node in &self.nodes {
+        for node in &self.list {
             node.args
                 .0
                 .iter()
@@ -261,9 +255,13 @@ impl Uses for Recording {
                 .for_each(|used| visit(node.level, used));
         }
     }
-}
 
-impl FastUses for &Recording {
+    fn note_stamped(&self, epoch: &Epoch, is_repeatable: bool) {
+        self.stamped
+            .store(if is_repeatable { epoch.now } else { Stamp::NONE }.0, Ordering::Relaxed);
+        self.has_new_readers.store(true, Ordering::Relaxed);
+    }
+
     #[inline(always)]
     fn are_current(&self, epoch: &Epoch) -> bool {
         self.stamped.load(Ordering::Relaxed) == epoch.now.0
@@ -280,7 +278,7 @@ impl FastUses for &Recording {
         if self.stamped.load(Ordering::Relaxed) == epoch.now.0 | PATCHED {
             return self.stamped.store(epoch.now.0, Ordering::Relaxed);
         }
-        self.uses.iter().for_each(|used| used.renew(epoch));
+        self.uses.iter().for_each(|used| used.resource.usage.renew(used.access, epoch));
         self.note_stamped(epoch, true);
     }
 }

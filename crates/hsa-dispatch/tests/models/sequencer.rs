@@ -1,4 +1,4 @@
-//! The real [`Sequencer`] under loom, which tries interleavings and stale reads exhaustively.
+//! The shared queue's [`Sequencer`].
 //!
 //! The larger models bound their preemptions to stay quick. `LOOM_MAX_PREEMPTIONS` raises that.
 
@@ -9,11 +9,10 @@ use loom::sync::Arc;
 use loom::sync::atomic::AtomicU64;
 use loom::thread;
 
-#[expect(clippy::duplicate_mod, reason = "the same code, on loom's atomics")]
-#[path = "sequencer.rs"]
-mod sequencer;
+#[path = "../../src/queue/sequencer.rs"]
+mod real;
 
-use sequencer::{Indices, Sequencer};
+use real::{Indices, Sequencer};
 
 /// A ring on plain memory. Loom reports any access to a cell that races with another.
 struct Model {

@@ -4,7 +4,7 @@
 //! reads its arguments in place for as long as it runs. Positions count bytes from the ring's
 //! creation, and so tell the laps apart.
 
-use crate::launch::Segment;
+use crate::memory::KernargLayout;
 
 #[derive(Debug)]
 pub(super) struct KernargRing {
@@ -27,32 +27,32 @@ impl KernargRing {
         Self { head: base, limit: base, base, capacity, lap: 0, freed: 0, marked: 0 }
     }
 
-    /// Whether an empty ring has room for `segment` wherever its head is.
-    pub(super) fn can_hold(&self, segment: Segment) -> bool {
-        segment.bytes + segment.align_mask <= self.capacity / 2
+    /// Whether an empty ring has room for `layout` wherever its head is.
+    pub(super) fn can_hold(&self, layout: KernargLayout) -> bool {
+        layout.bytes + layout.align_mask <= self.capacity / 2
     }
 
     /// Whether [`KernargRing::take_next`] may be called: there is room, and no signal is due.
     #[inline(always)]
-    pub(super) fn has_room(&self, segment: Segment) -> bool {
-        self.head + segment.bytes <= self.limit
+    pub(super) fn has_room(&self, layout: KernargLayout) -> bool {
+        self.head + layout.bytes <= self.limit
     }
 
     /// Takes a segment that needs no more than a granule's alignment, which the head always has.
     #[inline(always)]
-    pub(super) fn take_next(&mut self, segment: Segment) -> u64 {
+    pub(super) fn take_next(&mut self, layout: KernargLayout) -> u64 {
         let address = self.head;
-        self.take(address, segment);
+        self.take(address, layout);
         address
     }
 
-    /// The address for `segment`, on the next lap if need be, unless that space is still in use.
-    pub(super) fn find(&mut self, segment: Segment) -> Option<u64> {
-        let (mut lap, mut address) = (self.lap, segment.align_up(self.head));
-        if address + segment.bytes > self.base + self.capacity {
-            (lap, address) = (lap + self.capacity, segment.align_up(self.base));
+    /// The address for `layout`, on the next lap if need be, unless that space is still in use.
+    pub(super) fn find(&mut self, layout: KernargLayout) -> Option<u64> {
+        let (mut lap, mut address) = (self.lap, layout.align_up(self.head));
+        if address + layout.bytes > self.base + self.capacity {
+            (lap, address) = (lap + self.capacity, layout.align_up(self.base));
         }
-        if lap + (address - self.base) + segment.bytes > self.freed + self.capacity {
+        if lap + (address - self.base) + layout.bytes > self.freed + self.capacity {
             return None;
         }
         (self.lap, self.head, self.limit) = (lap, address, address);
@@ -61,13 +61,13 @@ impl KernargRing {
 
     /// Takes the segment that `find` gave.
     #[inline(always)]
-    pub(super) fn take(&mut self, address: u64, segment: Segment) {
-        self.head = address + segment.bytes;
+    pub(super) fn take(&mut self, address: u64, layout: KernargLayout) {
+        self.head = address + layout.bytes;
     }
 
-    /// Whether `segment` should carry a completion signal, so that the ring never has to drain.
-    pub(super) fn wants_mark(&self, segment: Segment) -> bool {
-        self.position() + segment.bytes > self.marked + self.capacity / 4
+    /// Whether `layout` should carry a completion signal, so that the ring never has to drain.
+    pub(super) fn wants_mark(&self, layout: KernargLayout) -> bool {
+        self.position() + layout.bytes > self.marked + self.capacity / 4
     }
 
     /// Returns the position that a completion signal issued now covers.
@@ -115,23 +115,23 @@ mod tests {
             let mut ring = KernargRing::new(BASE, CAPACITY);
             let mut in_flight = VecDeque::new();
             for (lines, align, complete_one) in launches {
-                let segment = Segment { bytes: lines * 64, align_mask: (1 << align) - 1 };
-                prop_assert!(ring.can_hold(segment));
+                let layout = KernargLayout { bytes: lines * 64, align_mask: (1 << align) - 1 };
+                prop_assert!(ring.can_hold(layout));
                 let address = loop {
-                    if align == 6 && ring.has_room(segment) {
-                        break ring.take_next(segment);
+                    if align == 6 && ring.has_room(layout) {
+                        break ring.take_next(layout);
                     }
-                    if let Some(address) = ring.find(segment) {
+                    if let Some(address) = ring.find(layout) {
                         break address;
                     }
                     let (_, position) = in_flight.pop_front().expect("an empty ring has room");
                     ring.free_until(position);
                 };
-                let taken = address..address + segment.bytes;
-                prop_assert!(address & segment.align_mask == 0 && taken.start >= BASE && taken.end <= BASE + CAPACITY);
+                let taken = address..address + layout.bytes;
+                prop_assert!(address & layout.align_mask == 0 && taken.start >= BASE && taken.end <= BASE + CAPACITY);
                 let apart = |other: &std::ops::Range<u64>| other.end <= taken.start || taken.end <= other.start;
                 prop_assert!(in_flight.iter().all(|(other, _)| apart(other)));
-                ring.take(address, segment);
+                ring.take(address, layout);
                 in_flight.push_back((taken, ring.mark()));
                 if complete_one {
                     ring.free_until(in_flight.pop_front().unwrap().1);

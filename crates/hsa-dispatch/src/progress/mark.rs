@@ -7,10 +7,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
 
+use crate::error::Result;
 use crate::lifetime::Stamp;
-use crate::raw::{QueueHandle, Signal};
+use crate::queue::QueueHandle;
+use crate::runtime::Gpu;
 use crate::runtime::health::Latch;
-use crate::{Gpu, Result, Wait};
+use crate::signal::Signal;
 
 #[derive(Debug)]
 pub(super) struct Mark {
@@ -61,28 +63,13 @@ pub(super) enum Volume {
     Loud,
 }
 
-impl Volume {
-    /// The volume of marks that someone may wait for later, on a stream that waits like this.
-    #[inline]
-    pub(super) fn of_events(wait: Wait) -> Self {
-        if wait.only_spins() { Self::Quiet } else { Self::Loud }
-    }
-}
-
-/// One of a stream's two pools. Naming them by use spares the fast paths a look at the volume.
-#[derive(Debug, Clone, Copy)]
-pub(super) enum Pool {
-    Events,
-    Other,
-}
-
 /// Marks in the order of their use, so that the next is the likeliest to be free.
 #[derive(Debug)]
 pub(super) struct MarkPool {
     marks: Vec<Arc<Mark>>,
     /// Always the position of a mark.
     next: usize,
-    volume: Volume,
+    pub(super) volume: Volume,
 }
 
 impl MarkPool {
@@ -90,10 +77,6 @@ impl MarkPool {
         let mut pool = Self { marks: Vec::new(), next: 0, volume };
         pool.marks = (0..count.max(1)).map(|_| pool.create(queue)).collect::<Result<_>>()?;
         Ok(pool)
-    }
-
-    pub(super) fn volume(&self) -> Volume {
-        self.volume
     }
 
     /// Whether [`MarkPool::take`] may be called.
@@ -109,8 +92,13 @@ impl MarkPool {
     }
 
     /// Makes the pool ready, with a new signal if the next few are all in use.
-    #[cold]
+    #[inline]
     pub(super) fn make_ready(&mut self, queue: &QueueHandle) -> Result<()> {
+        if self.is_ready() { Ok(()) } else { self.skip_or_grow(queue) }
+    }
+
+    #[cold]
+    fn skip_or_grow(&mut self, queue: &QueueHandle) -> Result<()> {
         // Skipping lets an event be kept for long without the pool growing on each lap.
         let (start, count) = (self.next, self.marks.len());
         for skipped in 0..count.min(3) {

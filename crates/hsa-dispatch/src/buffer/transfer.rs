@@ -4,18 +4,17 @@
 //! return after a fault on the GPU.
 
 use std::ffi::c_void;
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
-use std::{ptr, slice, thread};
+use std::{ptr, slice};
 
 use parking_lot::Mutex;
 
-use super::{Allocation, Span};
+use super::Span;
 use crate::error::{ErrorKind, Result, call};
 use crate::lifetime::Access;
-use crate::raw::{Agent, Condition, Signal};
-use crate::runtime::health;
-use crate::{Gpu, Wait};
+use crate::memory::Allocation;
+use crate::runtime::{Agent, Gpu, health, spawn};
+use crate::signal::{Condition, Signal, Wait};
 
 const SMALLEST_STAGE: usize = 64 << 10;
 const LARGEST_STAGE: usize = 4 << 20;
@@ -95,11 +94,9 @@ impl Stage {
         };
         let result = work(&mut stage);
         if result.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::Timeout) {
-            // The copy goes on, so both of its ends stay. They leak if no thread can wait for it.
-            let ends = ManuallyDrop::new((stage, Arc::clone(span.used(Access::Read).resource)));
-            let _ = thread::Builder::new().name("hsa-dispatch-release".into()).spawn(move || {
-                ends.0.wait(Wait::BLOCK).map(|()| drop(ManuallyDrop::into_inner(ends)))
-            });
+            // The copy goes on, so both of its ends stay.
+            let ends = (stage, Arc::clone(span.used(Access::Read).resource));
+            let _ = spawn("release", move || drop((ends.0.wait(Wait::BLOCK), ends)));
         } else {
             let _replaced = SPARE_STAGE.lock().replace(stage);
         }
@@ -142,11 +139,7 @@ impl Stage {
 
 /// Each caller has waited for the launches that conflict, and passes slices of the span's length.
 impl Span<'_> {
-    pub(crate) fn copy_to_host(self, to: &mut [u8]) -> Result<()> {
-        self.copy_to_host_as(to, Wait::default())
-    }
-
-    pub(super) fn copy_to_host_as(self, to: &mut [u8], wait: Wait) -> Result<()> {
+    pub(crate) fn copy_to_host(self, to: &mut [u8], wait: Wait) -> Result<()> {
         let Some(gpu) = self.device() else {
             // SAFETY: the span is host memory that no one writes.
             to.copy_from_slice(unsafe { slice::from_raw_parts(self.start_on_host(), self.bytes) });

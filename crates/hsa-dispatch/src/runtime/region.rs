@@ -2,10 +2,9 @@
 
 use hsa_sys::*;
 
-use super::{MemoryProperties, Segment};
+use super::query::attribute;
+use super::{Agent, MemoryProperties, Segment};
 use crate::error::{Result, call};
-use crate::raw::Agent;
-use crate::runtime::query::attribute;
 
 /// Memory that an agent can use, its own or the host's.
 #[doc(alias = "hsa_region_t")]

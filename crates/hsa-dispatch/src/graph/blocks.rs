@@ -6,10 +6,12 @@ use std::{ptr, slice};
 
 use parking_lot::Mutex;
 
-use crate::launch::Segment;
+use crate::buffer::patiently;
+use crate::error::Result;
 use crate::lifetime::{Access, Resource, Stamp, Stamps, Use};
-use crate::memory::KernargMemory;
-use crate::{Gpu, KernargPlace, Result, stream};
+use crate::memory::{KernargLayout, KernargMemory, KernargPlace};
+use crate::progress;
+use crate::runtime::Gpu;
 
 const CHUNK_BYTES: u64 = 64 << 10;
 
@@ -26,7 +28,7 @@ pub(super) struct Block {
 }
 
 impl Block {
-    pub(super) fn new(gpu: Gpu, place: KernargPlace, segment: Segment) -> Result<Self> {
+    pub(super) fn new(gpu: Gpu, place: KernargPlace, segment: KernargLayout) -> Result<Self> {
         let is_ours = |chunk: &(Gpu, KernargPlace, Self)| (chunk.0, chunk.1) == (gpu, place);
         if let Some(block) = OPEN_CHUNKS
             .lock()
@@ -38,7 +40,8 @@ impl Block {
         }
         // Without the lock, as an allocation may wait for the GPU.
         let bytes = CHUNK_BYTES.max(segment.bytes + segment.align_mask);
-        let memory = Arc::new(KernargMemory::new(gpu, place, bytes as usize)?);
+        let memory =
+            Arc::new(patiently(None, || false, || KernargMemory::new(gpu, place, bytes as usize))?);
         let resource = Resource::new(Arc::clone(&memory), Some(gpu));
         let mut rest = Self { address: memory.address(), bytes, memory, resource };
         let block = rest.cut_unchecked(segment);
@@ -48,12 +51,12 @@ impl Block {
         Ok(block)
     }
 
-    fn cut(&mut self, segment: Segment) -> Option<Self> {
+    fn cut(&mut self, segment: KernargLayout) -> Option<Self> {
         (segment.align_up(self.address) + segment.bytes <= self.address + self.bytes)
             .then(|| self.cut_unchecked(segment))
     }
 
-    fn cut_unchecked(&mut self, segment: Segment) -> Self {
+    fn cut_unchecked(&mut self, segment: KernargLayout) -> Self {
         let block =
             Self { address: segment.align_up(self.address), bytes: segment.bytes, ..self.clone() };
         let end = block.address + block.bytes;
@@ -92,14 +95,14 @@ impl RetiredBlocks {
     /// The oldest block, if nothing reads it any more.
     #[inline]
     pub(super) fn take_spare(&mut self) -> Result<Option<Block>> {
-        const BLOCKS_BETWEEN_NUDGES: usize = 64;
+        const BLOCKS_BETWEEN_LOOKS: usize = 64;
         let Some((_, readers)) = self.0.front() else { return Ok(None) };
         if readers.iter().all(|stamp| stamp.is_complete()) {
             return Ok(self.0.pop_front().map(|(block, _)| block));
         }
         // A stream that has gone idle neither ends its tick nor notices that it has completed.
-        if self.0.len().is_multiple_of(BLOCKS_BETWEEN_NUDGES) {
-            readers.iter().copied().try_for_each(stream::end_tick_of)?;
+        if self.0.len().is_multiple_of(BLOCKS_BETWEEN_LOOKS) {
+            readers.iter().copied().try_for_each(progress::end_tick_of)?;
         }
         Ok(None)
     }

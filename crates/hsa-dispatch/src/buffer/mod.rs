@@ -1,18 +1,26 @@
 //! Typed buffers, which know the launches that use them.
 
+mod allocate;
+mod slice;
+mod transfer;
+
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
-use std::{fmt, ptr, slice};
+use std::{fmt, ptr};
 
 use bytemuck::Pod;
 
-use super::allocation::Location;
-use super::{Allocation, Slice, SliceMut, Span};
+pub(crate) use allocate::patiently;
+pub use slice::{Slice, SliceMut};
+pub(crate) use slice::{Span, check_lengths};
+pub(crate) use transfer::{FillPlan, Transfer};
+
 use crate::error::{Result, error};
 use crate::lifetime::{self, Resource};
-use crate::raw::Agent;
-use crate::{Gpu, stream};
+use crate::memory::{Allocation, Location};
+use crate::progress;
+use crate::runtime::{Agent, Gpu};
 
 /// Values in device memory or in pinned host memory.
 ///
@@ -45,7 +53,7 @@ pub struct Buffer<T> {
 }
 
 impl<T: Pod> Buffer<T> {
-    pub(super) fn new(block: Allocation, len: usize) -> Self {
+    fn new(block: Allocation, len: usize) -> Self {
         let location = block.location;
         let resource = Resource::new(block, Gpu::from_agent(location.owner));
         Self { resource, location, len, values: PhantomData }
@@ -88,9 +96,9 @@ impl<T: Pod> Buffer<T> {
     /// Counts all the work that any stream has queued so far as reading it, so that a drop or a
     /// write comes after that work. It suits a buffer whose [address](Self::address) was passed.
     pub fn assume_in_use(&self) -> Result<()> {
-        self.resource.usage.add_readers(stream::queued_work(None)?);
+        self.resource.usage.add_readers(progress::queued_work(None)?);
         // Within its tick, a prepared launch would write again without a look at the buffer.
-        stream::end_tick_of(self.resource.usage.writer())
+        progress::end_tick_of(self.resource.usage.writer())
     }
 
     /// The number of values.
@@ -135,7 +143,7 @@ impl<T: Pod> Buffer<T> {
         self.span().wait_to_read(None)?;
         // SAFETY: the memory is mapped and any bytes are a `T`. Its writers are done, and a new one
         // needs `&mut self` or a launch whose caller rules out this borrow.
-        Ok(unsafe { slice::from_raw_parts(start, self.len) })
+        Ok(unsafe { std::slice::from_raw_parts(start, self.len) })
     }
 
     /// Waits for the launches that use it, and lends its values. It must be host memory.
@@ -146,7 +154,7 @@ impl<T: Pod> Buffer<T> {
         self.span().wait_to_read(None)?;
         self.span().wait_to_write()?;
         // SAFETY: as in `as_slice`, and its readers are done too.
-        Ok(unsafe { slice::from_raw_parts_mut(start, self.len) })
+        Ok(unsafe { std::slice::from_raw_parts_mut(start, self.len) })
     }
 
     /// Waits for the launches that write it, and returns its values.

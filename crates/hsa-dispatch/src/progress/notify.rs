@@ -6,18 +6,18 @@
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::pin::Pin;
+use std::ptr;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
-use std::{ptr, thread};
 
 use hsa_sys::*;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Event;
-use crate::error::{Error, Result, call, error, outlast_panic};
+use crate::error::{Error, Result, call, outlast_panic};
 use crate::lifetime::Stamp;
-use crate::runtime::health;
+use crate::runtime::{health, spawn};
 
 /// How long the thread stays for more work.
 const LINGER: Duration = Duration::from_secs(1);
@@ -62,10 +62,7 @@ impl Event {
         health::check_fork()?;
         let mut watch = WATCH.lock();
         if !watch.has_thread {
-            let thread = thread::Builder::new().name("hsa-dispatch-events".into());
-            thread.spawn(watch_events).map_err(|cause| {
-                error!(OutOfResources, "cannot start a thread for callbacks: {cause}")
-            })?;
+            spawn("events", watch_events)?;
             watch.has_thread = true;
         }
         watch.announce();
@@ -127,7 +124,7 @@ impl Watch {
 
     fn unhook(&mut self, signal: u64) {
         if let Some(position) = self.position_of(signal) {
-            self.hooked.swap_remove(position).signal().release_sleeper();
+            self.hooked.swap_remove(position).signal().leave_sleepers();
         }
     }
 
@@ -148,7 +145,7 @@ fn hook(watch: &mut MutexGuard<'_, Watch>, event: &Event) -> bool {
     if watch.position_of(signal.handle).is_some() {
         return true;
     }
-    if !event.signal().claim_sleeper() {
+    if !event.signal().become_sleeper() {
         return false;
     }
     watch.hooked.push(event.clone());

@@ -5,20 +5,19 @@
 //! those signals set by hand. Once the copies that were under way have ended, the streams' stamps
 //! complete and their buffers can be used again.
 
-use std::mem::ManuallyDrop;
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::thread;
 
 use parking_lot::Mutex;
 
 use super::mark::Mark;
-use super::shared::Shared;
-use crate::Wait;
+use super::streams::Progress;
 use crate::error::Result;
 use crate::lifetime::Stamp;
 use crate::queue::STOP_PATIENCE;
-use crate::runtime::health;
+use crate::runtime::{health, spawn};
+use crate::signal::Wait;
 
 /// Held while failed streams are stopped, so that whoever reports a failure finds that done.
 static SETTLING: Mutex<()> = Mutex::new(());
@@ -26,7 +25,7 @@ static SETTLING: Mutex<()> = Mutex::new(());
 /// The work that a failed stream has given up.
 struct Remains {
     /// Its queue may read kernargs and set signals until it has stopped.
-    stream: Arc<Shared>,
+    stream: Arc<Progress>,
     /// If not, it is someone else's queue that runs on, and what it may use is never released.
     can_stop: bool,
     last: Stamp,
@@ -36,27 +35,28 @@ struct Remains {
 }
 
 /// Deals with every stream whose queue has failed. It does not wait for the GPU's work.
-pub(super) fn settle() {
+pub(crate) fn settle() {
     if health::alarmed() {
         return;
     }
     let _settling = SETTLING.lock();
     let mut remains = Vec::new();
     while give_up_failed_streams(&mut remains) {}
-    // They leak unless they are released, as the GPU may still use them.
-    let remains = ManuallyDrop::new(remains);
     let is_late = wait_until_stopped(&remains, Wait::default().timeout(STOP_PATIENCE)).is_err();
     let has_copies = remains.iter().any(|remains| !remains.copies.is_empty());
     if is_late {
         remains.iter().for_each(|remains| remains.last.give_up_waiting());
     }
     let finish = move || {
-        if wait_until_stopped(&remains, Wait::BLOCK).and_then(|()| set_signals(&remains)).is_ok() {
-            ManuallyDrop::into_inner(remains).into_iter().for_each(Remains::release);
+        let is_over =
+            wait_until_stopped(&remains, Wait::BLOCK).and_then(|()| set_signals(&remains)).is_ok();
+        for remains in remains {
+            // Otherwise the GPU may still use them.
+            if is_over && remains.can_stop { remains.last.complete() } else { mem::forget(remains) }
         }
     };
     if is_late || has_copies {
-        let _ = thread::Builder::new().name("hsa-dispatch-failure".into()).spawn(finish);
+        let _leaks_without_one = spawn("failure", finish);
     } else {
         finish();
     }
@@ -64,7 +64,8 @@ pub(super) fn settle() {
 
 /// Returns whether there were any, in which case those that waited for them have now failed too.
 fn give_up_failed_streams(remains: &mut Vec<Remains>) -> bool {
-    let streams = Shared::all().into_iter().filter(|stream| !stream.is_settled());
+    let streams =
+        Progress::all().into_iter().filter(|stream| !stream.is_settled.load(Ordering::Relaxed));
     let (failed, healthy): (Vec<_>, Vec<_>) =
         streams.partition(|stream| stream.queue.latch().get().is_some());
     if failed.is_empty() {
@@ -106,13 +107,12 @@ fn set_signals(remains: &[Remains]) -> Result<()> {
 }
 
 impl Remains {
-    fn of(stream: Arc<Shared>) -> Self {
+    fn of(stream: Arc<Progress>) -> Self {
         let mut producer = stream.gate.visit();
-        producer.reclaim(&stream.queue);
+        producer.reclaim();
         let last = producer.epoch.now;
         stream.queue.latch().get().inspect(|&failure| last.fail(failure.clone()));
-        // ORDERING: Relaxed; see `Shared::is_settled`.
-        stream.settled.store(true, Ordering::Relaxed);
+        stream.is_settled.store(true, Ordering::Relaxed);
         let abandoned: Vec<_> = producer.in_flight.drain(..).map(|tick| tick.mark).collect();
         abandoned.iter().for_each(|mark| mark.abandon());
         let held = producer.held.iter().map(|(_, mark)| mark);
@@ -125,9 +125,5 @@ impl Remains {
             last.give_up_waiting();
         }
         Self { stream, can_stop, last, abandoned, copies }
-    }
-
-    fn release(self) {
-        if self.can_stop { self.last.complete() } else { std::mem::forget(self) }
     }
 }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::Buffer;
-use super::allocation::{Location, allow_access};
 use crate::error::{ErrorKind, Result, error};
 use crate::lifetime::{Access, Resource, Use};
-use crate::raw::Agent;
-use crate::runtime::health;
-use crate::{Gpu, Wait, stream};
+use crate::memory::{Location, allow_access};
+use crate::progress::wait_for;
+use crate::runtime::{Agent, Gpu, health};
+use crate::signal::Wait;
 
 /// Bytes of a resource.
 #[derive(Debug, Clone, Copy)]
@@ -85,12 +85,7 @@ impl<'a> Span<'a> {
 
     /// Waits until the host may read, as `wait` says or else as the writer's stream would.
     pub(crate) fn wait_to_read(self, wait: Option<Wait>) -> Result<()> {
-        health::check()?;
-        let writer = self.resource.usage.writer();
-        match wait {
-            Some(wait) => stream::wait_as(writer, &mut wait.start()),
-            None => stream::wait_for(writer),
-        }?;
+        wait_for(self.resource.usage.writer(), wait.map(Wait::start).as_mut())?;
         self.resource.usage.failure().map_or(Ok(()), |failure| {
             Err(failure.during("the work that wrote this buffer failed").announce())
         })
@@ -109,13 +104,17 @@ impl<'a> Span<'a> {
     /// Waits until the host may write, and notes that it does.
     pub(crate) fn wait_to_write(self) -> Result<()> {
         self.wait_until_unused()?;
-        self.resource.usage.record_host_write();
+        self.resource.usage.note_host_write();
         Ok(())
     }
 
     pub(crate) fn wait_until_unused(self) -> Result<()> {
         health::check()?;
-        self.resource.usage.pending(Access::Write).into_iter().try_for_each(stream::wait_for)
+        self.resource
+            .usage
+            .pending(Access::Write)
+            .into_iter()
+            .try_for_each(|stamp| wait_for(stamp, None))
     }
 
     pub(crate) fn allow_access(self, peer: Gpu) -> Result<()> {
@@ -219,7 +218,7 @@ impl<T: Pod> Slice<'_, T> {
 
     fn read_as(self, values: &mut [T], wait: Option<Wait>) -> Result<()> {
         self.span.wait_to_read(wait)?;
-        self.span.copy_to_host_as(bytemuck::cast_slice_mut(values), wait.unwrap_or_default())
+        self.span.copy_to_host(bytemuck::cast_slice_mut(values), wait.unwrap_or_default())
     }
 }
 

@@ -2,10 +2,12 @@
 
 use bytemuck::Pod;
 
-use super::{Allocation, Buffer, Pool, Region};
-use crate::Gpu;
-use crate::error::{Result, error};
+use super::Buffer;
+use crate::error::{ErrorKind, Result, error};
+use crate::memory::Allocation;
+use crate::runtime::{Gpu, Pool, Region, health};
 use crate::signal::Waiting;
+use crate::{lifetime, progress};
 
 impl Gpu {
     /// `len` values in the GPU's own memory. They hold whatever was there before.
@@ -61,7 +63,9 @@ impl Pool {
         waiting: Option<&mut Waiting>,
     ) -> Result<Buffer<T>> {
         check_allocatable(self.properties().allocatable)?;
-        Allocation::from_pool_as(self, bytes_for::<T>(len)?, waiting)
+        let bytes = bytes_for::<T>(len)?;
+        let is_short = || Gpu::from_agent(self.owner()).is_some_and(|gpu| gpu.lacks(bytes));
+        patiently(waiting, is_short, || Allocation::from_pool(self, bytes))
             .map(|block| Buffer::new(block, len))
     }
 }
@@ -71,8 +75,35 @@ impl Region {
     #[doc(alias = "hsa_memory_allocate")]
     pub fn alloc<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         check_allocatable(self.properties().allocatable)?;
-        Allocation::from_region(self, bytes_for::<T>(len)?).map(|block| Buffer::new(block, len))
+        let bytes = bytes_for::<T>(len)?;
+        patiently(None, || false, || Allocation::from_region(self, bytes))
+            .map(|block| Buffer::new(block, len))
     }
+}
+
+/// Calls `allocate`. Memory that only waits for the GPU to finish is not yet a reason to fail.
+///
+/// On ROCr 6.3 a failed allocation reads queues that were destroyed. So while memory is about to come
+/// back, no allocation is tried for which the GPU `is_short`.
+pub(crate) fn patiently<T>(
+    mut waiting: Option<&mut Waiting>,
+    is_short: impl Fn() -> bool,
+    allocate: impl Fn() -> Result<T>,
+) -> Result<T> {
+    health::check()?;
+    lifetime::release_finished();
+    if lifetime::stamps_of_retired().is_empty() || !is_short() {
+        match allocate() {
+            Err(cause) if cause.kind() == ErrorKind::OutOfResources => {}
+            result => return result,
+        }
+    }
+    for stamp in lifetime::stamps_of_retired() {
+        // A stream that times out or cannot be stopped just keeps its part.
+        let _kept = progress::wait_for(stamp, waiting.as_deref_mut());
+    }
+    lifetime::release_finished_with_others();
+    allocate()
 }
 
 fn check_allocatable(allocatable: bool) -> Result<()> {

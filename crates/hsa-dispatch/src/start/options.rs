@@ -6,8 +6,8 @@ use std::{env, fmt};
 
 use hsa_sys::{HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_VERSION_MAJOR, Library};
 
-use super::{Driver, Runtime, driver, health};
 use crate::error::{Error, Result, error};
+use crate::runtime::{Driver, Runtime, driver, health};
 
 /// What runs below the HSA runtime. As text: `auto`, `hardware` or `virtual[:TARGET]`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -58,8 +58,8 @@ fn attach_virtual(library: &Library, target: Option<&str>) -> Result<String> {
         config = config.with_target(target).map_err(refused)?;
     }
     check_room(library, config.targets().len())?;
-    // SAFETY: the handle is the HSA runtime's, which stays loaded, and we have not started it.
-    unsafe { virtual_gpu::attach(library.handle(), &config) }.map_err(refused)?;
+    // SAFETY: the handle is the HSA runtime's, which stays loaded. This library has not started it.
+    unsafe { virtual_gpu::attach_or_join(library.handle(), &config) }.map_err(refused)?;
     let mut names: Vec<_> = config.targets().iter().map(|target| target.name()).collect();
     if names.iter().all(|name| *name == names[0]) {
         names.truncate(1);
@@ -136,7 +136,7 @@ impl RuntimeOptions {
             (device, _) => device,
         };
         let library = self.library.or_else(|| variable("HSA_DISPATCH_RUNTIME").map(PathBuf::from));
-        Runtime::open_with(device, library.as_deref())
+        super::open(device, library.as_deref())
     }
 }
 

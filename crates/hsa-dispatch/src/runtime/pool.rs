@@ -5,10 +5,9 @@ use std::fmt;
 use bytemuck::Pod;
 use hsa_sys::*;
 
+use super::query::{attribute, collect};
+use super::{Agent, Runtime, health};
 use crate::error::{Result, call};
-use crate::raw::Agent;
-use crate::runtime::health;
-use crate::runtime::query::{attribute, collect};
 
 /// The address space that a pool or region is part of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -130,7 +129,7 @@ impl Pool {
     }
 
     /// The pool with this HSA handle.
-    pub fn from_raw(runtime: crate::Runtime, handle: hsa_amd_memory_pool_t) -> Option<Self> {
+    pub fn from_raw(runtime: Runtime, handle: hsa_amd_memory_pool_t) -> Option<Self> {
         runtime.agents().flat_map(Agent::pools).find(|pool| pool.as_raw() == handle)
     }
 }
