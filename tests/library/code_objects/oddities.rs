@@ -19,9 +19,11 @@ fn assert_stores_its_second_argument(kernel: &Kernel) {
 
 #[test]
 fn a_v2_kernel_runs_whatever_its_yaml_understates() {
-    on_virtual("target=gfx803", || {
+    on_virtual("target=gfx906", || {
         let source = "kernel void put(global uint *o, uint value) { *o = value; }";
-        let flags = "--target=amdgcn-amd-amdhsa -mcpu=gfx803 -nogpulib -mcode-object-version=2";
+        let isa = gpu().properties().isas[0].rsplit("--").next().unwrap();
+        let flags =
+            &format!("--target=amdgcn-amd-amdhsa -mcpu={isa} -nogpulib -mcode-object-version=2");
         let file = fs::read(Compile::new("clang-15", "cl", source).flags(flags).build()).unwrap();
         for (key, odd) in [
             ("WavefrontSize:", "6"),

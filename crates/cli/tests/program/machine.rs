@@ -51,7 +51,7 @@ fn info_lists_the_runtime_and_every_agent() {
     for (index, gpu, name, lanes) in [(0, first, "gfx906", 64), (1, second, "gfx1030", 32)] {
         assert_eq!((&gpu["gpu"], &gpu["name"]), (&index.into(), &name.into()));
         assert_says(gpu["isas"][0].as_str().unwrap(), &["amdgcn-amd-amdhsa--", name]);
-        assert_eq!(gpu["limits"]["wavefront_size"], lanes);
+        assert_eq!((&gpu["limits"]["wavefront_size"], &gpu["dies"]), (&lanes.into(), &1.into()));
         assert!(gpu["pools"].as_array().unwrap().iter().any(|pool| pool["grain"] == "coarse"));
         assert!(gpu["regions"].as_array().unwrap().iter().any(|region| region["kernarg"] == true));
     }

@@ -3,6 +3,7 @@
 mod bench;
 mod built_in;
 mod corpus;
+mod embedded;
 mod failures;
 mod folder;
 mod generate;

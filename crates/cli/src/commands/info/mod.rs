@@ -50,6 +50,7 @@ struct AgentInfo {
     profile: String,
     isas: &'static [String],
     compute_units: u32,
+    dies: u32,
     max_clock_mhz: u32,
     limits: Option<Limits>,
     regions: Vec<Memory>,
@@ -131,6 +132,7 @@ impl AgentInfo {
             profile: word(facts.profile),
             isas: &facts.isas,
             compute_units: facts.compute_units,
+            dies: facts.dies,
             max_clock_mhz: facts.max_clock_mhz,
             limits: gpu.map(|_| limits),
             regions: agent
