@@ -15,6 +15,8 @@
 //! - `frexp` of a `frexp` gives the inner exponent;
 //! - on gfx803, a saturating addition of a constant loses its clamp bit, also in a count of 64 zeros;
 //! - on gfx803, a uniform exclusive nor can give a VGPR to a scalar instruction.
+//!
+//! Where registers have halves, clang 22 loses a uniform `f16` that `copysign` takes its size from.
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Type {
@@ -210,7 +212,7 @@ const FLOAT_SCALAR: &[&str] = &[
     "$<f16x2>.y",
     "$<f32> / $<f32>",
     "$<f64> / $<f64>",
-    "__builtin_elementwise_copysign($A, tame($A))",
+    "__builtin_elementwise_copysign(($T)($A * ($T)(id + 1)), tame($A))",
     "__builtin_ldexpf($<f32>, $<i8>)",
     "__builtin_ldexp($<f64>, $<i16> >> 4)",
     "fraction($<f32>) * 3",
