@@ -49,7 +49,8 @@ fn listeners() -> Vec<u64> {
         let count = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
         count.unwrap().trim().parse().unwrap()
     };
-    statuses.filter(|status| status.contains("hsa-hostcall")).map(sleeps).collect()
+    // Linux keeps 15 bytes of the name `hsa-dispatch-hostcall`.
+    statuses.filter(|status| status.contains("hsa-dispatch-ho")).map(sleeps).collect()
 }
 
 #[test]
