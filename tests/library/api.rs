@@ -21,7 +21,7 @@ all_are!([Send + Sync + Unpin]
     Batch<'_>, Signal, Executable,
 );
 all_are!([Send + Sync + Unpin + Clone]
-    Error, Event, Kernel, Module, Variable, RuntimeOptions, QueueOptions, StreamOptions, Device,
+    Error, Event, HipStream, Kernel, Module, Variable, RuntimeOptions, QueueOptions, StreamOptions, Device,
     Driver, Properties, SharedQueue, QueueHandle, Region,
 );
 all_are!([Send + Sync + Unpin + Copy]

@@ -11,6 +11,7 @@ mod events;
 mod examples;
 mod failures;
 mod fences;
+mod foreign;
 mod graphs;
 mod hip;
 mod launches;

@@ -7,7 +7,7 @@ use hsa_dispatch::{Gpu, QueueOptions, StreamOptions};
 
 use crate::support::*;
 
-fn length(short: u64, full: u64) -> u64 {
+pub(crate) fn length(short: u64, full: u64) -> u64 {
     if env::var("HSA_DISPATCH_SOAK").is_ok_and(|form| form == "full") { full } else { short }
 }
 

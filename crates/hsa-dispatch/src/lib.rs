@@ -60,7 +60,9 @@ pub use queue::{Priority, QueueOptions};
 pub use runtime::{Driver, Gpu, PciAddress, Properties, Runtime};
 pub use signal::{Timing, Wait};
 pub use start::{Device, RuntimeOptions};
-pub use stream::{BoundKernel, Launch, LaunchHook, LaunchOrdering, Stream, StreamOptions};
+pub use stream::{
+    BoundKernel, HipStream, Launch, LaunchHook, LaunchOrdering, Stream, StreamOptions,
+};
 
 /// The HSA runtime's own objects, each of which gives and takes its handle.
 ///

@@ -166,6 +166,11 @@ fn owner_of(api: &Api, pointer: *const c_void) -> Option<hsa_agent_t> {
     (info.type_ == HSA_EXT_POINTER_TYPE_HSA).then_some(info.agentOwner)
 }
 
+/// Whether `pointer` is in memory that this runtime has allocated.
+pub(crate) fn is_known_memory(api: &Api, pointer: *const c_void) -> bool {
+    owner_of(api, pointer).is_some()
+}
+
 /// Whether the runtime knows `pointer` as the memory of a GPU.
 pub(crate) fn is_device_memory(api: &Api, pointer: *const c_void) -> bool {
     let owner = Runtime::running().zip(owner_of(api, pointer));

@@ -3,6 +3,8 @@
 mod allocation;
 mod kernarg;
 
-pub(crate) use allocation::{Allocation, Location, allow_access, is_device_memory};
+pub(crate) use allocation::{
+    Allocation, Location, allow_access, is_device_memory, is_known_memory,
+};
 pub use kernarg::KernargPlace;
 pub(crate) use kernarg::{KernargLayout, KernargMemory, drain_write_combining};

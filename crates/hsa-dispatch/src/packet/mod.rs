@@ -199,6 +199,12 @@ impl Packet {
         bytemuck::cast(words)
     }
 
+    /// Whether it is known to have a place for a completion signal, and that place is free.
+    pub(crate) fn can_take_completion(self) -> bool {
+        let is_standard = self.to_dispatch().is_some() || self.to_barrier().is_some();
+        is_standard && bytemuck::cast::<_, [u64; 8]>(self)[7] == 0
+    }
+
     /// The header to publish and the setup, which are stored together.
     #[inline(always)]
     pub(crate) fn first_word_with(&self, header: Header) -> u32 {

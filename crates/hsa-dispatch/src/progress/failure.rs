@@ -2,8 +2,8 @@
 //!
 //! The signals of a failed queue never complete, yet other queues may be waiting for them. So the
 //! queue is stopped, every stream that waits for it fails and is stopped in turn, and only then are
-//! those signals set by hand. Once the copies that were under way have ended, the streams' stamps
-//! complete and their buffers can be used again.
+//! those signals set by hand, with those that they owed to other people. Once the copies and HIP's
+//! work that were under way have ended, the streams' stamps complete and their buffers can be used again.
 
 use std::mem;
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 
+use super::foreign::Foreign;
 use super::mark::Mark;
 use super::streams::Progress;
 use crate::error::Result;
@@ -32,6 +33,7 @@ struct Remains {
     abandoned: Vec<Arc<Mark>>,
     /// The marks that end its copies.
     copies: Vec<Arc<Mark>>,
+    foreign: Vec<(Stamp, Foreign)>,
 }
 
 /// Deals with every stream whose queue has failed. It does not wait for the GPU's work.
@@ -43,7 +45,7 @@ pub(crate) fn settle() {
     let mut remains = Vec::new();
     while give_up_failed_streams(&mut remains) {}
     let is_late = wait_until_stopped(&remains, Wait::default().timeout(STOP_PATIENCE)).is_err();
-    let has_copies = remains.iter().any(|remains| !remains.copies.is_empty());
+    let is_under_way = remains.iter().any(Remains::has_work_under_way);
     if is_late {
         remains.iter().for_each(|remains| remains.last.give_up_waiting());
     }
@@ -55,7 +57,7 @@ pub(crate) fn settle() {
             if is_over && remains.can_stop { remains.last.complete() } else { mem::forget(remains) }
         }
     };
-    if is_late || has_copies {
+    if is_late || is_under_way {
         let _leaks_without_one = spawn("failure", finish);
     } else {
         finish();
@@ -95,6 +97,10 @@ fn wait_until_stopped(remains: &[Remains], wait: Wait) -> Result<()> {
 }
 
 fn set_signals(remains: &[Remains]) -> Result<()> {
+    // A queue that runs on sets them itself.
+    for Remains { foreign, abandoned, .. } in remains.iter().filter(|remains| remains.can_stop) {
+        foreign.iter().for_each(|(stamp, foreign)| foreign.make_good(*stamp, abandoned));
+    }
     remains
         .iter()
         .flat_map(|remains| &remains.abandoned)
@@ -103,7 +109,11 @@ fn set_signals(remains: &[Remains]) -> Result<()> {
     remains.iter().flat_map(|remains| &remains.copies).try_for_each(|mark| {
         Wait::BLOCK.start().poll(|| mark.is_over() || mark.is_abandoned(), health::check)?;
         mark.signal.store(0)
-    })
+    })?;
+    remains
+        .iter()
+        .flat_map(|remains| &remains.foreign)
+        .try_for_each(|(_, foreign)| foreign.outlast())
 }
 
 impl Remains {
@@ -118,12 +128,17 @@ impl Remains {
         let held = producer.held.iter().map(|(_, mark)| mark);
         let copies = held.filter(|mark| mark.stamp() == Stamp::NONE && !mark.is_over());
         let copies = copies.cloned().collect();
+        let foreign = producer.foreign.drain(..).collect();
         drop(producer);
         // SAFETY: the latch is set, and without credit a stream checks it before each packet.
         let can_stop = unsafe { stream.queue.stop() };
         if !can_stop {
             last.give_up_waiting();
         }
-        Self { stream, can_stop, last, abandoned, copies }
+        Self { stream, can_stop, last, abandoned, copies, foreign }
+    }
+
+    fn has_work_under_way(&self) -> bool {
+        !self.copies.is_empty() || self.foreign.iter().any(|(_, foreign)| foreign.is_under_way())
     }
 }

@@ -6,6 +6,7 @@
 
 mod event;
 mod failure;
+mod foreign;
 mod gate;
 mod kernargs;
 mod mark;

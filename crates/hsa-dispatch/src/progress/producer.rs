@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::{hint, mem};
 
 use super::event::Event;
+use super::foreign::Foreign;
 use super::kernargs::KernargRing;
 use super::mark::{Mark, MarkPool, Volume};
 use crate::error::Result;
@@ -61,6 +62,8 @@ pub(super) struct Producer {
     pub(super) held: Vec<(Stamp, Arc<Mark>)>,
     /// The stamp of the last mark to leave `held`. Its own stream may not know that it is complete.
     last_awaited: Stamp,
+    /// Other people's signals that our packets name, each with the stamp of its packet.
+    pub(super) foreign: VecDeque<(Stamp, Foreign)>,
 }
 
 /// A tick that has ended, and where its kernargs and packets end.
@@ -106,6 +109,7 @@ impl Producer {
             in_flight: VecDeque::with_capacity(ticks),
             held: Vec::new(),
             last_awaited: Stamp::NONE,
+            foreign: VecDeque::new(),
             queue,
             // Last, as nothing gives the timeline back if a step before it fails.
             epoch: Epoch::begin()?,
@@ -246,6 +250,9 @@ impl Producer {
         stamp.complete();
         self.kernargs.free_until(latest.kernargs_end);
         self.queue.note_completed(latest.packets_end);
+        if !self.foreign.is_empty() {
+            self.release_foreign(stamp);
+        }
         // Removing marks moves the later ones up, so it waits until at least half of them can go.
         let released = self.held.partition_point(|(held_until, _)| *held_until <= stamp);
         if released != 0 && 2 * released >= self.held.len() {

@@ -10,6 +10,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::event::Event;
+use super::foreign::Foreign;
 use super::mark::Volume;
 use super::order::Order;
 use super::producer::{Headers, Producer, barrier_packet};
@@ -38,6 +39,8 @@ pub(crate) struct Request<'a, U: ?Sized> {
     pub(crate) is_for_engine: bool,
     /// More of the same graph follows, so that what the graph replaces is not replaced yet.
     pub(crate) is_partial: bool,
+    /// It deals with work that the library cannot see. Only the slow path looks at this.
+    pub(crate) foreign: Option<&'a Foreign>,
 }
 
 impl<'a, U: ?Sized> Request<'a, U> {
@@ -53,6 +56,7 @@ impl<'a, U: ?Sized> Request<'a, U> {
             wants_event: false,
             is_for_engine: false,
             is_partial: false,
+            foreign: None,
         }
     }
 }
@@ -289,6 +293,7 @@ impl Producer {
             let is_launch = leading.first().unwrap_or(&last).to_dispatch().is_some();
             this.has_outside_writes = this.has_outside_writes && !is_launch || is_for_engine;
             awaits.inspect(|event| this.wait_for(event, &mut last));
+            request.foreign.inspect(|foreign| this.note_foreign(foreign));
             match mark {
                 Some(mark) => event = Some(this.end_tick(|_| mark, start + count - 1, &mut last)),
                 None => this.credit -= if is_for_engine { 1 } else { count },

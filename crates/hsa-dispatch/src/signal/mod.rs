@@ -229,6 +229,18 @@ impl Signal {
         }
     }
 
+    /// Does what a packet's completion would, unless the value is 0 or less.
+    pub(crate) fn decrement_above_zero(&self) {
+        let (exchange, mut seen) = (self.runtime.api().hsa_signal_cas_screlease, self.value());
+        while seen > 0 {
+            // SAFETY: the signal is live.
+            match unsafe { exchange(self.handle, seen, seen - 1) } {
+                old if old == seen => return,
+                old => seen = old,
+            }
+        }
+    }
+
     pub(crate) fn interrupts(&self) -> bool {
         self.interrupts
     }

@@ -3,6 +3,8 @@
 mod bound;
 mod copy;
 mod engine;
+mod foreign;
+mod hip;
 mod hook;
 mod launch;
 mod options;
@@ -13,6 +15,7 @@ use std::{fmt, mem, thread};
 use parking_lot::Mutex;
 
 pub use bound::BoundKernel;
+pub use hip::HipStream;
 pub use hook::{Launch, LaunchHook};
 pub(crate) use launch::requested;
 pub use options::{LaunchOrdering, StreamOptions};

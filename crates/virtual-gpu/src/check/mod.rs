@@ -2,7 +2,8 @@
 //!
 //! The device cannot see the host read a signal. So the checker gives the program the benefit of
 //! the doubt: work is *announced* when a signal fires that covers it, and counts as ordered before
-//! whatever is published, or passes a barrier, after that. Time is a counter of these events.
+//! whatever is published, passes a barrier, or follows a kernel that has polled a signal, after that.
+//! Time is a counter of these events.
 
 mod copies;
 mod fences;
@@ -12,7 +13,7 @@ mod objects;
 mod releases;
 mod rules;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 pub(crate) use finding::readable;
 pub use finding::{Finding, FindingKind};
@@ -29,6 +30,7 @@ use objects::Buffers;
 
 /// Each queue remembers this many finished dispatches that may still race with another.
 const KEPT_HISTORY: usize = 256;
+const SIGNAL_VALUE_OFFSET: u64 = 8;
 const MAX_KERNARG_BYTES: u32 = 1 << 20;
 
 type Tick = u64;
@@ -51,6 +53,8 @@ pub(crate) struct Checker {
     queues: BTreeMap<u32, Queue>,
     buffers: Buffers,
     fences: Fences,
+    /// The addresses of the values of the live signals that packets have completed.
+    completed_signals: BTreeSet<u64>,
 }
 
 #[derive(Default)]
@@ -65,7 +69,7 @@ struct Queue {
     history: VecDeque<Done>,
     /// Packets below this index completed before any that launches from now on.
     floor: u64,
-    /// When a barrier on signals last let the queue pass.
+    /// When a barrier on signals, or a kernel that polled one, last let the queue pass.
     informed: Tick,
 }
 
@@ -134,7 +138,8 @@ impl Pending {
 impl Checker {
     pub(crate) fn new(config: &Config) -> Self {
         let fences = Fences::new(config.targets.len(), config.strict_fences);
-        Self { now: 0, queues: BTreeMap::new(), buffers: Buffers::default(), fences }
+        let (queues, buffers, completed_signals) = Default::default();
+        Self { now: 0, queues, buffers, fences, completed_signals }
     }
 
     fn tick(&mut self) -> Tick {
@@ -265,7 +270,8 @@ impl Checker {
         }
         let now = self.tick();
         self.fences.release(gpu, packet.header().release, now);
-        if packet.completion_signal().is_some() {
+        if let Some(signal) = packet.completion_signal() {
+            self.completed_signals.insert(signal.wrapping_add(SIGNAL_VALUE_OFFSET));
             self.announce(id, |other| other < floor || other == index);
         }
     }
@@ -303,6 +309,10 @@ impl Checker {
         let now = self.tick();
         self.fences.record(at, &work.origin, &footprint, now);
         let Some(queue) = self.queues.get_mut(&id) else { return };
+        // That is how a stream of HIP waits for a signal.
+        if footprint.atomic_reads.runs().any(|run| self.completed_signals.contains(&run.start)) {
+            queue.informed = now;
+        }
         if queue.history.len() == KEPT_HISTORY {
             queue.history.pop_front();
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::objects::Release;
-use super::{Checker, Done, FindingKind, Pending, Scene};
+use super::{Checker, Done, FindingKind, Pending, SIGNAL_VALUE_OFFSET, Scene};
 
 const SIGNAL_BYTES: u64 = 64;
 const NOT_KNOWN_DONE: &str = "it was released before any signal said that this work was done";
@@ -37,6 +37,7 @@ impl Checker {
             let detail = "it was destroyed before the packet was done with it".into();
             at.report(&pending.work.origin, kind, Some(signal), detail);
         }
+        self.completed_signals.remove(&signal.wrapping_add(SIGNAL_VALUE_OFFSET));
         self.note_release(signal..signal.saturating_add(SIGNAL_BYTES), kind);
     }
 

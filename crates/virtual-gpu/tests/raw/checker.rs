@@ -348,6 +348,24 @@ fn a_dependency_between_queues_without_a_signal() {
 }
 
 #[test]
+fn a_kernel_that_polls_something_else_than_the_signal() {
+    twins("", Race, |hsa, faulty| {
+        let ([first, second], raised) = ([hsa.queue(), hsa.queue()], hsa.host(2).write([1, 0]));
+        let [producer, consumer] = producer_and_consumer(hsa, hsa.vram(0, 64));
+        // The completion makes it -1, which ends `wait_for_flag`.
+        let produced = Signal::new(0);
+        let flag = pick(faulty, raised, Buffer::value_of(produced));
+        let hold = hsa.device.hold();
+        first.submit(producer.completes(produced));
+        second.submit(hsa.dispatch("wait_for_flag", 1, hsa.host(1), flag, 0));
+        let consumed = second.start(consumer);
+        drop(hold);
+        consumed.wait();
+        first.drain();
+    });
+}
+
+#[test]
 fn a_copy_that_does_not_wait_for_its_kernel() {
     twins("", Race, |hsa, faulty| {
         let (queue, vram, host) = (hsa.queue(), hsa.vram(0, 64), hsa.host(64));

@@ -276,6 +276,11 @@ pub(crate) struct Buffer {
 impl Buffer {
     pub(crate) const NONE: Self = Self { start: ptr::null_mut(), length: 0 };
 
+    /// The two halves of the value of `signal`.
+    pub(crate) fn value_of(signal: Signal) -> Self {
+        Self { start: (signal.0.handle + 8) as *mut u32, length: 2 }
+    }
+
     pub(crate) fn pointer(self) -> *mut c_void {
         self.start.cast()
     }
