@@ -45,6 +45,7 @@ fn open(device: Option<Device>, path: Option<&Path>) -> Result<Runtime> {
 }
 
 fn explain(queue: &queue::QueueHandle, failure: Error) -> Error {
+    let failure = hostcall::explain_queue_error(queue, failure);
     // The virtual GPU may lack an instruction that hardware has.
     #[cfg(feature = "virtual-gpu")]
     if failure.status() == Some(crate::error::Status(hsa_sys::HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION))
@@ -52,7 +53,7 @@ fn explain(queue: &queue::QueueHandle, failure: Error) -> Error {
     {
         return failure.during(why).with_fix("see which instructions the virtual GPU executes");
     }
-    hostcall::explain_queue_error(queue, failure)
+    failure
 }
 
 /// A quiet substitute would measure or test the wrong thing.
