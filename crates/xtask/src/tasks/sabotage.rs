@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -14,7 +15,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::test::SKIP_TEARING;
 use super::{Task, WrongUsage};
+use crate::setup::python;
 use crate::shell::{cargo, command, output, root, run, target_dir};
 
 pub(super) const TASK: Task = Task {
@@ -98,6 +101,7 @@ fn sabotage(names: &[String]) -> Result<()> {
     }
     let folder = target_dir().join("sabotage");
     let copy = copy_checkout(&folder)?;
+    share_tools(&copy)?;
     let intact = run_suite(&folder, "intact")?;
     ensure!(matches!(intact, Outcome::Passed), "the intact suite fails: see {}", folder.display());
     println!("intact: the suite passes");
@@ -139,6 +143,17 @@ fn copy_checkout(folder: &Path) -> Result<PathBuf> {
     Ok(copy)
 }
 
+/// The tests look for Python under their own checkout's `target`.
+fn share_tools(copy: &Path) -> Result<()> {
+    python::ensure()?;
+    let link = copy.join("target/tools");
+    if !link.is_symlink() {
+        fs::create_dir_all(copy.join("target"))?;
+        symlink(target_dir().join("tools"), link)?;
+    }
+    Ok(())
+}
+
 fn suite(folder: &Path) -> Command {
     let mut suite = cargo("test --package library-tests --tests");
     suite
@@ -156,6 +171,7 @@ fn run_suite(folder: &Path, name: &str) -> Result<Outcome> {
 
     let mut log = File::create(folder.join(format!("{name}.log")))?;
     let mut command = suite(folder);
+    command.arg("--").args(SKIP_TEARING.split(' '));
     command.stdout(Stdio::piped()).stderr(log.try_clone()?).process_group(0);
     let mut child = command.spawn().context("cannot start cargo")?;
     let stdout = BufReader::new(child.stdout.take().context("cargo has no output")?);

@@ -13,6 +13,7 @@ use hsa_sys::Library;
 
 use self::device::HARDWARE;
 use self::passes::Rocm;
+pub(super) use self::passes::SKIP_TEARING;
 use self::steps::Steps;
 use self::suite::Suite;
 use super::{GENERATORS, Task, WrongUsage, release};

@@ -15,9 +15,11 @@ const WITHOUT_RUNTIME: &[&str] =
 /// Test programs, each with the arguments that choose its tests.
 type Selection = &'static [(&'static str, &'static str)];
 
-/// Without the tests in which another producer follows HSA's own protocol, which does tear slots.
-const WITH_TORN_SLOTS: Selection =
-    &[("library/library", "--skip someone_else --skip another_producer --skip hip::")];
+/// Leaves out the library's tests in which another producer follows HSA's own protocol, which does
+/// tear slots.
+pub(crate) const SKIP_TEARING: &str = "--skip someone_else --skip another_producer --skip hip::";
+
+const WITH_TORN_SLOTS: Selection = &[("library/library", SKIP_TEARING)];
 
 const ON_EACH_TARGET: Selection = &[
     ("cli/program", "selftest::a_virtual_device_under_test"),
