@@ -9,7 +9,7 @@ use amdgpu_isa::Target;
 
 use crate::Error;
 use crate::driver::Model;
-use crate::injection::{Defect, Scheduled};
+use crate::injection::{Defect, Scheduled, Slowness};
 
 pub(crate) const MAX_GPUS: usize = 8;
 const DEFAULT_VRAM_MIB: u32 = 16 << 10;
@@ -19,7 +19,8 @@ const DEFAULT_LATENESS: Duration = Duration::from_millis(100);
 const OPTIONS: &str = "the options are target=NAME[+NAME...], gpus=N, dies=N, vram=MIB, \
     large-bar, no-flush-register, watch-flushes, \
     legacy-doorbell, no-peers, no-sdma, empty-node, lost-wakeups, late-handler[=MS], harsh[=SEED], \
-    torn-slots, strict-doorbells, check, strict-fences, inject=FAILURE[@N] and defect=PART";
+    torn-slots, strict-doorbells, check, strict-fences, inject=FAILURE[@N], \
+    slow=SETTING[@US] and defect=PART";
 
 /// The options of a virtual GPU. The default is one gfx90a with a small BAR.
 ///
@@ -50,6 +51,7 @@ pub struct Config {
     pub(crate) check: bool,
     pub(crate) strict_fences: bool,
     pub(crate) injection: Option<Scheduled>,
+    pub(crate) slowness: Option<Slowness>,
     pub(crate) defect: Option<Defect>,
 }
 
@@ -74,6 +76,7 @@ impl Default for Config {
             check: false,
             strict_fences: false,
             injection: None,
+            slowness: None,
             defect: None,
         }
     }
@@ -170,6 +173,9 @@ impl Config {
             ("inject", Some(what)) => {
                 self.injection = Some(what.parse().map_err(|e: String| bad(option, &e))?);
             }
+            ("slow", Some(setting)) => {
+                self.slowness = Some(setting.parse().map_err(|e: String| bad(option, &e))?);
+            }
             ("defect", Some(part)) => {
                 self.defect = Some(part.parse().map_err(|e: String| bad(option, &e))?);
             }
@@ -235,6 +241,9 @@ impl fmt::Display for Config {
         if let Some(injection) = &self.injection {
             write!(f, ",inject={injection}")?;
         }
+        if let Some(slowness) = self.slowness {
+            write!(f, ",slow={slowness}")?;
+        }
         self.defect.map_or(Ok(()), |defect| write!(f, ",defect={defect}"))
     }
 }
@@ -268,7 +277,7 @@ mod tests {
     fn printed_options_read_back_the_same() {
         let config = parse(
             "gpus=3,vram=64,harsh=9,check,large-bar,no-sdma,inject=trap@4,defect=timestamps,\
-             late-handler=7,torn-slots,dies=4,no-flush-register",
+             late-handler=7,torn-slots,dies=4,no-flush-register,slow=barrier-bit@7",
         );
         assert_eq!(parse(&config.to_string()), config);
     }
@@ -284,6 +293,7 @@ mod tests {
             ("vram=1048577", "to 1048576 MiB"),
             ("harsh=x", "seed"),
             ("inject=fire", "memory-fault"),
+            ("slow=fan", "host-kernargs"),
             ("defect=fan", "doorbells"),
         ] {
             let message = options.parse::<Config>().unwrap_err().to_string();

@@ -1,5 +1,6 @@
 //! The attached device, and what a test can ask of it.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::OnceLock;
 use std::{fmt, mem};
@@ -14,6 +15,8 @@ use crate::{Config, Finding, Injection, QueueError, Recording};
 const KEPT_FAULTS: usize = 64;
 /// A mistake in a loop must not fill the memory with its findings.
 const KEPT_FINDINGS: usize = 256;
+
+thread_local!(pub(crate) static DRIVER_CALLS: Cell<u64> = const { Cell::new(0) });
 
 /// The virtual GPUs of this process, with their driver. [`attach`](crate::attach) makes it.
 pub struct Device {
@@ -128,6 +131,11 @@ impl Device {
     pub fn counters(&self) -> Counters {
         let (flush_reads, flush_writes) = flush::reads_and_writes();
         Counters { flush_reads, flush_writes, ..self.chip.engine().parts.counters }
+    }
+
+    /// How often the calling thread has called the driver, which on hardware is a system call.
+    pub fn driver_calls(&self) -> u64 {
+        DRIVER_CALLS.get()
     }
 
     /// The AQL queues that exist.

@@ -5,8 +5,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::QueueError;
 use crate::sync::Mutex;
+use crate::{Header, QueueError, Scope};
 
 /// A failure for [`Device::inject`](crate::Device::inject).
 ///
@@ -108,6 +108,56 @@ impl FromStr for Defect {
 impl fmt::Display for Defect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(name_of(&DEFECTS, *self))
+    }
+}
+
+/// The `slow` option: which dispatches start late, so that a benchmark has something to find.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Slowness {
+    setting: Setting,
+    microseconds: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Setting {
+    Acquire(Scope),
+    BarrierBit,
+    KernargsInVram(bool),
+}
+
+const SETTINGS: [(&str, Setting); 5] = [
+    ("agent-acquire", Setting::Acquire(Scope::Agent)),
+    ("system-acquire", Setting::Acquire(Scope::System)),
+    ("barrier-bit", Setting::BarrierBit),
+    ("host-kernargs", Setting::KernargsInVram(false)),
+    ("device-kernargs", Setting::KernargsInVram(true)),
+];
+
+impl Slowness {
+    /// How late a dispatch starts, if it has the setting.
+    pub(crate) fn delay(self, header: Header, kernargs_in_vram: bool) -> Option<Duration> {
+        let applies = match self.setting {
+            Setting::Acquire(scope) => header.acquire == scope,
+            Setting::BarrierBit => header.barrier,
+            Setting::KernargsInVram(in_vram) => kernargs_in_vram == in_vram,
+        };
+        applies.then(|| Duration::from_micros(self.microseconds.into()))
+    }
+}
+
+impl FromStr for Slowness {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, time) = text.split_once('@').unwrap_or((text, "100"));
+        let microseconds = time.parse().map_err(|_| "expected microseconds after `@`")?;
+        Ok(Self { setting: named(&SETTINGS, name)?, microseconds })
+    }
+}
+
+impl fmt::Display for Slowness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", name_of(&SETTINGS, self.setting), self.microseconds)
     }
 }
 

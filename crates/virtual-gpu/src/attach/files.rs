@@ -11,6 +11,7 @@ use std::{mem, process, ptr};
 
 use super::imports::{Hook, hooks};
 use super::{device, drm, fail};
+use crate::device::DRIVER_CALLS;
 use crate::driver::{self, topology};
 
 // Relaxed: the thunk orders opening the driver before using it.
@@ -80,6 +81,7 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, arguments: *mut 
     if is_inherited() {
         return fail(libc::EBADF, -1);
     }
+    DRIVER_CALLS.set(DRIVER_CALLS.get() + 1);
     // SAFETY: the thunk passes the structure that belongs to the request.
     match unsafe { driver::ioctl(device(), number, arguments) } {
         Ok(()) => 0,

@@ -360,6 +360,11 @@ impl AqlQueue {
         if self.has_defect(turn, Defect::BarrierBit) {
             not_before = Some(Instant::now() + Duration::from_millis(2));
         }
+        if let Some(slowness) = turn.device.config.slowness.filter(|_| self.role != Role::Runtime) {
+            let in_vram = turn.memory.find(fields.kernargs).is_ok_and(|it| it.vram_of.is_some());
+            let delay = slowness.delay(packet.header(), in_vram);
+            not_before = not_before.max(delay.map(|delay| Instant::now() + delay));
+        }
         let injection = (self.role != Role::Runtime).then(|| turn.device.injections.for_dispatch());
         match injection.flatten() {
             Some(Injection::MemoryFault { address }) => {
