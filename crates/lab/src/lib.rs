@@ -4,11 +4,11 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `catalogue` | which cases a scenario has |
+//! | `catalogue` | the scenarios, paths and factors, and the cases that they give |
 //! | `session` | starts worker processes and gathers their samples |
 //! | [`process`] | makes a child process end with its parent |
 //! | `worker` | runs in each of those: warm-up, interleaved rounds, proof that the kernels ran |
-//! | `paths` | the ways to launch: this library's, HIP's and plain C's |
+//! | `paths` | the ways to launch: this library's, HIP's, plain C's and the user's |
 //! | [`callgrind`] | instruction counts |
 //! | `conditions` | whether the machine was disturbed during a round |
 //! | `results`, `statistics` | the stored format, and the figures in it |
@@ -27,10 +27,10 @@ mod settings;
 mod statistics;
 mod worker;
 
-pub use catalogue::{Path, Scenario};
+pub use catalogue::{Cross, Factor, Path, Scenario};
 pub use results::{DeviceInfo, HostInfo, LibraryInfo, Method, Proof, Results, Row, SetUp};
 pub use session::{Progress, run};
-pub use settings::{KernelArgument, Settings, UserKernel};
+pub use settings::{KernelArgument, Settings, UserDispatcher, UserKernel};
 pub use worker::{is_worker, serve};
 
 /// The benchmark's kernels, as an offload bundle for every supported target.

@@ -133,6 +133,9 @@ pub struct Method {
     pub pinned_core: Option<usize>,
     /// The user's kernel and its file, if it replaced the built-in one.
     pub kernel: Option<String>,
+    /// The user's dispatchers, by the names of their paths. They have no version.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub dispatchers: BTreeMap<String, LibraryInfo>,
 }
 
 /// How a row knows that its kernels ran.
@@ -154,9 +157,9 @@ pub enum Proof {
 pub struct Row {
     /// The name of a [`Scenario`].
     pub scenario: String,
-    /// The name of a [`Path`](crate::Path).
+    /// The name of a [`Path`](crate::Path), or of the user's dispatcher.
     pub path: String,
-    /// What a sweep has set.
+    /// What a sweep has set. Crossed factors are `FACTOR=LEVEL`, joined by `, `.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub variant: String,
     /// The place on the scenario's scale.
@@ -213,7 +216,7 @@ impl Row {
     }
 
     pub(crate) fn is_hip(&self) -> bool {
-        self.path.starts_with("hip")
+        self.path.parse().is_ok_and(crate::Path::is_hip)
     }
 
     pub(crate) fn is_host_side(&self) -> bool {
@@ -348,7 +351,13 @@ impl Results {
             ("rounds", format!("{rounds} of {round_ms} ms{pinned}")),
         ];
         let fixed = fixed.into_iter().map(|(name, value)| (name.to_owned(), value));
-        fixed.chain(environment.clone()).collect()
+        let dispatchers = self.method.dispatchers.iter().map(|(name, library)| {
+            (
+                format!("path {name}"),
+                format!("{} ({} bytes)", library.path.display(), library.bytes),
+            )
+        });
+        fixed.chain(dispatchers).chain(environment.clone()).collect()
     }
 }
 

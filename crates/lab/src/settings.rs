@@ -1,12 +1,14 @@
 //! What to measure, and for how long.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use hsa_dispatch::Grid;
 
 use crate::catalogue::{self, Group};
-use crate::{Path, Scenario, worker};
+use crate::{Cross, Factor, Path, Scenario, worker};
 
 /// The choices for one run. Its workers must be given the same.
 #[derive(Debug, Clone)]
@@ -16,6 +18,10 @@ pub struct Settings {
     pub scenarios: Vec<Scenario>,
     /// The paths to measure, or none for all.
     pub paths: Vec<Path>,
+    /// Factors to vary against each other, in place of each scenario's own cases.
+    pub cross: Option<Cross>,
+    /// The user's dispatchers, which take part whatever `paths` says.
+    pub dispatchers: Vec<UserDispatcher>,
     /// Fewer sizes in each scenario.
     pub quick: bool,
     /// How many processes take timings. Confidence intervals need at least two.
@@ -44,6 +50,8 @@ impl Settings {
         Self {
             scenarios: Vec::new(),
             paths: Vec::new(),
+            cross: None,
+            dispatchers: Vec::new(),
             quick: false,
             processes: 11,
             time_limit: None,
@@ -72,11 +80,28 @@ impl Settings {
 
     /// Says what is wrong with these choices, whatever the machine.
     pub fn check(&self) -> Result<(), String> {
-        let refused = self.scenarios.iter().find(|scenario| !scenario.takes_user_kernel());
-        if let Some(scenario) = refused.filter(|_| self.kernel.is_some()) {
-            return Err(format!("the scenario {scenario} only runs the built-in kernels"));
+        if self.kernel.is_some() {
+            let crosses_size = self.cross.iter().any(|cross| cross.has(Factor::KernargSize));
+            let size = crosses_size.then_some(&Scenario::KernargSize);
+            for scenario in self.scenarios.iter().chain(size) {
+                if let Some(reason) = scenario.refuses_user_kernel() {
+                    return Err(format!("{scenario} only runs the built-in kernels: {reason}"));
+                }
+            }
+        }
+        for (index, UserDispatcher { name, .. }) in self.dispatchers.iter().enumerate() {
+            let repeats = self.dispatchers[..index].iter().any(|other| other.name == *name);
+            if repeats || name.parse::<Path>().is_ok() {
+                return Err(format!("there is another path {name:?}: use --dispatcher NAME=FILE"));
+            }
+        }
+        if self.paths.contains(&Path::Dispatcher) && self.dispatchers.is_empty() {
+            return Err("the path dispatcher needs --dispatcher FILE".into());
         }
         let groups = catalogue::groups(self);
+        if let Some(cross) = &self.cross {
+            cross.check(&self.scenarios, groups.iter().map(Vec::len).sum())?;
+        }
         let is_counted = |group: &Group| self.count_instructions && worker::takes_part(group, true);
         if groups.is_empty() {
             Err("none of those paths takes part in those scenarios".into())
@@ -85,6 +110,32 @@ impl Settings {
         } else {
             Ok(())
         }
+    }
+}
+
+/// A shared library with the functions of `hsad_bench.h`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct UserDispatcher {
+    /// The path's name in the results.
+    pub name: String,
+    /// The library.
+    pub file: PathBuf,
+}
+
+impl UserDispatcher {
+    /// From `NAME=FILE`, or from a file such as `libmine.so`, which gives the name `mine`.
+    pub fn parse(text: &OsStr) -> Self {
+        let bytes = text.as_bytes();
+        let name = bytes.split(|&byte| byte == b'=').next().unwrap_or_default();
+        if (1..bytes.len()).contains(&name.len()) && !name.contains(&b'/') {
+            let file = OsStr::from_bytes(&bytes[name.len() + 1..]).into();
+            return Self { name: String::from_utf8_lossy(name).into(), file };
+        }
+        let file = PathBuf::from(text);
+        let whole = file.file_name().unwrap_or(text).to_string_lossy();
+        let stem = whole.split(".so").next().filter(|stem| !stem.is_empty()).unwrap_or(&whole);
+        let name = stem.strip_prefix("lib").filter(|name| !name.is_empty()).unwrap_or(stem);
+        Self { name: name.into(), file }
     }
 }
 

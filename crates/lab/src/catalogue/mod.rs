@@ -1,16 +1,20 @@
 //! The cases of each scenario. A run and its workers build the same list from the same settings.
 
+mod cross;
 mod names;
+mod path;
+mod scenario;
 
 use std::time::Duration;
 
-use hsa_dispatch::{KernargPlace, LaunchOrdering, Scope, Wait};
+use hsa_dispatch::{KernargPlace, Scope, Wait};
 
-pub use names::{Path, Scenario};
+pub use cross::{Cross, Factor};
+pub use path::Path;
+pub use scenario::Scenario;
 
 use crate::Settings;
 use crate::paths::{Config, Pattern, Program};
-use Path::*;
 
 /// Launches in one sample of a host-side scenario. They fit every path's rings.
 const BATCH: u32 = 256;
@@ -20,10 +24,28 @@ const BATCH: u32 = 256;
 pub(crate) struct Case {
     pub(crate) scenario: Scenario,
     pub(crate) path: Path,
-    pub(crate) variant: &'static str,
+    /// The path's name, or that of the user's dispatcher.
+    pub(crate) path_name: String,
+    pub(crate) variant: String,
     pub(crate) size: Option<u32>,
     pub(crate) measure: Measure,
     pub(crate) config: Config,
+    /// Why it cannot run on any machine.
+    pub(crate) refusal: Option<String>,
+    /// What a reader of its figures must know.
+    pub(crate) note: Option<String>,
+}
+
+impl Case {
+    /// Whether it runs code that is not ours, which is the first suspect after a crash.
+    pub(crate) fn is_foreign(&self) -> bool {
+        self.path.is_hip() || self.path == Path::Dispatcher
+    }
+
+    /// Whether both run the same foreign code.
+    pub(crate) fn shares_code_with(&self, other: &Self) -> bool {
+        self.path_name == other.path_name || self.path.is_hip() && other.path.is_hip()
+    }
 }
 
 /// Cases that exist side by side and are sampled in turn.
@@ -78,6 +100,8 @@ fn scenarios(settings: &Settings) -> impl Iterator<Item = Scenario> {
     use Scenario::*;
     Scenario::ALL.iter().copied().filter(|scenario| match settings {
         Settings { scenarios, .. } if !scenarios.is_empty() => scenarios.contains(scenario),
+        Settings { cross: Some(_), count_instructions: true, .. } => *scenario == Enqueue,
+        Settings { cross: Some(_), .. } => matches!(scenario, RoundTrip | Chain),
         Settings { kernel: Some(_), .. } => {
             matches!(scenario, Enqueue | RoundTrip | Stages | Chain)
         }
@@ -88,105 +112,147 @@ fn scenarios(settings: &Settings) -> impl Iterator<Item = Scenario> {
     })
 }
 
-pub(crate) fn groups(settings: &Settings) -> Vec<Group> {
-    let mut groups: Vec<Group> =
-        scenarios(settings).flat_map(|scenario| groups_of(scenario, settings.quick)).collect();
-    for group in &mut groups {
-        group.retain(|case| settings.paths.is_empty() || settings.paths.contains(&case.path));
-        if settings.kernel.is_some() {
-            group.iter_mut().for_each(|case| case.config.program = Program::User);
+/// Whether `settings` ask for one of our paths or a baseline.
+fn is_wanted(path: Path, settings: &Settings) -> bool {
+    let levels = settings.cross.as_ref().map(Cross::paths).unwrap_or_default();
+    match &settings.cross {
+        _ if !(settings.paths.is_empty() && levels.is_empty()) => {
+            settings.paths.contains(&path) || levels.contains(&path)
         }
+        Some(cross) if !cross.has(Factor::Path) => path == Path::Prepared,
+        _ => path.is_usual(),
     }
-    groups.retain(|group| !group.is_empty());
-    groups
 }
 
-fn groups_of(scenario: Scenario, quick: bool) -> Vec<Group> {
+/// A case for each path that takes part in `scenario`.
+fn cases(settings: &Settings, scenario: Scenario, measure: Measure, config: Config) -> Group {
+    let nodes = match measure {
+        Measure::Enqueue(count) | Measure::Complete(count) => count,
+        _ => 1,
+    };
+    let program = if settings.kernel.is_some() { Program::User } else { config.program };
+    let case = |path, name: &str, dispatcher| Case {
+        scenario,
+        path,
+        path_name: name.into(),
+        variant: String::new(),
+        size: None,
+        measure,
+        config: Config { nodes, program, dispatcher, ..config },
+        refusal: None,
+        note: None,
+    };
+    let of_path = |&path: &Path| -> Group {
+        match path {
+            Path::Dispatcher => {
+                let all = settings.dispatchers.iter().enumerate();
+                all.map(|(index, dispatcher)| case(path, &dispatcher.name, index)).collect()
+            }
+            _ if is_wanted(path, settings) => vec![case(path, path.name(), 0)],
+            _ => Vec::new(),
+        }
+    };
+    Path::ALL.iter().filter(|path| path.takes_part_in(scenario)).flat_map(of_path).collect()
+}
+
+pub(crate) fn groups(settings: &Settings) -> Vec<Group> {
+    let of_scenario = |scenario| match &settings.cross {
+        Some(cross) => {
+            let (measure, config, size) = cross::plain(scenario);
+            let plain = cases(settings, scenario, measure, config);
+            cross.groups(&Group::from_iter(plain.into_iter().map(|case| Case { size, ..case })))
+        }
+        None => groups_of(scenario, settings),
+    };
+    scenarios(settings).flat_map(of_scenario).filter(|group| !group.is_empty()).collect()
+}
+
+/// The launches of a host-side sample, whose arguments have to fit HIP's pool.
+fn enqueue_batch(program: Program) -> u32 {
+    match program {
+        Program::Padded(bytes) => BATCH.min((128 << 10) / bytes),
+        _ => BATCH,
+    }
+}
+
+/// The sample of one of the four scenarios that can be crossed.
+fn sample_of(scenario: Scenario, length: u32) -> (Measure, Config) {
+    let plain = Config::default();
+    match scenario {
+        Scenario::Enqueue => (Measure::Enqueue(BATCH), plain),
+        Scenario::Burst => (Measure::Complete(length), Config { barrier: false, ..plain }),
+        Scenario::Chain => (Measure::Complete(length), Config { program: Program::Link, ..plain }),
+        _ => (Measure::Complete(1), plain),
+    }
+}
+
+fn groups_of(scenario: Scenario, settings: &Settings) -> Vec<Group> {
     use Measure::*;
     let plain = Config::default();
-    let group = |paths: &[Path], measure: Measure, config: Config| -> Group {
-        let nodes = match measure {
-            Enqueue(count) | Complete(count) => count,
-            _ => 1,
-        };
-        let config = Config { nodes, ..config };
-        let case = |&path| Case { scenario, path, variant: "", size: None, measure, config };
-        paths.iter().map(case).collect()
+    let group = |measure, config| cases(settings, scenario, measure, config);
+    let sample = |length| {
+        let (measure, config) = sample_of(scenario, length);
+        group(measure, config)
     };
     let by_size = |few: &[u32], all: &[u32], make: &dyn Fn(u32) -> Group| -> Vec<Group> {
         let sized =
             |size| make(size).into_iter().map(move |case| Case { size: Some(size), ..case });
-        (if quick { few } else { all }).iter().map(|&size| sized(size).collect()).collect()
+        (if settings.quick { few } else { all }).iter().map(|&size| sized(size).collect()).collect()
     };
-    let variant = |variant, group: Group| -> Group {
-        group.into_iter().map(|case| Case { variant, ..case }).collect()
+    let variant = |name: &str, measure, config| -> Group {
+        let named = |case| Case { variant: name.into(), ..case };
+        group(measure, config).into_iter().map(named).collect()
     };
-    let ordered = |barrier, scope| Config {
-        ordering: Some(LaunchOrdering::new(scope, scope).with_barrier(barrier)),
-        ..plain
-    };
-    let lengths: [&[u32]; 2] = [&[10, 300], &[1, 10, 100, 1000, 10_000]];
-    let singles = &[Launch, Prepared, Hip, CApi, CInline];
 
     match scenario {
-        Scenario::Enqueue => vec![group(Path::ALL, Enqueue(BATCH), plain)],
+        Scenario::Enqueue | Scenario::RoundTrip => vec![sample(1)],
         Scenario::EnqueueV5 => {
-            let config = Config { program: Program::Saxpy, ..plain };
-            vec![group(&[Launch, Prepared, Hip, CInline], Enqueue(BATCH), config)]
+            vec![group(Enqueue(BATCH), Config { program: Program::Saxpy, ..plain })]
         }
-        Scenario::EnqueueShared => {
-            vec![group(&[Launch, Prepared, Hip], Enqueue(BATCH), Config { shared: true, ..plain })]
-        }
+        Scenario::EnqueueShared => vec![group(Enqueue(BATCH), Config { shared: true, ..plain })],
         Scenario::EventWait => {
             // The default wait, whose events can interrupt, as HIP's do.
             let config = Config { pattern: Pattern::Events, wait: Wait::default(), ..plain };
             // With more in flight, HIP 5.2 runs out of signals and waits for the device.
-            vec![group(&[Launch, Hip], Enqueue(16), config)]
+            vec![group(Enqueue(16), config)]
         }
-        Scenario::GraphReplay => by_size(&[10, 600], &[10, 100, 600], &|nodes| {
-            group(&[Graph, HipGraph, CInline], Enqueue(nodes), plain)
-        }),
-        Scenario::RoundTrip => vec![group(Path::ALL, Complete(1), plain)],
+        Scenario::GraphReplay => {
+            by_size(&[10, 600], &[10, 100, 600], &|nodes| group(Enqueue(nodes), plain))
+        }
         Scenario::Stages => {
-            let paths = &[Launch, Prepared];
-            let stage = |(name, stage)| variant(name, group(paths, Stage(stage), plain));
-            vec![STAGES.into_iter().flat_map(stage).collect()]
+            vec![STAGES.map(|(name, stage)| variant(name, Stage(stage), plain)).concat()]
         }
-        Scenario::Burst => by_size(lengths[0], lengths[1], &|length| {
-            let paths = &[Launch, Prepared, Graph, Hip, CApi, CInline];
-            group(paths, Complete(length), ordered(false, Scope::Agent))
-        }),
-        Scenario::Chain => by_size(lengths[0], lengths[1], &|length| {
-            group(Path::ALL, Complete(length), Config { program: Program::Link, ..plain })
-        }),
+        Scenario::Burst | Scenario::Chain => {
+            by_size(&[10, 300], &[1, 10, 100, 1000, 10_000], &sample)
+        }
         Scenario::PingPong => {
-            let config = Config { pattern: Pattern::PingPong, ..plain };
-            vec![group(&[Launch, Hip], Complete(32), config)]
+            vec![group(Complete(32), Config { pattern: Pattern::PingPong, ..plain })]
         }
         Scenario::Producers => by_size(&[1, 4], &[1, 2, 4, 8], &|threads| {
-            let config = Config { shared: true, wait: Wait::default(), ..plain };
-            group(&[Launch, Hip], Producers(threads), config)
+            group(Producers(threads), Config { shared: true, wait: Wait::default(), ..plain })
         }),
-        Scenario::Queues => by_size(&[1, 4], &[1, 2, 4, 8], &|queues| {
-            group(&[Prepared, Hip, CInline], Queues(queues), plain)
-        }),
+        Scenario::Queues => by_size(&[1, 4], &[1, 2, 4, 8], &|queues| group(Queues(queues), plain)),
         Scenario::ArrivalRate => by_size(&[10_000, 50_000], &[2000, 10_000, 50_000], &|rate| {
-            group(singles, Arrivals(rate), plain)
+            group(Arrivals(rate), plain)
         }),
         Scenario::Idle => by_size(&[1, 5], &[1, 10, 100], &|ms| {
-            group(&[Prepared, Hip, CInline], AfterIdle(Duration::from_millis(ms.into())), plain)
+            group(AfterIdle(Duration::from_millis(ms.into())), plain)
         }),
-        Scenario::ModuleLoad => vec![group(&[Launch, Hip], Load, plain)],
-        Scenario::FirstDispatch => vec![group(Path::ALL, FirstDispatch, plain)],
+        Scenario::ModuleLoad => vec![group(Load, plain)],
+        Scenario::FirstDispatch => vec![group(FirstDispatch, plain)],
         Scenario::FenceScope => {
             let scopes =
                 [("none", Scope::None), ("agent", Scope::Agent), ("system", Scope::System)];
-            let chain = |scope| group(&[Prepared], Complete(100), ordered(true, scope));
-            vec![scopes.into_iter().flat_map(|(name, scope)| variant(name, chain(scope))).collect()]
+            let chain = |(name, scope)| {
+                variant(name, Complete(100), Config { fences: Some(scope), ..plain })
+            };
+            vec![scopes.map(chain).concat()]
         }
         Scenario::BarrierBit => {
-            let run = |bit| group(&[Prepared], Complete(100), ordered(bit, Scope::Agent));
-            vec![[variant("set", run(true)), variant("clear", run(false))].concat()]
+            let fences = Some(Scope::Agent);
+            let run =
+                |(name, barrier)| variant(name, Complete(100), Config { barrier, fences, ..plain });
+            vec![[("set", true), ("clear", false)].map(run).concat()]
         }
         Scenario::WaitMode => {
             let waits = [
@@ -194,33 +260,37 @@ fn groups_of(scenario: Scenario, quick: bool) -> Vec<Group> {
                 ("spin, then block", Wait::default()),
                 ("block", Wait::BLOCK),
             ];
-            let trip = |wait| group(&[Prepared], Complete(1), Config { wait, ..plain });
-            vec![waits.into_iter().flat_map(|(name, wait)| variant(name, trip(wait))).collect()]
+            let trip = |(name, wait)| variant(name, Complete(1), Config { wait, ..plain });
+            vec![waits.map(trip).concat()]
         }
         Scenario::KernargSize => by_size(&[64, 4096], &[64, 256, 1024, 4096], &|bytes| {
-            let config = Config { program: Program::Padded(bytes), ..plain };
-            group(&[Launch, Prepared, Hip], Enqueue(BATCH.min((128 << 10) / bytes)), config)
+            let program = Program::Padded(bytes);
+            group(Enqueue(enqueue_batch(program)), Config { program, ..plain })
         }),
         Scenario::KernargPlace => {
-            let chain = |kernarg_place| {
-                group(&[Launch, Prepared], Complete(100), Config { kernarg_place, ..plain })
+            let chain = |(name, kernarg_place)| {
+                variant(name, Complete(100), Config { kernarg_place, ..plain })
             };
-            let (host, device) = (chain(KernargPlace::Host), chain(KernargPlace::Device));
-            vec![[variant("host", host), variant("device", device)].concat()]
+            vec![
+                [("host", KernargPlace::Host), ("device", KernargPlace::Device)]
+                    .map(chain)
+                    .concat(),
+            ]
         }
         Scenario::QueueSize => {
             let sizes = by_size(&[64, 4096], &[64, 256, 1024, 4096, 16_384], &|queue_size| {
-                group(&[Prepared], Complete(1000), Config { queue_size, ..plain })
+                group(Complete(1000), Config { queue_size, ..plain })
             });
             vec![sizes.concat()]
         }
         Scenario::LiveBuffers => by_size(&[1, 1000], &[1, 100, 10_000], &|buffers| {
-            let launch =
-                |in_turn| group(&[Launch], Enqueue(BATCH), Config { buffers, in_turn, ..plain });
-            [variant("one in use", launch(false)), variant("each in turn", launch(true))].concat()
+            let launch = |(name, in_turn)| {
+                variant(name, Enqueue(BATCH), Config { buffers, in_turn, ..plain })
+            };
+            [("one in use", false), ("each in turn", true)].map(launch).concat()
         }),
         Scenario::LaunchCount => by_size(&[1000, 30_000], &[1000, 100_000, 10_000_000], &|age| {
-            group(&[Launch], Enqueue(BATCH), Config { age, ..plain })
+            group(Enqueue(BATCH), Config { age, ..plain })
         }),
     }
 }
@@ -238,7 +308,7 @@ mod tests {
         let mut names = HashSet::new();
         for case in groups(&settings).concat() {
             let name = (case.scenario.name(), case.path.name(), case.variant, case.size);
-            assert!(names.insert(name), "{name:?} repeats");
+            assert!(names.insert(name.clone()), "{name:?} repeats");
             assert_eq!(case.scenario.is_host_side(), matches!(case.measure, Measure::Enqueue(_)));
             assert_eq!(case.size.is_some(), !case.scenario.size_unit().is_empty(), "{name:?}");
         }

@@ -1,7 +1,4 @@
-//! The scenarios and paths, as users name them.
-
-use std::fmt;
-use std::str::FromStr;
+//! Enums whose variants users name on the command line.
 
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident { $($variant:ident $name:literal $about:literal,)* }) => {
@@ -27,7 +24,7 @@ macro_rules! named {
             }
         }
 
-        impl FromStr for $type {
+        impl std::str::FromStr for $type {
             type Err = String;
 
             fn from_str(name: &str) -> Result<Self, String> {
@@ -36,110 +33,11 @@ macro_rules! named {
             }
         }
 
-        impl fmt::Display for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.name())
             }
         }
     };
 }
-
-named! {
-    /// A question that the benchmark answers.
-    Scenario {
-        Enqueue "enqueue" "Host time to queue a launch",
-        EnqueueV5 "enqueue-v5" "Host time to queue the v5 kernel, with its hidden arguments",
-        EnqueueShared "enqueue-shared" "Host time to queue a launch on a queue that threads can share",
-        EventWait "event-wait" "Host time to record an event and make another stream wait for it",
-        GraphReplay "graph-replay" "Host time for each packet of a graph",
-        RoundTrip "round-trip" "One launch and the spinning wait for it",
-        Stages "stages" "The parts of a round trip, from the GPU's timestamps",
-        Burst "burst" "Time for each of many independent launches, until the last completes",
-        Chain "chain" "Time for each of many dependent launches, until the last completes",
-        PingPong "ping-pong" "Time for each hop of work that alternates between two streams",
-        Producers "producers" "Time for each launch when several threads feed one queue",
-        Queues "queues" "Time for each launch when one thread feeds several queues",
-        ArrivalRate "arrival-rate" "Time from when a launch was due until it completes",
-        Idle "idle" "A round trip after the GPU has been idle",
-        ModuleLoad "module-load" "Loading a code object from memory and finding a kernel",
-        FirstDispatch "first-dispatch" "From the start of a process until its first kernel completes",
-        FenceScope "fence-scope" "Time for each launch of a chain, by the scope of its fences",
-        BarrierBit "barrier-bit" "Time for each of 100 launches, with and without the barrier bit",
-        WaitMode "wait-mode" "A round trip, by the way of waiting",
-        KernargSize "kernarg-size" "Host time to queue a launch, by the size of its arguments",
-        KernargPlace "kernarg-place" "Time for each launch of a chain, by where its arguments are",
-        QueueSize "queue-size" "Time for each of 1000 launches, by the size of the ring",
-        LiveBuffers "live-buffers" "Host time to queue a launch, by the number of live buffers",
-        LaunchCount "launch-count" "Host time to queue a launch, by the number of launches before it",
-    }
-}
-
-named! {
-    /// A way to launch a kernel.
-    Path {
-        Launch "launch" "Stream::launch, which checks every launch",
-        Prepared "prepared" "Stream::submit of a launch that was checked once",
-        Graph "graph" "Stream::replay of a recorded graph",
-        Hip "hip" "hipModuleLaunchKernel",
-        HipGraph "hip-graph" "hipGraphLaunch of explicit kernel nodes",
-        CApi "c-api" "A C loop through the HSA API, with no checks",
-        CInline "c-inline" "A C loop with inline atomics and doorbell, with no checks",
-    }
-}
-
-impl Path {
-    /// Whether it goes through HIP.
-    pub fn is_hip(self) -> bool {
-        matches!(self, Self::Hip | Self::HipGraph)
-    }
-}
-
-impl Scenario {
-    /// Whether it times the calling thread alone, so that the device has no part in the figure.
-    pub fn is_host_side(self) -> bool {
-        use Scenario::*;
-        matches!(
-            self,
-            Enqueue
-                | EnqueueV5
-                | EnqueueShared
-                | EventWait
-                | GraphReplay
-                | KernargSize
-                | LiveBuffers
-                | LaunchCount
-        )
-    }
-
-    /// What the `size` of its rows counts.
-    pub fn size_unit(self) -> &'static str {
-        match self {
-            Self::GraphReplay => "nodes",
-            Self::Burst | Self::Chain | Self::LaunchCount => "launches",
-            Self::Producers => "threads",
-            Self::Queues => "queues",
-            Self::ArrivalRate => "per second",
-            Self::Idle => "ms idle",
-            Self::KernargSize => "bytes",
-            Self::QueueSize => "packets",
-            Self::LiveBuffers => "buffers",
-            _ => "",
-        }
-    }
-
-    /// Whether it can run the user's kernel, which may not overlap with itself or go unfenced.
-    pub fn takes_user_kernel(self) -> bool {
-        use Scenario::*;
-        !matches!(
-            self,
-            EnqueueV5
-                | EventWait
-                | Burst
-                | PingPong
-                | FenceScope
-                | BarrierBit
-                | KernargSize
-                | LiveBuffers
-        )
-    }
-}
+pub(super) use named;

@@ -6,7 +6,7 @@ use std::{ptr, slice};
 use anyhow::{Context, Result, ensure};
 use hsa_dispatch::raw::sys::{amd_queue_t, amd_signal_t};
 use hsa_dispatch::raw::{Header, PacketKind, Queue, Signal};
-use hsa_dispatch::{Buffer, Gpu, Prepared, QueueOptions, Scope, StreamOptions, Wait};
+use hsa_dispatch::{Buffer, Gpu, Prepared, QueueOptions, Scope, Wait};
 
 use super::library::Operands;
 use super::{Config, Launcher, Unavailable, Workload};
@@ -58,6 +58,7 @@ pub(super) fn launcher(
     config: &Config,
     workload: &Workload,
 ) -> Result<Box<dyn Launcher>> {
+    config.check_fresh_arguments()?;
     let (api, functions) = (path == Path::CApi, gpu.runtime().api());
     let queue = QueueOptions::new().size(config.queue_size).create(gpu)?;
     let reason = "this queue can only be driven through the HSA API";
@@ -66,13 +67,7 @@ pub(super) fn launcher(
 
     // The library lays the packet and the arguments out once, and the loops copy them.
     let mut operands = Operands::new(gpu, workload)?;
-    let stream = StreamOptions::new().kernarg_bytes(4096);
-    let stream = stream.queue(QueueOptions::new().size(gpu.properties().min_queue_size));
-    let stream = stream.create(gpu)?;
-    let prepared = operands.prepare(&stream)?;
-    // The fences between launches depend on the chip, and the middle of a chain has them.
-    let chain = operands.graph(&stream, &Config { nodes: 3, ..Config::default() })?;
-    let packet = *prepared.packet();
+    let (prepared, packet) = operands.lay_out(config)?;
     let address = packet.to_dispatch().context("not a dispatch")?.kernarg_address;
     let metadata = prepared.kernel().metadata();
     ensure!(metadata.args.is_some(), Unavailable("the kernel has no metadata".into()));
@@ -83,7 +78,7 @@ pub(super) fn launcher(
     arguments.resize(stride, 0);
     let kernargs = gpu.kernarg_pool()?.alloc::<u8>(2 * queue.size() as usize * stride)?;
 
-    let plain = chain.packets()[1].header.with_barrier(config.is_in_order());
+    let plain = packet.header;
     let first_word = |header: Header| u32::from(header.0) | u32::from(packet.setup) << 16;
     // SAFETY: the queue's public fields never change.
     let raw = unsafe { *queue.as_raw() };

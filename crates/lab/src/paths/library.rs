@@ -5,9 +5,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
-use hsa_dispatch::raw::QueueHandle;
+use hsa_dispatch::raw::{Packet, QueueHandle};
 use hsa_dispatch::{
-    Arg, Buffer, ErrorKind, Event, Gpu, Graph, Kernel, Prepared, QueueOptions, Stream,
+    Arg, Buffer, ErrorKind, Event, Gpu, Graph, Kernel, NodeId, Prepared, QueueOptions, Stream,
     StreamOptions, Wait,
 };
 
@@ -21,9 +21,9 @@ const KERNARG_RING_BYTES: u32 = 1 << 20;
 /// A loaded kernel and its buffers.
 pub(super) struct Operands {
     workload: Workload,
-    kernel: Kernel,
-    inputs: Vec<Buffer<u8>>,
-    outputs: Vec<Buffer<u8>>,
+    pub(super) kernel: Kernel,
+    pub(super) inputs: Vec<Buffer<u8>>,
+    pub(super) outputs: Vec<Buffer<u8>>,
 }
 
 /// Runs `$body` with `$args!()` standing for the arguments: a typed tuple for a built-in kernel, as
@@ -114,14 +114,39 @@ impl Operands {
     }
 
     pub(super) fn graph(&mut self, stream: &Stream, config: &Config) -> Result<Graph> {
-        let mut builder = stream.graph();
+        Ok(self.graph_with_nodes(stream, config)?.0)
+    }
+
+    fn graph_with_nodes(
+        &mut self,
+        stream: &Stream,
+        config: &Config,
+    ) -> Result<(Graph, Vec<NodeId>)> {
+        let (mut builder, mut nodes) = (stream.graph(), Vec::new());
         for _ in 0..config.nodes {
-            with_args!(&mut *self, |kernel, grid, args| match config.is_in_order() {
+            nodes.push(with_args!(&mut *self, |kernel, grid, args| match config.barrier {
                 true => builder.launch(kernel, *grid, args!()),
                 false => builder.launch_after(&[], kernel, *grid, args!()),
-            })?;
+            })?);
         }
-        Ok(builder.build())
+        Ok((builder.build(), nodes))
+    }
+
+    /// For a path with a queue of its own: the packet that a stream would write amid other
+    /// launches, and the owner of the arguments that it names.
+    pub(super) fn lay_out(&mut self, config: &Config) -> Result<(Prepared, Packet)> {
+        let gpu = self.kernel.gpu();
+        let queue = QueueOptions::new().size(gpu.properties().min_queue_size);
+        let options = StreamOptions::new().kernarg_bytes(4096).queue(queue);
+        let stream = options.kernarg_place(config.kernarg_place).create(gpu);
+        let stream = stream.map_err(unavailable_if_unsupported)?;
+        let prepared = self.prepare(&stream)?;
+        // The fences between launches depend on the chip, and the middle of a chain has them.
+        let chain = self.graph(&stream, &Config { nodes: 3, ..Config::default() })?;
+        let header = chain.packets()[1].header.with_barrier(config.barrier);
+        let header = config.fences.map_or(header, |scope| header.with_fences(scope, scope));
+        let packet = Packet { header, ..*prepared.packet() };
+        Ok((prepared, packet))
     }
 
     pub(super) fn outputs(&self) -> Result<Vec<Vec<u8>>> {
@@ -134,6 +159,13 @@ fn load(gpu: Gpu, workload: &Workload) -> Result<Kernel> {
     Ok(unsafe { gpu.load_bytes(&workload.code) }?.kernel(&workload.name)?)
 }
 
+fn unavailable_if_unsupported(cause: hsa_dispatch::Error) -> anyhow::Error {
+    match cause.kind() {
+        ErrorKind::Unsupported => anyhow!(Unavailable(cause.to_string())),
+        _ => cause.into(),
+    }
+}
+
 pub(super) fn launchers(
     gpu: Gpu,
     path: Path,
@@ -141,6 +173,12 @@ pub(super) fn launchers(
     workload: &Workload,
     count: u32,
 ) -> Result<Vec<Box<dyn Launcher>>> {
+    if path == Path::Launch {
+        config.check_fresh_arguments()?;
+    }
+    if config.in_turn && workload.program == Program::User {
+        bail!(Unavailable("it would need thousands of copies of your kernel's buffers".into()));
+    }
     let queue = QueueOptions::new().size(config.queue_size);
     let shared = config.shared.then(|| queue.create_shared(gpu)).transpose()?;
     let options =
@@ -151,10 +189,7 @@ pub(super) fn launchers(
             Some(shared) => options.create_on(shared.producer()),
             None => options.create(gpu),
         };
-        stream.map_err(|cause| match cause.kind() {
-            ErrorKind::Unsupported => anyhow!(Unavailable(cause.to_string())),
-            _ => cause.into(),
-        })
+        stream.map_err(unavailable_if_unsupported)
     };
     let launcher = |_| -> Result<Box<dyn Launcher>> {
         let (mut operands, stream) = (Operands::new(gpu, workload)?, new_stream()?);
@@ -165,13 +200,18 @@ pub(super) fn launchers(
         for _ in 1..config.buffers {
             operands.inputs.push(gpu.alloc(4)?);
         }
+        let mut nodes = Vec::new();
         let form = match path {
             Path::Prepared => Form::Prepared(Box::new(operands.prepare(&stream)?)),
-            Path::Graph => Form::Graph(Box::new(operands.graph(&stream, config)?)),
+            Path::Graph => {
+                let graph;
+                (graph, nodes) = operands.graph_with_nodes(&stream, config)?;
+                Form::Graph(Box::new(graph))
+            }
             _ if config.in_turn => Form::EachInTurn { next: 0 },
             _ => Form::Checked,
         };
-        Ok(Box::new(OneStream { stream, operands, form, config: *config }))
+        Ok(Box::new(OneStream { stream, operands, form, config: *config, unordered: Some(nodes) }))
     };
     (0..count).map(launcher).collect()
 }
@@ -191,6 +231,8 @@ struct OneStream {
     operands: Operands,
     form: Form,
     config: Config,
+    /// The graph's nodes, if any, until the case's ordering has been set.
+    unordered: Option<Vec<NodeId>>,
 }
 
 /// Makes a loop body start from memory, as a launch amid other code does. Without it the compiler
@@ -202,7 +244,10 @@ fn forget_registers() {
 
 /// A loop in a function of its own, so that one path's code cannot cost another its registers.
 #[inline(never)]
-fn repeat(count: u32, mut operation: impl FnMut() -> hsa_dispatch::Result<()>) -> Result<()> {
+pub(super) fn repeat(
+    count: u32,
+    mut operation: impl FnMut() -> hsa_dispatch::Result<()>,
+) -> Result<()> {
     for _ in 0..count {
         operation()?;
         forget_registers();
@@ -256,9 +301,16 @@ impl Launcher for OneStream {
 
     fn finish(&mut self) -> Result<()> {
         self.stream.synchronize()?;
-        if let Some(ordering) = self.config.ordering.take() {
-            // SAFETY: the first launches have acquired the uploads, and later ones only use atomics.
-            unsafe { self.stream.set_ordering(Some(ordering)) }?;
+        let Some(nodes) = self.unordered.take() else { return Ok(()) };
+        let ordering = self.config.ordering();
+        match &mut self.form {
+            Form::Graph(graph) if self.config.fences.is_some() => {
+                nodes.into_iter().try_for_each(|node| graph.set_ordering(node, ordering))?
+            }
+            // SAFETY: the first launches have acquired the uploads and resident arguments. Later
+            // ones only use atomics, or are the user's, who has asked for this ordering.
+            _ if ordering.is_some() => unsafe { self.stream.set_ordering(ordering) }?,
+            _ => {}
         }
         Ok(())
     }
@@ -324,8 +376,13 @@ struct TwoStreams {
 }
 
 impl Operands {
-    /// The total is passed as shared, so that only the events order the two streams.
-    fn tally(&self, stream: &mut Stream) -> hsa_dispatch::Result<()> {
+    fn launch_on(&mut self, stream: &mut Stream) -> hsa_dispatch::Result<()> {
+        if self.workload.program == Program::User {
+            let list = argument_list(&self.workload.arguments, &self.inputs, &mut self.outputs);
+            // SAFETY: the user vouches for their kernel.
+            return unsafe { stream.launch(&self.kernel, self.workload.grid, &list) };
+        }
+        // The total is passed as shared, so that only the events order the two streams.
         let args = (&self.outputs[0], &self.inputs[0], 1u32);
         // SAFETY: `tally` updates the total with an atomic, and it is read after a synchronize.
         unsafe { stream.launch(&self.kernel, self.workload.grid, args) }
@@ -340,7 +397,7 @@ impl Launcher for TwoStreams {
         }
         let (mut this, mut other) = (first, second);
         repeat(count, || {
-            self.operands.tally(this)?;
+            self.operands.launch_on(this)?;
             other.wait(&this.record()?)?;
             std::mem::swap(&mut this, &mut other);
             Ok(())
@@ -356,7 +413,7 @@ impl Launcher for TwoStreams {
     }
 
     fn prime(&mut self) -> Result<()> {
-        Ok(self.operands.tally(&mut self.streams[0])?)
+        Ok(self.operands.launch_on(&mut self.streams[0])?)
     }
 
     fn outputs(&mut self) -> Result<Vec<Vec<u8>>> {

@@ -3,18 +3,19 @@
 //! Each method takes a count and has the loop inside, so that the interface costs a launch nothing.
 
 mod c;
+mod dispatcher;
 mod hip;
-mod hip_api;
 mod library;
+mod several;
 mod workload;
 
 use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
-use hsa_dispatch::{Gpu, KernargPlace, LaunchOrdering, Timing, Wait};
+use hsa_dispatch::{Gpu, KernargPlace, LaunchOrdering, Scope, Timing, Wait};
 
-pub(crate) use hip_api::Hip;
+pub(crate) use hip::Hip;
 pub(crate) use workload::{Program, Workload};
 
 use crate::{Path, Settings};
@@ -26,11 +27,16 @@ pub(crate) struct Config {
     pub(crate) pattern: Pattern,
     /// The launches in a graph. Its counts must be multiples of this.
     pub(crate) nodes: u32,
-    /// Instead of the barrier bit and agent-scope fences. HIP can only drop the barrier bit.
-    pub(crate) ordering: Option<LaunchOrdering>,
+    pub(crate) barrier: bool,
+    /// The scope of both fences, instead of those that the library chooses.
+    pub(crate) fences: Option<Scope>,
     pub(crate) wait: Wait,
     pub(crate) kernarg_place: KernargPlace,
     pub(crate) queue_size: u32,
+    /// The queues that one launcher feeds in turn, `nodes` launches at a time.
+    pub(crate) queues: u32,
+    /// Which of the user's dispatchers it is.
+    pub(crate) dispatcher: usize,
     /// Whether the launchers of a case have one queue between them.
     pub(crate) shared: bool,
     /// Live input buffers, and whether each launch takes the next of them.
@@ -46,10 +52,13 @@ impl Default for Config {
             program: Program::Tally,
             pattern: Pattern::Launches,
             nodes: 1,
-            ordering: None,
+            barrier: true,
+            fences: None,
             wait: Wait::SPIN,
             kernarg_place: KernargPlace::Host,
             queue_size: 4096,
+            queues: 1,
+            dispatcher: 0,
             shared: false,
             buffers: 1,
             in_turn: false,
@@ -59,8 +68,23 @@ impl Default for Config {
 }
 
 impl Config {
-    fn is_in_order(&self) -> bool {
-        self.ordering.is_none_or(|ordering| ordering.barrier)
+    /// What replaces a stream's barrier bit and fences.
+    fn ordering(&self) -> Option<LaunchOrdering> {
+        let scope = self.fences.or((!self.barrier).then_some(Scope::Agent))?;
+        Some(LaunchOrdering::new(scope, scope).with_barrier(self.barrier))
+    }
+
+    /// For a path that writes the arguments anew for each launch. On hardware, a kernel behind too
+    /// narrow an acquire could read stale bytes, and follow them as pointers.
+    fn check_fresh_arguments(&self) -> Result<()> {
+        let reason = match (self.ordering().map(|ordering| ordering.acquire), self.kernarg_place) {
+            (Some(Scope::None), _) => "each launch writes its arguments, which need an acquire",
+            (Some(Scope::Agent), KernargPlace::Device) => {
+                "each launch writes its arguments, which in device memory need a system acquire"
+            }
+            _ => return Ok(()),
+        };
+        bail!(Unavailable(reason.into()))
     }
 }
 
@@ -142,11 +166,13 @@ pub(crate) struct Context<'a> {
     pub(crate) gpu: Gpu,
     pub(crate) settings: &'a Settings,
     hip: OnceCell<Result<&'static Hip, String>>,
+    dispatchers: Vec<OnceCell<Result<dispatcher::Library, String>>>,
 }
 
 impl<'a> Context<'a> {
     pub(crate) fn new(gpu: Gpu, settings: &'a Settings) -> Self {
-        Self { gpu, settings, hip: OnceCell::new() }
+        let dispatchers = settings.dispatchers.iter().map(|_| OnceCell::new()).collect();
+        Self { gpu, settings, hip: OnceCell::new(), dispatchers }
     }
 
     /// HIP, which is loaded on first use.
@@ -154,6 +180,13 @@ impl<'a> Context<'a> {
         let load = || Hip::load(self.gpu, self.settings.hip.as_deref());
         let hip = self.hip.get_or_init(|| load().map_err(|cause| format!("{cause:#}")));
         hip.clone().map_err(|reason| anyhow!(Unavailable(reason)))
+    }
+
+    /// One of the user's dispatchers, which is loaded and tried on first use.
+    fn dispatcher(&self, index: usize) -> Result<dispatcher::Library> {
+        let load = || dispatcher::Library::load(self.gpu, index, self.settings);
+        let loaded = self.dispatchers[index].get_or_init(|| load().map_err(|e| format!("{e:#}")));
+        loaded.clone().map_err(anyhow::Error::msg)
     }
 
     /// `count` launchers, each with buffers of its own.
@@ -164,6 +197,14 @@ impl<'a> Context<'a> {
         workload: &Workload,
         count: u32,
     ) -> Result<Vec<Box<dyn Launcher>>> {
+        if config.queues > 1 {
+            let one = Config { queues: 1, ..*config };
+            let several = |_| {
+                let all = self.launchers(path, &one, workload, config.queues)?;
+                Ok(several::launcher(all, config))
+            };
+            return (0..count).map(several).collect();
+        }
         match path {
             Path::Launch | Path::Prepared | Path::Graph => {
                 library::launchers(self.gpu, path, config, workload, count)
@@ -173,6 +214,10 @@ impl<'a> Context<'a> {
             }
             Path::CApi | Path::CInline => {
                 (0..count).map(|_| c::launcher(self.gpu, path, config, workload)).collect()
+            }
+            Path::Dispatcher => {
+                let library = self.dispatcher(config.dispatcher)?;
+                (0..count).map(|_| library.launcher(self.gpu, config, workload)).collect()
             }
         }
     }

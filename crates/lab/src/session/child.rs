@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 
 use crate::process::end_with_parent;
 use crate::worker::host::monotonic_ns;
-use crate::worker::protocol::{Message, TASK_VARIABLE, Task};
+use crate::worker::protocol::{Message, TASK_VARIABLE, Task, parse_turn};
 
 /// A worker that says nothing for this long is stuck, as a C loop on a dead queue would be.
 const LONGEST_SILENCE: Duration = Duration::from_secs(180);
@@ -65,15 +65,31 @@ impl Worker {
         None
     }
 
+    /// Whether it was ended for making no progress.
+    pub(super) fn is_stuck(&self) -> bool {
+        self.is_stuck
+    }
+
+    /// The group and case of the foreign code that had the last turn.
+    pub(super) fn last_turn(&mut self) -> Option<(usize, usize)> {
+        self.errors().lines().rev().find_map(parse_turn)
+    }
+
+    fn errors(&mut self) -> String {
+        let mut bytes = Vec::new();
+        let _ = self.errors.rewind().and_then(|()| self.errors.read_to_end(&mut bytes));
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
     /// Why it ended before its time. Call it once [`Worker::next`] has nothing more.
     pub(super) fn last_words(&mut self) -> String {
         let status = self.child.wait();
         if self.is_stuck {
             return format!("the worker made no progress for {LONGEST_SILENCE:?}");
         }
-        let mut bytes = Vec::new();
-        let _ = self.errors.rewind().and_then(|()| self.errors.read_to_end(&mut bytes));
-        let text = String::from_utf8_lossy(&bytes);
+        let errors = self.errors();
+        let lines = errors.lines().filter(|line| parse_turn(line).is_none());
+        let text = Vec::from_iter(lines).join("\n");
         if let Some((_, message)) = text
             .split_once("error: ")
             .filter(|_| status.as_ref().is_ok_and(|status| status.code().is_some()))

@@ -13,7 +13,10 @@ use crate::catalogue::{self, Case, Group, Measure};
 use crate::results::FORMAT;
 use crate::worker::protocol::{Message, Outcome, Task};
 use crate::worker::takes_part;
-use crate::{Method, Proof, Results, Row, Scenario, SetUp, Settings, callgrind, statistics};
+use crate::{
+    LibraryInfo, Method, Path, Proof, Results, Row, Scenario, SetUp, Settings, callgrind,
+    statistics,
+};
 use child::Worker;
 
 /// Fewer give no useful interval, so these run whatever the time limit.
@@ -47,8 +50,16 @@ pub fn run(
         groups.iter().filter(|group| settings.count_instructions && takes_part(group, true));
     let total = (groups.len() * settings.processes as usize + counted.count()) as u64;
     let tallies = groups.iter().map(|group| group.iter().map(Tally::new).collect()).collect();
-    let mut session =
-        Session { groups: &groups, tallies, worker, interrupt, on_progress, done: 0, total };
+    let mut session = Session {
+        groups: &groups,
+        tallies,
+        worker,
+        interrupt,
+        on_progress,
+        without: Vec::new(),
+        done: 0,
+        total,
+    };
 
     let set_up = session.describe()?;
     if settings.count_instructions {
@@ -71,6 +82,9 @@ pub fn run(
         pinned_core: settings.pin,
         kernel: (settings.kernel.as_ref())
             .map(|kernel| format!("{} in {}", kernel.name, kernel.file.display())),
+        dispatchers: (settings.dispatchers.iter())
+            .map(|one| (one.name.clone(), LibraryInfo::of(&one.file, String::new())))
+            .collect(),
     };
     Ok(Results { format: FORMAT, interrupted, set_up, method, results })
 }
@@ -90,6 +104,8 @@ struct Session<'a> {
     worker: &'a dyn Fn() -> Command,
     interrupt: &'a AtomicBool,
     on_progress: &'a mut dyn FnMut(Progress),
+    /// The cases that have crashed a worker, by group and place. Their rows have failed for good.
+    without: Vec<(usize, usize)>,
     done: u64,
     total: u64,
 }
@@ -148,19 +164,20 @@ impl Session<'_> {
         let (groups, count_instructions) = (self.groups, profile.is_some());
         let next_from =
             |from| (from..groups.len()).find(|&at| takes_part(&groups[at], count_instructions));
-        let (mut next, mut without_hip) = (next_from(0), false);
+        let mut next = next_from(0);
         while let Some(first) = next.filter(|_| !self.is_interrupted()) {
             let command = (self.worker)();
             let command =
                 profile.map(|profile| callgrind::wrap(&command, profile)).unwrap_or(command);
-            let task = Task::Measure { first, without_hip, process, count_instructions };
+            let without = self.without.clone();
+            let task = Task::Measure { first, without, process, count_instructions };
             let mut worker = Worker::start(command, task)?;
             while let Some(message) = worker.next(self.interrupt) {
                 let Message::Group(index, outcomes) = message else { continue };
                 let tallies = self.tallies.get_mut(index).context("a worker has other settings")?;
                 tallies.iter_mut().zip(outcomes).for_each(|(tally, outcome)| tally.add(outcome));
                 self.advance(index);
-                (next, without_hip) = (next_from(index + 1), false);
+                next = next_from(index + 1);
             }
             let last_words = worker.last_words();
             if let Some(profile) = profile {
@@ -172,19 +189,38 @@ impl Session<'_> {
             }
 
             let Some(crashed) = next.filter(|_| !self.is_interrupted()) else { break };
-            // HIP is the first suspect. If the group crashes without it too, all its rows fail.
-            without_hip = !without_hip && groups[crashed].iter().any(|case| case.path.is_hip());
-            for (tally, case) in self.tallies[crashed].iter_mut().zip(&groups[crashed]) {
-                if case.path.is_hip() || !without_hip {
-                    tally.add(Outcome::Failed(last_words.clone()));
-                }
-            }
-            if !without_hip {
+            if !self.blame(crashed, &mut worker, &last_words) {
                 self.advance(crashed);
                 next = next_from(crashed + 1);
             }
         }
         Ok(())
+    }
+
+    /// Fails the rows that are to blame for a crash in `group`, and says whether others are left.
+    ///
+    /// The foreign code that had the last turn is the first suspect. Only if the group also crashes
+    /// without any foreign code do our rows fail.
+    fn blame(&mut self, group: usize, worker: &mut Worker, reason: &str) -> bool {
+        let cases = &self.groups[group];
+        let is_suspect =
+            |&place: &usize| cases[place].is_foreign() && !self.without.contains(&(group, place));
+        let last = worker.last_turn().filter(|&(at, place)| at == group && place < cases.len());
+        let suspect =
+            last.map(|(_, place)| place).into_iter().chain(0..cases.len()).find(is_suspect);
+        let suspect = suspect.map(|place| &cases[place]);
+        // A dispatcher that hangs would cost minutes again in each of its other rows.
+        let is_banned =
+            worker.is_stuck() && suspect.is_some_and(|case| case.path == Path::Dispatcher);
+        for at in if is_banned { group..self.groups.len() } else { group..group + 1 } {
+            for (place, case) in self.groups[at].iter().enumerate() {
+                if suspect.is_none_or(|suspect| suspect.shares_code_with(case)) {
+                    self.tallies[at][place].add(Outcome::Failed(reason.into()));
+                    self.without.extend(suspect.map(|_| (at, place)));
+                }
+            }
+        }
+        suspect.is_some()
     }
 
     /// Each sample of `first-dispatch` is a process of its own.
@@ -230,8 +266,8 @@ impl Tally {
     fn new(case: &Case) -> Self {
         let row = Row {
             scenario: case.scenario.name().into(),
-            path: case.path.name().into(),
-            variant: case.variant.into(),
+            path: case.path_name.clone(),
+            variant: case.variant.clone(),
             size: case.size,
             executed: true,
             held: true,

@@ -7,11 +7,12 @@ pub(crate) mod host;
 pub(crate) mod protocol;
 mod subject;
 
+use std::io::{self, Write};
 use std::time::Duration;
-use std::{env, mem};
+use std::{env, mem, thread};
 
 use anyhow::{Context as _, Result};
-use hsa_dispatch::Gpu;
+use hsa_dispatch::{Error, ErrorKind, Gpu, QueueOptions};
 
 use crate::catalogue::{self, Case, Measure};
 use crate::conditions::Round;
@@ -44,13 +45,16 @@ pub fn serve(gpu: Gpu, settings: &Settings) -> Result<()> {
                 Message::SetUp(Box::new(host::describe(&context, true)?)).send();
             }
         }
-        Task::Measure { first, without_hip, process, count_instructions } => {
+        Task::Measure { first, without, process, count_instructions } => {
             let patience = Duration::from_millis(if count_instructions { 5000 } else { 250 });
-            let worker =
-                Worker { context, holder: Holder::new(patience), process, count_instructions };
+            let holder = Holder::new(patience);
+            let worker = Worker { context, holder, process, count_instructions, without };
+            if !settings.dispatchers.is_empty() {
+                watch_for_faults(gpu)?;
+            }
             for (index, group) in groups.iter().enumerate().skip(first) {
                 if takes_part(group, count_instructions) {
-                    let outcomes = worker.measure(index, group, without_hip && index == first)?;
+                    let outcomes = worker.measure(index, group)?;
                     Message::Group(index, outcomes).send();
                 }
             }
@@ -89,21 +93,49 @@ fn outcome(measured: Result<protocol::Measured>) -> Outcome {
     }
 }
 
+/// After a memory fault no path of this process can use the GPU. Ending it leaves the run to find
+/// the culprit, and to measure the others in a fresh process.
+fn end_if_lost<T>(result: Result<T>) -> Result<T> {
+    let cause = result.as_ref().err().and_then(|cause| cause.downcast_ref::<Error>());
+    if let Some(fault) = cause.filter(|cause| cause.kind() == ErrorKind::MemoryFault) {
+        let _ = writeln!(io::stderr(), "error: {fault}");
+        // SAFETY: it only ends the process. Exit handlers could wait for the GPU.
+        unsafe { libc::_exit(1) };
+    }
+    result
+}
+
+/// A dispatcher that has faulted the GPU may spin on its signal for ever.
+fn watch_for_faults(gpu: Gpu) -> Result<()> {
+    let queue = QueueOptions::new().size(gpu.properties().min_queue_size).create(gpu)?;
+    thread::spawn(move || {
+        while end_if_lost(queue.check().map_err(Into::into)).is_ok() {
+            thread::sleep(Duration::from_millis(500));
+        }
+    });
+    Ok(())
+}
+
 struct Worker<'a> {
     context: Context<'a>,
     holder: Option<Holder>,
     process: u32,
     count_instructions: bool,
+    without: Vec<(usize, usize)>,
 }
 
 impl Worker<'_> {
-    fn measure(&self, index: usize, group: &[Case], without_hip: bool) -> Result<Vec<Outcome>> {
+    fn measure(&self, index: usize, group: &[Case]) -> Result<Vec<Outcome>> {
         let settings = self.context.settings;
-        let subjects = group.iter().map(|case| match without_hip && case.path.is_hip() {
-            true => Err(Unavailable("HIP crashed".into()).into()),
-            false => Subject::new(&self.context, case, self.holder.as_ref()),
-        });
-        let mut subjects = Subjects(subjects.collect());
+        let mut subjects = Subjects { index, group, all: Vec::new() };
+        for (place, case) in group.iter().enumerate() {
+            subjects.all.push(if self.without.contains(&(index, place)) {
+                Err(Unavailable("it crashed".into()).into())
+            } else {
+                subjects.announce(place);
+                end_if_lost(Subject::new(&self.context, case, self.holder.as_ref()))
+            });
+        }
         // Fresh pages cost time, but no instructions.
         let patience = settings.round_time * if self.count_instructions { 10 } else { 30 };
         (0..group.len()).for_each(|case| subjects.step(case, |one| one.warm_up(patience)));
@@ -125,24 +157,41 @@ impl Worker<'_> {
                 Message::Alive.send();
             }
         }
-        let conclude = |subject: Result<Subject<'_>>| outcome(subject.and_then(Subject::conclude));
-        Ok(subjects.0.into_iter().map(conclude).collect())
+        let all = mem::take(&mut subjects.all).into_iter().enumerate();
+        let conclude = |(place, subject): (usize, Result<Subject<'_>>)| {
+            let subject = subject.inspect(|_| subjects.announce(place));
+            outcome(end_if_lost(subject.and_then(Subject::conclude)))
+        };
+        Ok(all.map(conclude).collect())
     }
 }
 
 /// The cases of a group. One that fails drops out, and the others go on.
-struct Subjects<'a>(Vec<Result<Subject<'a>>>);
+struct Subjects<'a> {
+    index: usize,
+    group: &'a [Case],
+    all: Vec<Result<Subject<'a>>>,
+}
 
 impl<'a> Subjects<'a> {
     fn step(&mut self, case: usize, step: impl FnOnce(&mut Subject<'a>) -> Result<()>) {
-        if let Ok(Err(failure)) = self.0[case].as_mut().map(step) {
-            self.0[case] = Err(failure);
+        if self.all[case].is_ok() {
+            self.announce(case);
+        }
+        if let Ok(Err(failure)) = self.all[case].as_mut().map(|one| end_if_lost(step(one))) {
+            self.all[case] = Err(failure);
+        }
+    }
+
+    fn announce(&self, case: usize) {
+        if self.group[case].is_foreign() {
+            protocol::announce_turn(self.index, case);
         }
     }
 
     /// Samples each case for `time`, in that many turns, between readings of the machine.
     fn round(&mut self, first: usize, slices: u32, time: Duration) {
-        let count = self.0.len();
+        let count = self.all.len();
         let order: Vec<_> = (first..first + count).map(|turn| turn % count).collect();
         let mut before = gauge::read();
         // Cases that take short turns share their readings.
@@ -155,7 +204,7 @@ impl<'a> Subjects<'a> {
             let after = gauge::read();
             let conditions = mem::replace(&mut before, after).worst_with(after);
             for &case in cases {
-                self.0[case].iter_mut().for_each(|one| one.end_round(conditions));
+                self.all[case].iter_mut().for_each(|one| one.end_round(conditions));
             }
         }
     }

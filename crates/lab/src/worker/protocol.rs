@@ -10,14 +10,16 @@ use crate::{Proof, SetUp};
 pub(crate) const TASK_VARIABLE: &str = "HSA_DISPATCH_BENCH_TASK";
 /// Starts each message, as the runtime and the user's kernel may print too.
 const MARK: &str = "@hsa-dispatch ";
+const TURN: &str = "@hsa-dispatch turn ";
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Task {
     Describe,
-    /// Measures the groups from `first` on, and in `first` perhaps without HIP, which crashed there.
+    /// Measures the groups from `first` on, without the cases that have crashed a worker.
     Measure {
         first: usize,
-        without_hip: bool,
+        /// Each is a group and a case.
+        without: Vec<(usize, usize)>,
         process: u32,
         count_instructions: bool,
     },
@@ -67,4 +69,16 @@ impl Message {
     pub(crate) fn parse(line: &[u8]) -> Option<Self> {
         serde_json::from_slice(line.strip_prefix(MARK.as_bytes())?).ok()
     }
+}
+
+/// Leaves word that a case with foreign code is about to run, in case that ends the process. It
+/// goes to standard error, which is a file, and so wakes no reader in the middle of a round.
+pub(crate) fn announce_turn(group: usize, case: usize) {
+    let _ = io::stderr().write_all(format!("\n{TURN}{group} {case}\n").as_bytes());
+}
+
+/// The group and case of a line from [`announce_turn`].
+pub(crate) fn parse_turn(line: &str) -> Option<(usize, usize)> {
+    let (group, case) = line.strip_prefix(TURN)?.split_once(' ')?;
+    group.parse().ok().zip(case.parse().ok())
 }

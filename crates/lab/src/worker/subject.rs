@@ -30,7 +30,7 @@ pub(super) struct Subject<'a> {
     launchers: Vec<Box<dyn Launcher>>,
     holder: Option<&'a Holder>,
     broken_holds: u32,
-    note: Option<&'static str>,
+    note: Option<&'a str>,
     /// What each launcher was asked for. It is counted here, where no path can get it wrong.
     launches: u64,
     samples: Vec<f32>,
@@ -49,6 +49,9 @@ impl<'a> Subject<'a> {
         case: &'a Case,
         holder: Option<&'a Holder>,
     ) -> Result<Self> {
+        if let Some(reason) = &case.refusal {
+            return Err(Unavailable(reason.clone()).into());
+        }
         let count = match case.measure {
             Measure::Producers(count) | Measure::Queues(count) => count,
             _ => 1,
@@ -61,7 +64,7 @@ impl<'a> Subject<'a> {
             Err(cause) if cause.is::<Unavailable>() && case.config.program == Program::Saxpy => {
                 (set_up(Program::OldSaxpy)?, Some("built as v4, since this HIP cannot load v5"))
             }
-            result => (result?, None),
+            result => (result?, case.note.as_deref()),
         };
         Ok(Self {
             case,
@@ -81,7 +84,7 @@ impl<'a> Subject<'a> {
 
     /// Launches once, or a graph's worth, and waits.
     pub(super) fn first_launch(&mut self) -> Result<()> {
-        let count = self.case.config.nodes;
+        let count = self.case.config.nodes * self.case.config.queues;
         if self.case.config.pattern == Pattern::Events {
             self.launches += 1;
             return self.launchers[0].prime();
@@ -215,8 +218,8 @@ impl<'a> Subject<'a> {
     /// Counts the instructions of enough batches to take every ring round.
     pub(super) fn count_instructions(&mut self, group: usize, case: usize) -> Result<()> {
         let Measure::Enqueue(count) = self.case.measure else { return Ok(()) };
-        let Case { scenario, path, variant, size, .. } = self.case;
-        let name = format!("{scenario} {path} {variant} {}", size.unwrap_or(0));
+        let Case { scenario, path, path_name, variant, size, .. } = self.case;
+        let name = format!("{scenario} {path_name} {variant} {}", size.unwrap_or(0));
         let launches = if path.is_hip() { 1024 } else { 4096 + 256 };
         for _ in 0..(launches / count).clamp(2, if path.is_hip() { 32 } else { u32::MAX }) {
             if self.broken_holds >= BROKEN_HOLDS {
@@ -252,7 +255,8 @@ impl<'a> Subject<'a> {
             Some(holder) => holder.during(work),
             None => ({ work }(), true),
         };
-        self.launches += u64::from(is_primed) + if is_events { 0 } else { count.into() };
+        let primed = if is_primed { self.case.config.queues } else { 0 };
+        self.launches += u64::from(primed + if is_events { 0 } else { count });
         let result = result?;
         self.launchers[0].settle()?;
         self.broken_holds = if is_valid { 0 } else { self.broken_holds + 1 };

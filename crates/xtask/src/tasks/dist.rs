@@ -25,6 +25,8 @@ const FILES: &[(&str, &str)] = &[
     ("docs", "share/doc/hsa-dispatch"),
     ("crates/capi/examples", "share/doc/hsa-dispatch"),
     ("crates/capi/include/hsad.h", "include"),
+    ("crates/bench/examples", "share/doc/hsa-dispatch"),
+    ("crates/bench/include/hsad_bench.h", "include"),
     ("crates/capi/hsa-dispatch.pc", "lib/pkgconfig"),
 ];
 

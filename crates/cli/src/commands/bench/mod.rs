@@ -2,6 +2,8 @@
 
 mod kernel;
 
+use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -11,7 +13,9 @@ use std::{env, fmt::Write as _};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use hsa_dispatch_lab::{self as lab, Path, Results, Scenario, Settings, report};
+use hsa_dispatch_lab::{
+    self as lab, Factor, Path, Results, Scenario, Settings, UserDispatcher, report,
+};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::console::Stdout;
@@ -43,6 +47,14 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = names_of!(Path))]
     path: Vec<Path>,
 
+    /// Vary factors against each other, as in fence-scope,kernarg-place or queues=1,4,path
+    #[arg(long, value_name = "FACTOR[=LEVELS]", long_help = cross_help())]
+    cross: Vec<String>,
+
+    /// Also measure your own dispatcher, a shared library for hsad_bench.h; may be repeated
+    #[arg(long, value_name = "[NAME=]FILE")]
+    dispatcher: Vec<OsString>,
+
     /// Also count instructions with valgrind; alone, it chooses the host-side scenarios
     #[arg(long)]
     instructions: bool,
@@ -64,7 +76,7 @@ pub(crate) struct Args {
     html: Option<PathBuf>,
 
     /// Measure nothing, and report the results in this JSON file instead
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["quick", "scenario", "path", "instructions", "file"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["quick", "scenario", "path", "cross", "dispatcher", "instructions", "file"])]
     from: Option<PathBuf>,
 
     /// Processes that take timings; more narrow the confidence intervals [default: 11, quick: up to 15]
@@ -91,11 +103,33 @@ pub(crate) struct Args {
     kernel: kernel::KernelOptions,
 }
 
+fn cross_help() -> String {
+    let mut help = "Vary factors against each other, as in fence-scope,kernarg-place or \
+        queues=1,4,path. It measures round-trip and chain, unless --scenario names enqueue, \
+        round-trip, burst or chain\n\nFactors:"
+        .to_owned();
+    for factor in Factor::ALL {
+        let levels = factor.levels().join(", ");
+        let levels = if levels.is_empty() { "as for --path" } else { &levels };
+        help += &format!("\n- {factor}: {} ({levels})", factor.about());
+    }
+    help
+}
+
 impl Args {
     fn settings(&self) -> Result<Settings> {
         let mut settings = if self.quick { Settings::quick() } else { Settings::full() };
         settings.scenarios = self.scenario.clone();
         settings.paths = self.path.clone();
+        if !self.cross.is_empty() {
+            settings.cross = Some(self.cross.join(",").parse().map_err(WrongUsage)?);
+        }
+        for text in &self.dispatcher {
+            let dispatcher = UserDispatcher::parse(text);
+            let file = &dispatcher.file;
+            File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
+            settings.dispatchers.push(dispatcher);
+        }
         settings.count_instructions = self.instructions;
         settings.profile = self.profile.clone();
         if let Some(processes) = self.processes {

@@ -1,6 +1,8 @@
 //! `bench` and `compare`. These tests check what is measured and how it is reported, never how fast.
 
 mod compare;
+mod cross;
+mod dispatcher;
 mod page;
 
 use std::collections::BTreeSet;
@@ -46,6 +48,11 @@ fn row<'a>(results: &'a Value, scenario: &str, path: &str) -> &'a Value {
     rows(results).iter().find(is_it).expect("such a row")
 }
 
+fn usual_paths(scenario: &str) -> impl Iterator<Item = &Path> {
+    let takes_part = move |path: &&Path| path.takes_part_in(scenario.parse().unwrap());
+    Path::ALL.iter().filter(|path| path.is_usual()).filter(takes_part)
+}
+
 #[test]
 fn every_scenario_runs_and_proves_it() {
     let folder = Folder::new();
@@ -60,7 +67,7 @@ fn every_scenario_runs_and_proves_it() {
     let hip = std::path::Path::new(results["hip"]["path"].as_str().unwrap());
     assert_eq!(hip.parent(), std::path::Path::new(runtime).parent());
     for scenario in ["enqueue", "round-trip", "first-dispatch"] {
-        for path in Path::ALL {
+        for path in usual_paths(scenario) {
             assert_eq!(row(&results, scenario, path.name())["executed"], true, "{scenario} {path}");
         }
     }
@@ -149,8 +156,8 @@ fn the_users_kernel_runs_on_every_path_and_saves_nothing() {
     launch("vadd --items 64 --group-size 64 in:a.npy in:a.npy out:c.npy:f32:64 u32:64")
         .expect_code(0);
     let results = results(&folder);
-    for path in Path::ALL {
-        assert_eq!(row(&results, "round-trip", path.name())["proof"], "outputs", "{path}");
+    for path in ["launch", "prepared", "graph", "hip", "hip-graph", "c-api", "c-inline"] {
+        assert_eq!(row(&results, "round-trip", path)["proof"], "outputs", "{path}");
     }
     assert_eq!(folder.names(), ["a.npy", "run.json"]);
 
@@ -205,7 +212,14 @@ fn wrong_choices_are_refused_before_anything_is_written() {
         ("--pin 900", 1, "core 900"),
         ("--items 64", 2, "FILE"),
         ("k.co k", 2, "--group-size"),
-        ("--scenario burst k.co k --items 1 --group-size 1", 2, "built-in kernels"),
+        ("--scenario event-wait k.co k --items 1 --group-size 1", 2, "times events"),
+        ("--cross kernarg-size k.co k --items 1 --group-size 1", 2, "size of its own arguments"),
+        ("--cross fence-scope=gpu", 2, "none, agent, system"),
+        ("--cross queues --scenario idle", 2, "cannot be crossed"),
+        ("--cross path,fence-scope,wait-mode,kernarg-size,queues", 2, "fewer levels"),
+        ("--dispatcher libmine.so", 1, "libmine.so"),
+        ("--dispatcher hip=/dev/null", 2, "another path"),
+        ("--path dispatcher", 2, "--dispatcher FILE"),
         ("k.co k --items 1 --group-size 1", 1, "k.co"),
     ] {
         let folder = Folder::new();

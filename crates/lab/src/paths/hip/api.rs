@@ -110,7 +110,7 @@ pub(super) use call;
 
 impl Hip {
     /// Loads HIP and makes `gpu` its device, with spinning waits.
-    pub(super) fn load(gpu: Gpu, named: Option<&Path>) -> Result<&'static Self> {
+    pub(crate) fn load(gpu: Gpu, named: Option<&Path>) -> Result<&'static Self> {
         let path = named.map_or_else(|| beside(gpu.runtime().path()), |path| Ok(path.into()))?;
         // SAFETY: the file is the HIP of the ROCm under test, or the user's choice of one.
         let hip = unsafe {
@@ -173,7 +173,7 @@ fn beside(runtime: &Path) -> Result<PathBuf> {
 }
 
 /// The files in this process whose path has `part`.
-fn mapped(part: &str) -> BTreeSet<String> {
+pub(crate) fn mapped(part: &str) -> BTreeSet<String> {
     let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
     let files = maps.lines().filter_map(|line| line.find('/').map(|start| &line[start..]));
     files.filter(|file| file.contains(part)).map(String::from).collect()

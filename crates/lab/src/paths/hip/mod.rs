@@ -1,6 +1,8 @@
 //! The baselines `hip` and `hip-graph`, set up for speed: non-blocking streams, spinning waits,
 //! events without timing, a function handle that is looked up once, and an instantiated graph.
 
+mod api;
+
 use std::ffi::{CString, c_int};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
@@ -8,7 +10,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::hip_api::{Handle, Hip, KernelNode, call};
+pub(crate) use api::Hip;
+pub(super) use api::mapped;
+use api::{Handle, KernelNode, call};
+
 use super::{Config, Launcher, Pattern, Program, Unavailable, Workload};
 use crate::{KernelArgument, Path};
 
@@ -203,7 +208,7 @@ impl HipLauncher {
         let (parameters, none) = (self.parameters.as_mut_ptr(), null_mut());
         // SAFETY: the function and the stream are live, and there is a value for each parameter.
         unsafe {
-            if self.config.is_in_order() {
+            if self.config.barrier {
                 return (0..count).try_for_each(|_| {
                     call!(
                         hip,
