@@ -8,6 +8,7 @@
 //! So no producer waits for another's packet, the GPU is never told of an unwritten one, and no
 //! doorbell is lost or falls. Every reservation must be finished, as one gap stalls all behind it.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::atomic::Ordering;
 
 use crossbeam_utils::CachePadded;
@@ -37,7 +38,8 @@ pub(crate) struct Sequencer {
     /// In the slot of each finished reservation's first packet, the id after its last.
     ends: Box<[AtomicU64]>,
     /// Called when someone else has moved the write index, and so has taken ids that are ours.
-    on_intruder: Box<dyn Fn() + Send + Sync>,
+    /// It only sets a latch, and must not cost a `Batch` its unwind safety.
+    on_intruder: AssertUnwindSafe<Box<dyn Fn() + Send + Sync>>,
 }
 
 struct Producers {
@@ -62,7 +64,7 @@ impl Sequencer {
             producers: Producers { next: zero(), room_until: zero() }.into(),
             doorbell: Doorbell { requests: zero(), rung: zero() }.into(),
             ends: (0..size).map(|_| zero()).collect(),
-            on_intruder: Box::new(on_intruder),
+            on_intruder: AssertUnwindSafe(Box::new(on_intruder)),
         }
     }
 
@@ -102,7 +104,7 @@ impl Sequencer {
     pub(crate) fn has_room(&self, queue: &impl Indices, count: u64) -> bool {
         let (advertised, first) = (queue.write_index(), self.next_id());
         if advertised > first {
-            (self.on_intruder)();
+            (self.on_intruder.0)();
             return false;
         }
         first + count <= self.measure_room(queue)
@@ -166,7 +168,7 @@ impl Sequencer {
                 next = end;
             }
             if queue.write_index() != start {
-                (self.on_intruder)();
+                (self.on_intruder.0)();
             } else if next != start {
                 self.ring(queue, next);
             }
