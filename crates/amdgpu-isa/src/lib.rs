@@ -24,7 +24,9 @@ mod target;
 pub use decode::{DecodeError, Disassembly, disassemble};
 pub use device::{Access, AccessKind, Device, Location, Mapping};
 pub use fault::{Fault, FaultKind};
-pub use launch::{CodeCache, Counters, Dispatch, Executor, KernelInfo, Launch, Progress};
+pub use launch::{
+    CodeCache, Counters, Dispatch, Executor, KernelInfo, Launch, Progress, ShaderRegisters,
+};
 pub use target::{Target, UnknownTarget};
 
 #[cfg(not(target_endian = "little"))]

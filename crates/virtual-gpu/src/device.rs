@@ -37,7 +37,7 @@ pub struct Device {
 pub struct Counters {
     /// AQL packets of any type.
     pub packets: u64,
-    /// Kernel dispatches.
+    /// Kernel dispatches, by a packet or by a PM4 command.
     pub dispatches: u64,
     /// Instructions, counted once for each wave.
     pub instructions: u64,

@@ -83,9 +83,13 @@ pub(crate) enum Defect {
     Timestamps,
     /// The copy engine corrupts the last byte of each copy.
     Copies,
+    /// A command buffer completes, but its dispatches run nothing.
+    Pm4Launches,
+    /// The drains inside a command buffer do not wait, and the latest dispatch runs first.
+    Pm4Drains,
 }
 
-const DEFECTS: [(&str, Defect); 9] = [
+const DEFECTS: [(&str, Defect); 11] = [
     ("doorbells", Defect::Doorbells),
     ("wraparound", Defect::Wraparound),
     ("barrier-packets", Defect::BarrierPackets),
@@ -95,6 +99,8 @@ const DEFECTS: [(&str, Defect); 9] = [
     ("scratch", Defect::Scratch),
     ("timestamps", Defect::Timestamps),
     ("copies", Defect::Copies),
+    ("pm4-launches", Defect::Pm4Launches),
+    ("pm4-drains", Defect::Pm4Drains),
 ];
 
 impl FromStr for Defect {

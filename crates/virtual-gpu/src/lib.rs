@@ -44,4 +44,4 @@ pub use config::Config;
 pub use device::{Counters, Device, Hold, QueueInfo};
 pub use error::Error;
 pub use injection::Injection;
-pub use recording::{Doorbell, Packet, Recording};
+pub use recording::{Doorbell, Packet, Pm4Command, Pm4Dispatch, Recording};

@@ -1,7 +1,7 @@
 //! Kernel descriptors, and the registers that they ask a wave to start with.
 
 use crate::execute::{Bus, Fallible, Mode};
-use crate::{Access, AccessKind, Device, Dispatch, Fault, FaultKind, Target};
+use crate::{Access, AccessKind, Device, Dispatch, Fault, FaultKind, ShaderRegisters, Target};
 
 /// What a kernel's descriptor says.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,7 +38,7 @@ impl KernelInfo {
 /// Firmware that preloads arguments skips the code that would load them.
 const PRELOAD_PROLOGUE: u64 = 256;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug)]
 pub(super) struct Descriptor {
     pub(super) info: KernelInfo,
     target: Target,
@@ -48,6 +48,8 @@ pub(super) struct Descriptor {
     /// In dwords of the kernarg segment.
     preload_offset: u32,
     preload_length: usize,
+    /// The user SGPRs, if commands have set them. No property or preload then asks for any.
+    user_data: Option<Box<[u32; 16]>>,
 }
 
 impl Descriptor {
@@ -75,7 +77,42 @@ impl Descriptor {
             dynamic_stack: properties >> if is_v2 { 20 } else { 11 } & 1 != 0,
         };
         let (rsrc1, rsrc2) = (words[12], words[13]);
-        Ok(Self { info, target, rsrc1, rsrc2, properties, preload_offset, preload_length })
+        let user_data = None;
+        Ok(Self {
+            info,
+            target,
+            rsrc1,
+            rsrc2,
+            properties,
+            preload_offset,
+            preload_length,
+            user_data,
+        })
+    }
+
+    pub(super) fn from_registers(
+        target: Target,
+        dispatch: &Dispatch,
+        registers: &ShaderRegisters,
+    ) -> Self {
+        let info = KernelInfo {
+            entry: registers.entry,
+            group_segment_size: dispatch.group_segment_size,
+            private_segment_size: dispatch.private_segment_size,
+            kernarg_size: 0,
+            wave_size: if target.has_wave32() && registers.wave32 { 32 } else { 64 },
+            dynamic_stack: false,
+        };
+        Self {
+            info,
+            target,
+            rsrc1: registers.rsrc1,
+            rsrc2: registers.rsrc2,
+            properties: 0,
+            preload_offset: 0,
+            preload_length: 0,
+            user_data: Some(Box::new(registers.user_data)),
+        }
     }
 
     pub(super) fn mode(&self) -> Mode {
@@ -121,7 +158,9 @@ impl Descriptor {
             }
         }
         let user_count = self.rsrc2 as usize >> 1 & 31;
-        if self.preload_length != 0 {
+        if let Some(user_data) = &self.user_data {
+            user_data.iter().take(user_count).for_each(|&value| registers.push(value));
+        } else if self.preload_length != 0 {
             self.preload(dispatch, &mut registers.values[..user_count], registers.count, bus)?;
         }
         registers.count = user_count;

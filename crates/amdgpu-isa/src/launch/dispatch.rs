@@ -33,6 +33,24 @@ pub struct Dispatch {
     pub observe: bool,
 }
 
+/// What waves start from when commands have set the registers, and no descriptor is read.
+///
+/// Start from the default, which is all zeros, and set the fields.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ShaderRegisters {
+    /// The address of the first instruction.
+    pub entry: u64,
+    /// `COMPUTE_PGM_RSRC1`, for its floating-point modes.
+    pub rsrc1: u32,
+    /// `COMPUTE_PGM_RSRC2`, for the number of user SGPRs and the ids that follow them.
+    pub rsrc2: u32,
+    /// Whether waves have 32 lanes, on a target that has the choice.
+    pub wave32: bool,
+    /// The user SGPRs. A wave gets as many as `rsrc2` counts.
+    pub user_data: [u32; 16],
+}
+
 /// Work done so far.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -13,7 +13,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use descriptor::Descriptor;
 pub use descriptor::KernelInfo;
-pub use dispatch::{Counters, Dispatch, Progress};
+pub use dispatch::{Counters, Dispatch, Progress, ShaderRegisters};
 pub use executor::{CodeCache, Executor};
 use schedule::Schedule;
 
@@ -47,6 +47,23 @@ impl Launch {
         let (target, bus) = (code.target(), &mut Bus::new(device, None));
         let descriptor =
             Descriptor::read(target, dispatch.kernel_object, bus).map_err(|kind| fault(*kind))?;
+        Self::with(target, dispatch, descriptor)
+    }
+
+    /// Starts from `registers` alone. They stand in for the addresses and the id in `dispatch`, whose
+    /// kernel object only names the launch in faults.
+    pub fn from_registers(
+        code: &CodeCache,
+        dispatch: &Dispatch,
+        registers: &ShaderRegisters,
+    ) -> Result<Self, Fault> {
+        let target = code.target();
+        Self::with(target, dispatch, Descriptor::from_registers(target, dispatch, registers))
+    }
+
+    #[inline(always)]
+    fn with(target: Target, dispatch: &Dispatch, descriptor: Descriptor) -> Result<Self, Fault> {
+        let fault = |kind| Fault::at_start(kind, dispatch.kernel_object);
         let wave_size = descriptor.info.wave_size;
         let (groups, workgroups) = count_groups(target, dispatch, wave_size)
             .map_err(|reason| fault(FaultKind::InvalidDispatch { reason }))?;
@@ -66,7 +83,7 @@ impl Launch {
         })
     }
 
-    /// What the kernel's descriptor says.
+    /// What the kernel's descriptor says, or the registers in its place.
     pub fn kernel(&self) -> &KernelInfo {
         &self.descriptor.info
     }

@@ -18,6 +18,7 @@ type SymbolVisitor = unsafe extern "C" fn(Handle, Handle, Handle, *mut c_void) -
 const SUCCESS: Status = 0;
 const QUEUE_TYPE_MULTI: u32 = 0;
 const QUEUE_TYPE_SINGLE: u32 = 1;
+const POOL_EXECUTABLE: u32 = 4;
 const EXTENSION_LOADER: u16 = 0x201;
 const CODE_OBJECT_AGENT: u32 = 3;
 const CODE_OBJECT_LOAD_BASE: u32 = 9;
@@ -196,22 +197,23 @@ pub(super) unsafe extern "C" fn on_load(tables: &Tables) -> bool {
 
 unsafe extern "C" fn memory_allocate(region: Handle, size: u64, address: *mut u64) -> Status {
     // SAFETY: the caller's own arguments.
-    unsafe { allocated(memory_allocate::call(region, size, address), address, size) }
+    unsafe { allocated(memory_allocate::call(region, size, address), address, size, 0) }
 }
 
 unsafe extern "C" fn pool_allocate(pool: Handle, size: u64, flags: u32, at: *mut u64) -> Status {
     // SAFETY: the caller's own arguments.
-    unsafe { allocated(pool_allocate::call(pool, size, flags, at), at, size) }
+    unsafe { allocated(pool_allocate::call(pool, size, flags, at), at, size, flags) }
 }
 
 /// # Safety
 ///
 /// `address` holds the allocation if `status` is success.
-unsafe fn allocated(status: Status, address: *mut u64, size: u64) -> Status {
+unsafe fn allocated(status: Status, address: *mut u64, size: u64, flags: u32) -> Status {
     if status == SUCCESS {
         // SAFETY: the caller's promise.
         let start = unsafe { *address };
-        tell_engine(|engine| engine.buffer_allocated(device(), start..start + size));
+        let executable = flags & POOL_EXECUTABLE != 0;
+        tell_engine(|engine| engine.buffer_allocated(device(), start..start + size, executable));
     }
     status
 }
@@ -241,7 +243,7 @@ unsafe extern "C" fn executable_freeze(executable: Handle, options: usize) -> St
     let status = unsafe { executable_freeze::call(executable, options) };
     if status == SUCCESS {
         let described = describe(executable);
-        tell_engine(|engine| engine.parts.executables.add(executable, described));
+        tell_engine(|engine| engine.executable_frozen(device(), executable, described));
     }
     status
 }

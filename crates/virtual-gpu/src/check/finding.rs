@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::chip::Place;
+
 /// A kind of mistake.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -35,6 +37,18 @@ pub enum FindingKind {
     TornPacket,
     /// With `late-handler`, a queue destroyed while the runtime was about to suspend it.
     QueueReleased,
+    /// A PM4 command that cannot be carried out, or a command buffer that is not executable.
+    MalformedCommand,
+    /// A command buffer that changed before its packet had completed.
+    CommandsChanged,
+    /// A PM4 write to a register that is none of a dispatch's, such as a CU mask.
+    ForbiddenRegister,
+    /// A PM4 dispatch that uses a register which its buffer has not written.
+    UnwrittenRegister,
+    /// A PM4 dispatch whose registers disagree with its kernel, or have stray bits.
+    WrongRegister,
+    /// A command buffer that ends without waiting for its waves.
+    MissingDrain,
 }
 
 impl fmt::Display for FindingKind {
@@ -54,6 +68,12 @@ impl fmt::Display for FindingKind {
             Self::MissingFence => "missing fence",
             Self::TornPacket => "torn packet",
             Self::QueueReleased => "queue released under its handler",
+            Self::MalformedCommand => "malformed command",
+            Self::CommandsChanged => "commands changed in flight",
+            Self::ForbiddenRegister => "forbidden register",
+            Self::UnwrittenRegister => "unwritten register",
+            Self::WrongRegister => "wrong register",
+            Self::MissingDrain => "missing drain",
         })
     }
 }
@@ -72,6 +92,8 @@ pub struct Finding {
     pub queue: u64,
     /// The packet's index in its queue, or the command's offset in the copy engine's stream.
     pub packet: u64,
+    /// For a PM4 command, the word of the packet's command buffer at which it begins.
+    pub word: Option<u32>,
     /// The memory, signal or kernel object concerned.
     pub address: Option<u64>,
 }
@@ -88,7 +110,9 @@ impl fmt::Display for Finding {
         if let Some(kernel) = &self.kernel {
             write!(f, "kernel `{}`, ", readable(kernel))?;
         }
-        write!(f, "packet {} of queue {:#x}", self.packet, self.queue)?;
+        let place =
+            self.word.map_or(Place::packet(self.packet), |word| Place::command(self.packet, word));
+        write!(f, "{place} of queue {:#x}", self.queue)?;
         if let Some(address) = self.address {
             write!(f, ", address {address:#x}")?;
         }
@@ -96,11 +120,11 @@ impl fmt::Display for Finding {
     }
 }
 
-/// The packet or copy that did something.
+/// The packet, command or copy that did something.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Origin {
     pub(super) queue: u64,
-    pub(super) packet: u64,
+    pub(super) place: Place,
     pub(super) kernel: Option<Arc<str>>,
     pub(super) gpu: usize,
     /// It ran on the copy engine, which has no caches.
@@ -115,7 +139,8 @@ impl Origin {
         detail: String,
     ) -> Finding {
         let kernel = self.kernel.as_deref().map(String::from);
-        Finding { kind, detail, kernel, queue: self.queue, packet: self.packet, address }
+        let (packet, word) = (self.place.packet, self.place.word());
+        Finding { kind, detail, kernel, queue: self.queue, packet, word, address }
     }
 }
 
@@ -127,7 +152,7 @@ impl fmt::Display for Origin {
         if let Some(kernel) = &self.kernel {
             write!(f, "`{}` in ", readable(kernel))?;
         }
-        write!(f, "packet {} of queue {:#x}", self.packet, self.queue)
+        write!(f, "{} of queue {:#x}", self.place, self.queue)
     }
 }
 

@@ -78,9 +78,18 @@ pub(super) fn overlap(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
     a.start.max(b.start)..a.end.min(b.end)
 }
 
+/// The cache that a load goes through first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Path {
+    Scalar,
+    Vector,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Footprint {
     pub(super) reads: Bytes,
+    /// Loads through the scalar cache, apart from the wide ones.
+    scalar_reads: Bytes,
     pub(super) writes: Bytes,
     /// Scalar loads that may be wider than the program asked for.
     pub(super) wide_reads: Bytes,
@@ -97,6 +106,7 @@ impl Footprint {
             (AccessKind::Write, false) => &mut self.writes,
             (_, true) => &mut self.atomic_reads,
             _ if access.scalar && access.size >= WIDENED_LOAD_BYTES => &mut self.wide_reads,
+            _ if access.scalar => &mut self.scalar_reads,
             _ => &mut self.reads,
         };
         set.add(access.address..access.address + access.size);
@@ -108,6 +118,16 @@ impl Footprint {
 
     pub(crate) fn write(&mut self, bytes: Range<u64>) {
         self.writes.add(bytes);
+    }
+
+    /// The firmware reads `bytes`, past the caches.
+    pub(super) fn fetch(&mut self, bytes: Range<u64>) {
+        self.atomic_reads.add(bytes);
+    }
+
+    /// The firmware writes `bytes`, past the caches.
+    pub(super) fn update(&mut self, bytes: Range<u64>) {
+        self.atomic_writes.add(bytes);
     }
 
     /// Joins what several threads recorded.
@@ -127,17 +147,20 @@ impl Footprint {
         }
     }
 
-    pub(super) fn sets(&self) -> [&Bytes; 5] {
-        [&self.reads, &self.wide_reads, &self.writes, &self.atomic_reads, &self.atomic_writes]
+    pub(super) fn sets(&self) -> [&Bytes; 6] {
+        let Self { reads, scalar_reads, wide_reads, writes, atomic_reads, atomic_writes } = self;
+        [reads, scalar_reads, wide_reads, writes, atomic_reads, atomic_writes]
     }
 
-    fn sets_mut(&mut self) -> [&mut Bytes; 5] {
-        let Self { reads, wide_reads, writes, atomic_reads, atomic_writes } = self;
-        [reads, wide_reads, writes, atomic_reads, atomic_writes]
+    fn sets_mut(&mut self) -> [&mut Bytes; 6] {
+        let Self { reads, scalar_reads, wide_reads, writes, atomic_reads, atomic_writes } = self;
+        [reads, scalar_reads, wide_reads, writes, atomic_reads, atomic_writes]
     }
 
-    pub(super) fn cached_reads(&self) -> impl Iterator<Item = Range<u64>> {
-        self.reads.runs().chain(self.wide_reads.runs())
+    pub(super) fn cached_reads(&self) -> impl Iterator<Item = (Range<u64>, Path)> {
+        let scalar = self.scalar_reads.runs().chain(self.wide_reads.runs());
+        let vector = self.reads.runs().map(|run| (run, Path::Vector));
+        vector.chain(scalar.map(|run| (run, Path::Scalar)))
     }
 
     pub(super) fn all_writes(&self) -> impl Iterator<Item = Range<u64>> {
@@ -152,7 +175,7 @@ impl Footprint {
     /// A byte that this one writes and `other` touches, unless both do so atomically.
     pub(super) fn overwrites(&self, other: &Self) -> Option<u64> {
         let plain = other.sets().into_iter().find_map(|set| self.writes.first_shared(set));
-        let others_plain = [&other.reads, &other.wide_reads, &other.writes];
+        let others_plain = [&other.reads, &other.scalar_reads, &other.wide_reads, &other.writes];
         plain.or_else(|| others_plain.into_iter().find_map(|s| self.atomic_writes.first_shared(s)))
     }
 

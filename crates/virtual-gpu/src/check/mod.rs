@@ -5,28 +5,34 @@
 //! whatever is published, passes a barrier, or follows a kernel that has polled a signal, after that.
 //! Time is a counter of these events.
 
+mod commands;
 mod copies;
+mod descriptor;
 mod fences;
 mod finding;
 mod footprint;
 mod objects;
+mod pending;
+mod registers;
 mod releases;
 mod rules;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+pub(crate) use descriptor::Descriptor;
 pub(crate) use finding::readable;
 pub use finding::{Finding, FindingKind};
 pub(crate) use footprint::Footprint;
 pub(crate) use objects::{Executable, Executables};
 pub(crate) use rules::Rung;
 
-use crate::chip::{Body, RawPacket, kernel_info};
+use crate::chip::{Body, Place, RawPacket, kernel_info};
 use crate::driver::PageTable;
 use crate::{Config, Device};
-use fences::{Fences, Visibility};
+use fences::Fences;
 use finding::Origin;
 use objects::Buffers;
+use pending::{Pending, Snapshot, Work};
 
 /// Each queue remembers this many finished dispatches that may still race with another.
 const KEPT_HISTORY: usize = 256;
@@ -62,36 +68,17 @@ struct Queue {
     address: u64,
     gpu: usize,
     is_programs: bool,
-    /// Published packets that have not completed, by index.
+    /// Published work that has not completed, by place.
     pending: VecDeque<Pending>,
     /// For the copy engine: where each submission ends, and when it was published.
     submissions: VecDeque<(u64, Tick)>,
     history: VecDeque<Done>,
-    /// Packets below this index completed before any that launches from now on.
-    floor: u64,
+    /// Work before this place completed before any that launches from now on.
+    floor: Place,
+    /// The dispatches of the current command buffer that no drain has followed, and when each began.
+    undrained: VecDeque<(Place, Tick)>,
     /// When a barrier on signals, or a kernel that polled one, last let the queue pass.
     informed: Tick,
-}
-
-struct Pending {
-    packet: RawPacket,
-    /// Their address and their bytes at publication.
-    kernargs: Option<(u64, Vec<u8>)>,
-    work: Work,
-}
-
-/// A dispatch or a copy, and its place in the order of things.
-struct Work {
-    origin: Origin,
-    kernel_object: u64,
-    published: Tick,
-    /// When it launched; 0 before that.
-    began: Tick,
-    /// What had been announced by this time is ordered before it.
-    informed: Tick,
-    /// So are the packets of its queue below this index.
-    floor: u64,
-    visibility: Visibility,
 }
 
 struct Done {
@@ -102,12 +89,21 @@ struct Done {
 }
 
 impl Queue {
-    fn origin(&self, packet: u64) -> Origin {
-        Origin { queue: self.address, packet, kernel: None, gpu: self.gpu, is_copy: false }
+    fn origin(&self, place: Place) -> Origin {
+        Origin { queue: self.address, place, kernel: None, gpu: self.gpu, is_copy: false }
     }
 
-    fn position(&self, index: u64) -> Option<usize> {
-        self.pending.binary_search_by_key(&index, |pending| pending.work.origin.packet).ok()
+    /// Where the pending work at `place` is, or else where it belongs.
+    fn search(&self, place: Place) -> Result<usize, usize> {
+        self.pending.binary_search_by_key(&place, |pending| pending.work.origin.place)
+    }
+
+    fn pending_at(&self, place: Place) -> Option<&Pending> {
+        self.pending.get(self.search(place).ok()?)
+    }
+
+    fn work(&self, place: Place) -> Option<&Work> {
+        self.pending_at(place).map(|pending| &pending.work)
     }
 
     fn oldest_pending(&self) -> Option<Tick> {
@@ -115,31 +111,17 @@ impl Queue {
         packet.or(self.submissions.front().map(|submission| submission.1))
     }
 
-    fn announce(&mut self, now: Tick, covers: impl Fn(u64) -> bool) {
-        for done in self.history.iter_mut().filter(|done| covers(done.origin.packet)) {
+    fn announce(&mut self, now: Tick, covers: impl Fn(Place) -> bool) {
+        for done in self.history.iter_mut().filter(|done| covers(done.origin.place)) {
             done.announced.get_or_insert(now);
-        }
-    }
-}
-
-impl Pending {
-    fn check_kernargs(&self, at: &Scene) {
-        let Some((address, published)) = &self.kernargs else { return };
-        let range = *address..address + published.len() as u64;
-        let Some(now) = fences::contents(at, self.work.origin.gpu, range) else { return };
-        if let Some(offset) = published.iter().zip(now).position(|(then, now)| *then != now) {
-            let detail = format!("byte {offset} changed before the dispatch had completed");
-            let address = Some(address + offset as u64);
-            at.report(&self.work.origin, FindingKind::KernargsOverwritten, address, detail);
         }
     }
 }
 
 impl Checker {
     pub(crate) fn new(config: &Config) -> Self {
-        let fences = Fences::new(config.targets.len(), config.strict_fences);
         let (queues, buffers, completed_signals) = Default::default();
-        Self { now: 0, queues, buffers, fences, completed_signals }
+        Self { now: 0, queues, buffers, fences: Fences::new(config), completed_signals }
     }
 
     fn tick(&mut self) -> Tick {
@@ -171,46 +153,42 @@ impl Checker {
         if let (Some(queue), Some((kind, index, detail))) =
             (self.queues.get(&id), rules::doorbell(rung))
         {
-            at.report(&queue.origin(index), kind, None, detail);
+            at.report(&queue.origin(Place::packet(index)), kind, None, detail);
         }
     }
 
     pub(crate) fn torn(&self, at: &Scene, id: u32, index: u64, write_index: u64) {
         if let Some(queue) = self.queues.get(&id) {
             let detail = format!("the write index was {write_index} before the packet was written");
-            at.report(&queue.origin(index), FindingKind::TornPacket, None, detail);
+            at.report(&queue.origin(Place::packet(index)), FindingKind::TornPacket, None, detail);
         }
     }
 
     pub(crate) fn publish(&mut self, at: &Scene, id: u32, index: u64, packet: RawPacket) {
-        let published = self.tick();
+        let (published, place) = (self.tick(), Place::packet(index));
+        let commands = match packet.body() {
+            Body::Commands => self.publish_commands(at, (id, place), &packet),
+            _ => None,
+        };
         let Some(queue) = self.queues.get_mut(&id) else { return };
-        let (mut origin, mut kernargs, mut kernel_object) = (queue.origin(index), None, 0);
+        let (mut origin, mut kernargs, mut kernel_object) = (queue.origin(place), None, 0);
         if let Body::Dispatch(dispatch) = packet.body() {
             kernel_object = dispatch.kernel_object;
             origin.kernel = at.executables.kernel_name(kernel_object).cloned();
             if let Ok(kernel) = kernel_info(at.device, at.table.view(queue.gpu), kernel_object) {
-                let start = dispatch.kernargs;
-                let room = match self.buffers.holding(start) {
-                    Some(buffer) => buffer.end - start,
-                    None if start == 0 => 0,
-                    None => u64::MAX,
-                };
+                let room = self.buffers.room(dispatch.kernargs);
                 if let Some(detail) = rules::short_segment(&dispatch, &kernel, room) {
                     at.report(&origin, FindingKind::SegmentTooSmall, None, detail);
                 }
-                let end = start.saturating_add(kernel.kernarg_size.min(MAX_KERNARG_BYTES).into());
-                let bytes = fences::contents(at, queue.gpu, start..end);
-                kernargs = bytes.filter(|bytes| !bytes.is_empty()).map(|bytes| (start, bytes));
+                let length = kernel.kernarg_size.min(MAX_KERNARG_BYTES);
+                kernargs = Snapshot::take(at, queue.gpu, dispatch.kernargs, length);
             }
         }
         if let Some(detail) = rules::malformation(&packet).filter(|_| queue.is_programs) {
             at.report(&origin, FindingKind::MalformedPacket, None, detail);
         }
-        let visibility = Visibility::default();
-        let work =
-            Work { origin, kernel_object, published, began: 0, informed: 0, floor: 0, visibility };
-        queue.pending.push_back(Pending { packet, kernargs, work });
+        let work = Work::new(origin, kernel_object, published);
+        queue.pending.push_back(Pending { packet: Some(packet), kernargs, commands, work });
     }
 
     /// `in_slot` is what the ring holds now. `lapped` says that the slot has been reserved again.
@@ -224,59 +202,69 @@ impl Checker {
     ) {
         let now = self.tick();
         let Some(queue) = self.queues.get_mut(&id) else { return };
-        let Some(position) = queue.position(index) else { return };
+        let Ok(position) = queue.search(Place::packet(index)) else { return };
         let pending = &mut queue.pending[position];
-        if in_slot != Some(pending.packet) {
+        let Some(packet) = pending.packet else { return };
+        if in_slot != Some(packet) {
             let (kind, detail) = match lapped {
                 true => (FindingKind::RingOverrun, "a later packet was written over it"),
                 false => (FindingKind::PacketChanged, "it is no longer what was rung"),
             };
             at.report(&pending.work.origin, kind, None, detail.into());
         }
-        pending.check_kernargs(at);
+        pending.check_unchanged(at);
 
-        let header = pending.packet.header();
+        let header = packet.header();
         if header.barrier {
-            queue.floor = index;
+            queue.floor = Place::start_of(index);
         }
-        match pending.packet.body() {
+        match packet.body() {
             Body::BarrierAnd([0, 0, 0, 0, 0]) | Body::BarrierValue { signal: 0, .. } => {}
             Body::BarrierAnd(_) | Body::BarrierOr(_) | Body::BarrierValue { .. } => {
                 queue.informed = now
             }
             _ => {}
         }
-        self.fences.acquire(queue.gpu, header.acquire, now);
-        let work = &mut pending.work;
-        (work.began, work.floor) = (now, queue.floor);
-        work.informed = work.published.max(queue.informed);
-        work.visibility = self.fences.visibility(queue.gpu);
+        if pending.trusts_header(at) {
+            self.fences.acquire(queue.gpu, header.acquire, now);
+        }
+        pending.work.begin(now, queue.floor, queue.informed, self.fences.visibility(queue.gpu));
     }
 
-    pub(crate) fn complete(&mut self, at: &Scene, id: u32, index: u64, parts: Vec<Footprint>) {
+    pub(crate) fn complete(&mut self, at: &Scene, id: u32, place: Place, parts: Vec<Footprint>) {
         let Some(queue) = self.queues.get_mut(&id) else { return };
-        let Some(pending) = queue.position(index).and_then(|at| queue.pending.remove(at)) else {
+        let Some(pending) = queue.search(place).ok().and_then(|at| queue.pending.remove(at)) else {
             return;
         };
-        pending.check_kernargs(at);
-        let Pending { packet, kernargs, work } = pending;
-        let (gpu, floor) = (work.origin.gpu, work.floor);
-        if work.kernel_object != 0 {
+        pending.check_unchanged(at);
+        let (trusts_header, gpu) = (pending.trusts_header(at), queue.gpu);
+        let Pending { packet, kernargs, commands, mut work } = pending;
+        if packet.is_some_and(|packet| matches!(packet.body(), Body::Commands)) {
+            self.end_commands(at, id, &mut work);
+        }
+        let floor = work.floor;
+        if work.kernel_object != 0 || commands.is_some() {
             let mut footprint = Footprint::merge(parts);
-            if let Some((address, bytes)) = kernargs {
-                footprint.trim_after_kernargs(address + bytes.len() as u64);
+            if let Some(kernargs) = kernargs {
+                footprint.trim_after_kernargs(kernargs.range().end);
+            }
+            if let Some(commands) = commands.filter(|_| packet.is_some()) {
+                footprint.fetch(commands.range());
             }
             self.finish(at, id, work, footprint);
         }
+        let Some(packet) = packet else { return };
         let now = self.tick();
-        self.fences.release(gpu, packet.header().release, now);
+        if trusts_header {
+            self.fences.release(gpu, packet.header().release, now);
+        }
         if let Some(signal) = packet.completion_signal() {
             self.completed_signals.insert(signal.wrapping_add(SIGNAL_VALUE_OFFSET));
-            self.announce(id, |other| other < floor || other == index);
+            self.announce(id, |other| other < floor || other == place);
         }
     }
 
-    fn announce(&mut self, id: u32, covers: impl Fn(u64) -> bool) {
+    fn announce(&mut self, id: u32, covers: impl Fn(Place) -> bool) {
         let (now, oldest_pending) = (self.tick(), self.oldest_pending());
         if let Some(queue) = self.queues.get_mut(&id) {
             queue.announce(now, covers);
@@ -288,30 +276,11 @@ impl Checker {
 
     /// Checks what a dispatch or a copy has touched, and adds it to the history.
     fn finish(&mut self, at: &Scene, id: u32, work: Work, footprint: Footprint) {
-        let by_runtime = self.queues.get(&id).is_some_and(|queue| !queue.is_programs);
-        let released = self.buffers.released_after(work.published).find_map(|release| {
-            Some((release.kind, footprint.touches(&release.range)?, RELEASED_BEFORE_USE.into()))
-        });
-        let kinded = |kind| move |(address, detail)| (kind, address, detail);
-        let mistake = released
-            .or_else(|| {
-                let stray = self.buffers.stray_access(at, &footprint, by_runtime);
-                stray.map(kinded(FindingKind::OutOfBounds))
-            })
-            .or_else(|| self.race(id, &work, &footprint).map(kinded(FindingKind::Race)))
-            .or_else(|| {
-                self.unfenced(at, &work, &footprint).map(kinded(FindingKind::MissingFence))
-            });
-        if let Some((kind, address, detail)) = mistake {
-            at.report(&work.origin, kind, Some(address), detail);
-        }
-
-        let now = self.tick();
-        self.fences.record(at, &work.origin, &footprint, now);
+        self.judge(at, id, &work, &footprint);
         let Some(queue) = self.queues.get_mut(&id) else { return };
         // That is how a stream of HIP waits for a signal.
         if footprint.atomic_reads.runs().any(|run| self.completed_signals.contains(&run.start)) {
-            queue.informed = now;
+            queue.informed = self.now;
         }
         if queue.history.len() == KEPT_HISTORY {
             queue.history.pop_front();
@@ -320,11 +289,33 @@ impl Checker {
         queue.history.push_back(Done { origin, kernel_object, footprint, announced: None });
     }
 
+    /// Checks what work that completes now has touched, and notes it for the fences that follow.
+    fn judge(&mut self, at: &Scene, id: u32, work: &Work, footprint: &Footprint) {
+        let by_runtime = self.queues.get(&id).is_some_and(|queue| !queue.is_programs);
+        let released = self.buffers.released_after(work.published).find_map(|release| {
+            Some((release.kind, footprint.touches(&release.range)?, RELEASED_BEFORE_USE.into()))
+        });
+        let kinded = |kind| move |(address, detail)| (kind, address, detail);
+        let mistake = released
+            .or_else(|| {
+                let stray = self.buffers.stray_access(at, footprint, by_runtime);
+                stray.map(kinded(FindingKind::OutOfBounds))
+            })
+            .or_else(|| self.race(id, work, footprint).map(kinded(FindingKind::Race)))
+            .or_else(|| self.unfenced(at, work, footprint).map(kinded(FindingKind::MissingFence)));
+        if let Some((kind, address, detail)) = mistake {
+            at.report(&work.origin, kind, Some(address), detail);
+        }
+
+        let now = self.tick();
+        self.fences.record(at, &work.origin, footprint, now);
+    }
+
     /// The finished work that nothing orders before `work`.
     fn unordered(&self, id: u32, work: &Work) -> impl Iterator<Item = &Done> {
         let histories = self.queues.iter().flat_map(move |(&other, queue)| {
-            let floor = if other == id { work.floor } else { 0 };
-            queue.history.iter().rev().take_while(move |done| done.origin.packet >= floor)
+            let floor = if other == id { work.floor } else { Place::default() };
+            queue.history.iter().rev().take_while(move |done| done.origin.place >= floor)
         });
         histories.filter(|done| done.announced.is_none_or(|when| when > work.informed))
     }
@@ -338,8 +329,11 @@ impl Checker {
                 .or_else(|| Some((theirs.overwrites(footprint)?, "uses what", "writes")))?;
             let synchronized = theirs.talks_to(footprint) || footprint.talks_to(theirs);
             let other = &other.origin;
-            let detail =
-                || format!("it {own} {other} {others}, with no barrier or signal between them");
+            let order = match work.origin.place.word().or(other.place.word()) {
+                Some(_) => "drain, barrier or signal",
+                None => "barrier or signal",
+            };
+            let detail = || format!("it {own} {other} {others}, with no {order} between them");
             (!synchronized).then(|| (address, detail()))
         })
     }
@@ -347,25 +341,34 @@ impl Checker {
     fn unfenced(&self, at: &Scene, work: &Work, footprint: &Footprint) -> Option<(u64, String)> {
         let Work { origin, began, visibility, .. } = work;
         // What a dispatch that is still running has written would pass for the host's doing.
-        let mut oldest = self.queues.values().filter_map(|queue| queue.pending.front());
+        let mut oldest = self
+            .queues
+            .values()
+            .filter_map(|queue| queue.pending.iter().find(|pending| !pending.has_command_buffer()));
         let alone = !origin.is_copy && oldest.all(|pending| pending.work.began == 0);
         self.fences.unfenced_write(at, origin, footprint, (*began, visibility)).or_else(|| {
             alone.then(|| self.fences.unfenced_host_write(at, origin, footprint, visibility))?
         })
     }
 
-    /// Reports a mistake that the chip has met in the packet or copy `index`.
+    /// Reports a mistake that the chip has met in the work at `place`.
     pub(crate) fn blame(
         &self,
         at: &Scene,
-        (id, index): (u32, u64),
+        (id, place): (u32, Place),
         kind: FindingKind,
         address: Option<u64>,
         reason: &str,
     ) {
         let Some(queue) = self.queues.get(&id) else { return };
-        let work = queue.position(index).map(|position| &queue.pending[position].work);
-        let origin = work.map_or_else(|| queue.origin(index), |work| work.origin.clone());
+        // A command buffer that has changed explains whatever went wrong in it.
+        if let (Some(_), Some(packet)) =
+            (place.word(), queue.pending_at(Place::packet(place.packet)))
+        {
+            packet.check_unchanged(at);
+        }
+        let work = queue.work(place);
+        let origin = work.map_or_else(|| queue.origin(place), |work| work.origin.clone());
         let published = work.map(|work| work.published).or(queue.oldest_pending());
         let mut releases = self.buffers.released_after(published.unwrap_or(self.now));
         match releases.find(|release| address.is_some_and(|at| release.range.contains(&at))) {

@@ -24,10 +24,20 @@ pub(crate) struct Executable {
 pub(crate) struct Executables {
     ranges: HashMap<u64, Vec<Range<u64>>>,
     names: HashMap<u64, Arc<str>>,
+    /// Kernel objects, by the address of their first instruction.
+    entries: HashMap<u64, u64>,
 }
 
 impl Executables {
-    pub(crate) fn add(&mut self, handle: u64, executable: Executable) {
+    /// `entry` says where the code of a kernel object begins, if that is of interest.
+    pub(crate) fn add(
+        &mut self,
+        handle: u64,
+        executable: Executable,
+        entry: impl Fn(u64) -> Option<u64>,
+    ) {
+        let objects = executable.kernels.iter().map(|kernel| kernel.0);
+        self.entries.extend(objects.filter_map(|object| Some((entry(object)?, object))));
         self.ranges.insert(handle, executable.ranges);
         self.names.extend(executable.kernels.into_iter().map(|(at, name)| (at, name.into())));
     }
@@ -35,6 +45,7 @@ impl Executables {
     pub(crate) fn remove(&mut self, handle: u64) {
         for range in self.ranges.remove(&handle).unwrap_or_default() {
             self.names.retain(|kernel_object, _| !range.contains(kernel_object));
+            self.entries.retain(|_, kernel_object| !range.contains(kernel_object));
         }
     }
 
@@ -42,11 +53,16 @@ impl Executables {
         self.names.get(&kernel_object)
     }
 
+    /// The object of the kernel whose code begins at `entry`.
+    pub(crate) fn kernel_at(&self, entry: u64) -> Option<u64> {
+        self.entries.get(&entry).copied()
+    }
+
     pub(super) fn ranges_of(&self, handle: u64) -> &[Range<u64>] {
         self.ranges.get(&handle).map_or(&[], Vec::as_slice)
     }
 
-    fn holds(&self, address: u64) -> bool {
+    pub(super) fn holds(&self, address: u64) -> bool {
         self.ranges.values().flatten().any(|range| range.contains(&address))
     }
 }
@@ -60,23 +76,39 @@ pub(super) struct Release {
 
 #[derive(Default)]
 pub(super) struct Buffers {
-    /// Each live buffer, with its start as the value so that neighbours stay apart.
-    live: RangeMap<u64, u64>,
+    /// Each live buffer. The value has its start, so that neighbours stay apart, and whether it was
+    /// allocated as executable.
+    live: RangeMap<u64, (u64, bool)>,
     /// The driver's allocations from which a buffer was ever carved.
     blocks: BTreeSet<u64>,
     releases: VecDeque<Release>,
 }
 
 impl Buffers {
-    pub(super) fn add(&mut self, at: &Scene, buffer: Range<u64>) {
+    pub(super) fn add(&mut self, at: &Scene, buffer: Range<u64>, executable: bool) {
         if let Some(block) = at.table.holding(buffer.start).filter(|_| !buffer.is_empty()) {
             self.blocks.insert(block.address);
-            self.live.insert(buffer.clone(), buffer.start);
+            self.live.insert(buffer.clone(), (buffer.start, executable));
         }
     }
 
     pub(super) fn holding(&self, address: u64) -> Option<&Range<u64>> {
         self.live.get_key_value(&address).map(|(buffer, _)| buffer)
+    }
+
+    /// The bytes from `address` to the end of its buffer. Unknown memory has no end.
+    pub(super) fn room(&self, address: u64) -> u64 {
+        match self.holding(address) {
+            Some(buffer) => buffer.end - address,
+            None if address == 0 => 0,
+            None => u64::MAX,
+        }
+    }
+
+    /// Whether `address` is in a buffer that was not asked to be executable. Some runtimes make
+    /// every buffer so, and then the page table cannot tell.
+    pub(super) fn is_plain_data(&self, address: u64) -> bool {
+        self.live.get(&address).is_some_and(|&(_, executable)| !executable)
     }
 
     pub(super) fn remove(&mut self, start: u64) -> Option<Range<u64>> {
@@ -116,7 +148,14 @@ impl Buffers {
     ) -> Option<(u64, String)> {
         // Compilers widen loads: small ones to an aligned dword, scalar ones by up to seven.
         let sets = footprint.sets().into_iter();
-        let rules = [("reads", 3), ("reads", 28), ("writes", 0), ("reads", 0), ("updates", 0)];
+        let rules = [
+            ("reads", 3),
+            ("reads", 3),
+            ("reads", 28),
+            ("writes", 0),
+            ("reads", 0),
+            ("updates", 0),
+        ];
         for (set, (verb, slack)) in sets.zip(rules) {
             for run in set.runs() {
                 for gap in self.live.gaps(&run) {

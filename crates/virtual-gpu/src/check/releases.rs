@@ -9,8 +9,8 @@ const SIGNAL_BYTES: u64 = 64;
 const NOT_KNOWN_DONE: &str = "it was released before any signal said that this work was done";
 
 impl Checker {
-    pub(crate) fn allocate(&mut self, at: &Scene, buffer: Range<u64>) {
-        self.buffers.add(at, buffer);
+    pub(crate) fn allocate(&mut self, at: &Scene, buffer: Range<u64>, executable: bool) {
+        self.buffers.add(at, buffer, executable);
     }
 
     /// The driver has freed a whole allocation.
@@ -27,13 +27,20 @@ impl Checker {
                 at.report(&done.origin, kind, Some(address), NOT_KNOWN_DONE.into());
             }
         }
+        for Pending { commands, work, .. } in self.pending() {
+            let start = commands.as_ref().map(|commands| commands.range().start);
+            if start.is_some_and(|start| buffer.contains(&start)) {
+                at.report(&work.origin, kind, start, NOT_KNOWN_DONE.into());
+            }
+        }
         self.fences.forget(buffer.clone());
         self.note_release(buffer, kind);
     }
 
     pub(crate) fn destroy_signal(&mut self, at: &Scene, signal: u64) {
         let kind = FindingKind::SignalReleased;
-        for pending in self.pending().filter(|pending| pending.packet.uses_signal(signal)) {
+        let uses_it = |pending: &&Pending| pending.packet.is_some_and(|p| p.uses_signal(signal));
+        for pending in self.pending().filter(uses_it) {
             let detail = "it was destroyed before the packet was done with it".into();
             at.report(&pending.work.origin, kind, Some(signal), detail);
         }

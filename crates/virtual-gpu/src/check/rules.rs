@@ -37,7 +37,7 @@ pub(super) fn doorbell(rung: Rung) -> Option<(FindingKind, u64, String)> {
 pub(super) fn malformation(packet: &RawPacket) -> Option<String> {
     let [first, second, .., reserved, signal] = packet.0;
     let body = packet.body();
-    if matches!(body, Body::Commands | Body::Unknown(_)) {
+    if matches!(body, Body::BareCommands | Body::Unknown(_)) {
         return None;
     }
     if first >> 9 & 3 == 3 || first >> 11 & 3 == 3 || first >> 13 & 7 != 0 {
@@ -54,6 +54,10 @@ pub(super) fn malformation(packet: &RawPacket) -> Option<String> {
         Body::Dispatch(dispatch) => malformed_dispatch(&dispatch),
         Body::BarrierAnd(_) | Body::BarrierOr(_) if first >> 16 != 0 || reserved != 0 => {
             Some("a reserved field of the barrier is not zero".into())
+        }
+        // After the jump comes the number of words that are left in the packet.
+        Body::Commands if packet.0[2] >> 32 != 10 || packet.0[3..7] != [0; 4] => {
+            Some("the words after its jump to the commands are not 10 and zeros".into())
         }
         Body::BarrierOr([0, 0, 0, 0, 0]) => {
             Some("a barrier-OR of no signals never completes".into())

@@ -9,11 +9,14 @@ use amdgpu_isa::{Executor, Target};
 
 use super::aql::{AqlQueue, Turn};
 use super::harsh::Harsh;
+use super::job::kernel_info;
+use super::packet::Place;
+use super::pm4::Family;
 use super::queue::{Activity, Cause, Parts, Role, Settings, Step, Stop};
 use super::ring::{Doorbell, Ring};
 use super::sdma::CopyQueue;
 use super::units::Units;
-use crate::check::{Checker, Scene, readable};
+use crate::check::{Checker, Executable, Scene, readable};
 use crate::driver::{Errno, PageTable, abi};
 use crate::{Config, Device, Finding, FindingKind, QueueInfo};
 
@@ -146,7 +149,7 @@ impl Engine {
         let queue = self.queues.iter_mut().find(|queue| queue.id == id && queue.stopped)?;
         let Kind::Aql(aql) = &queue.kind else { return None };
         queue.being_suspended = true;
-        Some((aql.ring.address, aql.head().0))
+        Some((aql.ring.address, aql.head().0.packet))
     }
 
     /// Reports it if the id no longer names the queue that was marked.
@@ -161,7 +164,15 @@ impl Engine {
              {victim}"
         );
         let kind = FindingKind::QueueReleased;
-        device.report(Finding { kind, detail, kernel: None, queue, packet, address: None });
+        device.report(Finding {
+            kind,
+            detail,
+            kernel: None,
+            queue,
+            packet,
+            word: None,
+            address: None,
+        });
     }
 
     /// Notes that the program asked for this queue, and not the runtime for itself.
@@ -211,12 +222,28 @@ impl Engine {
         self.parts.executables = Default::default();
     }
 
-    pub(crate) fn buffer_allocated(&mut self, device: &Device, buffer: Range<u64>) {
+    pub(crate) fn executable_frozen(&mut self, device: &Device, handle: u64, frozen: Executable) {
+        let (table, targets) = (device.memory.table(), &device.config.targets);
+        // Only a command buffer names a kernel by its entry.
+        let gpus = (0..targets.len()).filter(|&gpu| Family::of(targets[gpu]).is_some());
+        let entry = |kernel_object| {
+            let mut views = gpus.clone().map(|gpu| table.view(gpu));
+            views.find_map(|memory| Some(kernel_info(device, memory, kernel_object).ok()?.entry))
+        };
+        self.parts.executables.add(handle, frozen, entry);
+    }
+
+    pub(crate) fn buffer_allocated(
+        &mut self,
+        device: &Device,
+        buffer: Range<u64>,
+        executable: bool,
+    ) {
         let table = device.memory.table();
         if let Some(harsh) = &mut self.parts.harsh {
             harsh.spoil(&table, buffer.clone());
         }
-        self.parts.check(device, &table, |checker, at| checker.allocate(at, buffer));
+        self.parts.check(device, &table, |checker, at| checker.allocate(at, buffer, executable));
     }
 
     /// Tells the checker that the program releases something, once it has seen all that is queued.
@@ -341,15 +368,15 @@ impl Engine {
     /// Stops a queue for good, and tells the log, the checker and the runtime, in that order.
     fn stop(&mut self, device: &'static Device, table: &PageTable, position: usize, stop: Stop) {
         let Queue { id, gpu, ref kind, .. } = self.queues[position];
-        let (index, kernel_object) = stop.dispatch.unwrap_or_else(|| match kind {
+        let (place, kernel_object) = stop.dispatch.unwrap_or_else(|| match kind {
             Kind::Aql(queue) => queue.head(),
-            Kind::Copy(queue) => (queue.position, 0),
+            Kind::Copy(queue) => (Place::packet(queue.position), 0),
         });
         let kernel = self.parts.executables.kernel_name(kernel_object);
         let kernel =
             kernel.map(|name| format!("kernel `{}`, ", readable(name))).unwrap_or_default();
         let (queue, reason) = (kind.address(), &stop.reason);
-        let line = format!("{reason} ({kernel}packet {index} of queue {queue:#x})");
+        let line = format!("{reason} ({kernel}{place} of queue {queue:#x})");
         let error = if let Cause::Queue(error) = stop.cause { Some(error) } else { None };
         device.log_fault(error, line.clone());
         self.queues[position].fault = Some(line);
@@ -357,7 +384,7 @@ impl Engine {
             let address =
                 if let Cause::Memory(fault) = stop.cause { Some(fault.address) } else { None };
             self.parts.check(device, table, |checker, at| {
-                checker.blame(at, (id, index), finding, address, reason);
+                checker.blame(at, (id, place), finding, address, reason);
             });
         }
         self.retire(position);

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use amdgpu_isa::{
     Access, Dispatch, Executor, Fault, KernelInfo, Launch, Location, Mapping, Progress,
+    ShaderRegisters,
 };
 
 use super::clock;
@@ -24,8 +25,9 @@ pub(super) struct Job {
     /// The queue's compute units when the first wave started.
     pub(super) units: OnceLock<Units>,
     /// Kernels read their packet after its slot has been handed back, so they get this copy. Its
-    /// address in the process doubles as its GPU address, which no allocation can have.
-    packet: Box<RawPacket>,
+    /// address in the process doubles as its GPU address, which no allocation can have. A
+    /// dispatch in a command buffer has none.
+    packet: Option<Box<RawPacket>>,
     state: Mutex<State>,
 }
 
@@ -48,18 +50,26 @@ impl Job {
     ) -> Result<Self, Fault> {
         let packet = Box::new(packet);
         dispatch.packet_address = packet.0.as_ptr() as u64;
-        if let Ok(allocation) = memory.find(dispatch.kernel_object) {
-            allocation.ran_code.store(true, Relaxed);
-        }
         let mut bus = Bus { packet: Some(&packet), ..Bus::new(device, memory) };
         let launch = Launch::new(&device.chip.code[memory.gpu], &dispatch, &mut bus)?;
-        Ok(Self {
-            gpu: memory.gpu,
-            launch,
-            units: OnceLock::new(),
-            packet,
-            state: Mutex::default(),
-        })
+        Ok(Self::of(memory, launch, dispatch.kernel_object, Some(packet)))
+    }
+
+    pub(super) fn from_registers(
+        device: &Device,
+        memory: View,
+        dispatch: &Dispatch,
+        registers: &ShaderRegisters,
+    ) -> Result<Self, Fault> {
+        let launch = Launch::from_registers(&device.chip.code[memory.gpu], dispatch, registers)?;
+        Ok(Self::of(memory, launch, registers.entry, None))
+    }
+
+    fn of(memory: View, launch: Launch, code: u64, packet: Option<Box<RawPacket>>) -> Self {
+        if let Ok(allocation) = memory.find(code) {
+            allocation.ran_code.store(true, Relaxed);
+        }
+        Self { gpu: memory.gpu, launch, units: OnceLock::new(), packet, state: Mutex::default() }
     }
 
     /// Runs one slice. A fault counts as cancelled here; [`Self::outcome`] has it.
@@ -75,7 +85,7 @@ impl Job {
         let footprint = device.config.check.then(|| state.footprints.pop().unwrap_or_default());
         drop(state);
 
-        let (packet, units) = (Some(&*self.packet), self.units.get().copied());
+        let (packet, units) = (self.packet.as_deref(), self.units.get().copied());
         let mut bus = Bus { packet, units, footprint, ..Bus::new(device, memory) };
         let result = executor.run(&self.launch, &mut bus, budget);
 

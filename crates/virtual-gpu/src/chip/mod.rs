@@ -10,6 +10,7 @@ mod harsh;
 mod idle;
 mod job;
 mod packet;
+pub(crate) mod pm4;
 mod queue;
 mod refusals;
 mod ring;
@@ -29,7 +30,7 @@ use amdgpu_isa::CodeCache;
 
 pub(crate) use engine::Engine;
 pub(crate) use job::kernel_info;
-pub(crate) use packet::{Body, DispatchPacket, RawPacket};
+pub(crate) use packet::{Body, DispatchPacket, Place, RawPacket};
 pub use packet::{Header, PacketKind, QueueError, Scope};
 pub(crate) use queue::Role;
 pub(crate) use units::Units;

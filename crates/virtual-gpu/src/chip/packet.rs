@@ -131,6 +131,43 @@ impl fmt::Display for Scope {
     }
 }
 
+/// Where work stands in its queue. A packet comes after all the commands of its buffer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place {
+    /// The packet's index.
+    pub(crate) packet: u64,
+    word: u32,
+}
+
+impl Place {
+    pub(crate) fn packet(packet: u64) -> Self {
+        Self { packet, word: u32::MAX }
+    }
+
+    pub(crate) fn command(packet: u64, word: u32) -> Self {
+        Self { packet, word }
+    }
+
+    /// The first place that belongs to `packet`.
+    pub(crate) fn start_of(packet: u64) -> Self {
+        Self::command(packet, 0)
+    }
+
+    /// For a command, where it begins in its buffer.
+    pub(crate) fn word(self) -> Option<u32> {
+        Some(self.word).filter(|&word| word != u32::MAX)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(word) = self.word() {
+            write!(f, "word {word} of ")?;
+        }
+        write!(f, "packet {}", self.packet)
+    }
+}
+
 /// A copy of the 64 bytes of a slot.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct RawPacket(pub(crate) [u64; 8]);
@@ -146,8 +183,10 @@ pub(crate) enum Body {
         mask: i64,
         condition: u32,
     },
-    /// PM4 commands. The runtime sends only cache flushes, after it loads code.
+    /// A jump to a buffer of PM4 commands.
     Commands,
+    /// PM4 commands in the slot itself, with which the runtime flushes caches on gfx8.
+    BareCommands,
     Unknown(QueueError),
 }
 
@@ -172,6 +211,12 @@ impl DispatchPacket {
 const PM4_NOP: (u64, u64) = (0xc000_ffff, 0xc000_1000);
 
 impl RawPacket {
+    /// The packet that begins with `bytes`.
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
+        let byte = |at| bytes.get(at).copied().unwrap_or(0);
+        Self(array::from_fn(|word| u64::from_le_bytes(array::from_fn(|i| byte(8 * word + i)))))
+    }
+
     pub(crate) fn header(&self) -> Header {
         let bare_commands = self.0[0] & PM4_NOP.0 == PM4_NOP.1;
         Header::decode(if bare_commands { 0 } else { self.0[0] as u16 })
@@ -185,21 +230,27 @@ impl RawPacket {
         array::from_fn(|i| self.0[i / 8].to_le_bytes()[i % 8])
     }
 
+    /// Its fields as those of a dispatch, whatever its header says.
+    pub(crate) fn dispatch(&self) -> DispatchPacket {
+        let [first, a, b, c, d, e, ..] = self.0;
+        DispatchPacket {
+            setup: (first >> 16) as u16,
+            group: [(first >> 32) as u16, (first >> 48) as u16, a as u16],
+            grid: [(a >> 32) as u32, b as u32, (b >> 32) as u32],
+            private_bytes: c as u32,
+            group_bytes: (c >> 32) as u32,
+            kernel_object: d,
+            kernargs: e,
+        }
+    }
+
     pub(crate) fn body(&self) -> Body {
         let [first, a, b, c, d, e, ..] = self.0;
         match (self.header().kind, (first >> 16) as u8) {
-            (PacketKind::Dispatch, _) => Body::Dispatch(DispatchPacket {
-                setup: (first >> 16) as u16,
-                group: [(first >> 32) as u16, (first >> 48) as u16, a as u16],
-                grid: [(a >> 32) as u32, b as u32, (b >> 32) as u32],
-                private_bytes: c as u32,
-                group_bytes: (c >> 32) as u32,
-                kernel_object: d,
-                kernargs: e,
-            }),
+            (PacketKind::Dispatch, _) => Body::Dispatch(self.dispatch()),
             (PacketKind::BarrierAnd, _) => Body::BarrierAnd([a, b, c, d, e]),
             (PacketKind::BarrierOr, _) => Body::BarrierOr([a, b, c, d, e]),
-            (PacketKind::Vendor, _) if first & PM4_NOP.0 == PM4_NOP.1 => Body::Commands,
+            (PacketKind::Vendor, _) if first & PM4_NOP.0 == PM4_NOP.1 => Body::BareCommands,
             (PacketKind::Vendor, 1) => Body::Commands,
             (PacketKind::Vendor, 2) => {
                 Body::BarrierValue { signal: a, value: b as _, mask: c as _, condition: d as _ }

@@ -3,7 +3,7 @@
 use amdgpu_isa::{Fault, FaultKind};
 
 use super::harsh::Harsh;
-use super::packet::QueueError;
+use super::packet::{Place, QueueError};
 use super::units::Units;
 use crate::check::{Checker, Executables, Footprint, Scene};
 use crate::driver::{ADDRESS_LIMIT, MemoryFault, PageTable};
@@ -71,12 +71,13 @@ pub(super) enum Activity {
 /// The result of a queue's turn.
 pub(super) enum Step {
     Took(Activity),
-    /// A packet has run. The engine looks at the other queues before its signal fires.
+    /// A packet, or a dispatch in a command buffer, has run. The engine looks at the other queues
+    /// before its signal fires.
     Finished(Finished),
 }
 
 pub(super) struct Finished {
-    pub(super) index: u64,
+    pub(super) place: Place,
     pub(super) signal: Option<u64>,
     /// When it started, if the queue is being profiled.
     pub(super) start: Option<u64>,
@@ -89,8 +90,8 @@ pub(super) struct Stop {
     pub(super) reason: String,
     /// The mistake that the checker reports, if the program made one that it has not reported.
     pub(super) finding: Option<FindingKind>,
-    /// The packet's index and kernel object, if they are not those at the head of the ring.
-    pub(super) dispatch: Option<(u64, u64)>,
+    /// The work's place and kernel object, if they are not those at the head of the ring.
+    pub(super) dispatch: Option<(Place, u64)>,
 }
 
 pub(super) enum Cause {

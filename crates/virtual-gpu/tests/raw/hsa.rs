@@ -229,6 +229,14 @@ impl Hsa {
         ))
     }
 
+    /// Like `host`, and executable. ROCr 5.2 refuses the flag.
+    pub(crate) fn executable_host(&self, length: usize) -> Buffer {
+        let pool = self.pool(self.cpus[0], HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT);
+        let flags = HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG;
+        let start = get!(hsa_amd_memory_pool_allocate(pool, 4 * length, flags) -> *mut u32);
+        self.share(Buffer { start, length })
+    }
+
     pub(crate) fn coarse_host(&self, length: usize) -> Buffer {
         self.share(self.allocate(
             self.cpus[0],

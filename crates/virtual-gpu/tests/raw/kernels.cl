@@ -50,6 +50,24 @@ KERNEL(reverse_in_lds) {
 // Reads the grid's size from its own packet.
 KERNEL(grid_size) { to[n] = ((constant uint *)__builtin_amdgcn_dispatch_ptr())[3]; }
 
+// Reads one word for all work-items, with a scalar load.
+KERNEL(broadcast) { to[ITEM] = ((constant uint *)(ulong)from)[0]; }
+
+// Counts each work-item of a three-dimensional grid in a cube of side 8. Groups are 4 by 2 by 2.
+KERNEL(mark_cube) {
+  uint x = __builtin_amdgcn_workgroup_id_x() * 4 + __builtin_amdgcn_workitem_id_x();
+  uint y = __builtin_amdgcn_workgroup_id_y() * 2 + __builtin_amdgcn_workitem_id_y();
+  uint z = __builtin_amdgcn_workgroup_id_z() * 2 + __builtin_amdgcn_workitem_id_z();
+  to[x + 8 * y + 64 * z] += 1;
+}
+
+// Uses n words of LDS that it does not declare.
+KERNEL(dynamic_lds) {
+  volatile local uint *last = (volatile local uint *)(4 * n - 4);
+  *last = n;
+  to[0] = *last;
+}
+
 // Signals the host as hostcall does: `from` is a signal's handle.
 KERNEL(interrupt) {
   __opencl_atomic_store((global atomic_ulong *)from + 1, 0, __ATOMIC_RELEASE, __OPENCL_MEMORY_SCOPE_ALL_SVM_DEVICES);

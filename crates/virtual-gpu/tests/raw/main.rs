@@ -9,6 +9,7 @@ mod hsa;
 mod late_handler;
 mod memory;
 mod packets;
+mod pm4;
 mod queue;
 mod sharing;
 mod targets;

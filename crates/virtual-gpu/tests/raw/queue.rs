@@ -108,7 +108,7 @@ impl Packet {
         Self::of(&packet)
     }
 
-    fn of<T>(packet: &T) -> Self {
+    pub(crate) fn of<T>(packet: &T) -> Self {
         // SAFETY: all packets are 64 bytes of plain data without padding.
         Self(unsafe { mem::transmute_copy(packet) })
     }

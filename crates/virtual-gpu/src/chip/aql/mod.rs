@@ -1,5 +1,7 @@
 //! One AQL queue: launches its packets in order, and runs the dispatches that have launched.
 
+mod commands;
+
 use std::hint;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -8,19 +10,21 @@ use std::time::{Duration, Instant};
 use amdgpu_isa::{Dispatch, Executor, Progress};
 
 use super::job::{Job, SLICE, kernel_info};
-use super::packet::{Body, DispatchPacket, QueueError, RawPacket};
+use super::packet::{Body, DispatchPacket, Place, QueueError, RawPacket};
 use super::queue::{Activity, Cause, Finished, Parts, Role, Settings, Step, Stop};
 use super::ring::Ring;
 use super::signal::Signal;
 use super::{PacketKind, clock, refusals};
 use crate::driver::{LDS_APERTURE, MemoryFault, PageTable, SCRATCH_APERTURE, View};
 use crate::injection::Defect;
-use crate::{Device, FindingKind, Injection, Packet};
+use crate::recording::Source;
+use crate::{Device, FindingKind, Injection};
+use commands::Parsing;
 
 /// How many dispatches without the barrier bit may overlap.
 const OVERLAP: usize = 8;
-/// The most arguments that the packet log copies.
-const MAX_LOGGED_KERNARGS: u32 = 1 << 20;
+/// A defect that reorders dispatches holds each back this long, for the next to overtake it.
+const OUT_OF_ORDER_DELAY: Duration = Duration::from_millis(2);
 
 /// With `torn-slots`, one packet in this many is followed by a watch of the write index.
 const WATCH_EVERY: u64 = 8;
@@ -51,6 +55,8 @@ pub(super) struct AqlQueue {
     /// The checker has seen every packet below this index.
     shown: u64,
     head: Option<Head>,
+    /// No packet launches while a command buffer is being read.
+    parsing: Option<Box<Parsing>>,
     running: Vec<Running>,
     scratch: Scratch,
 }
@@ -66,7 +72,7 @@ struct Head {
 
 struct Running {
     job: Arc<Job>,
-    index: u64,
+    place: Place,
     kernel_object: u64,
     signal: Option<u64>,
     start: Option<u64>,
@@ -102,16 +108,19 @@ impl AqlQueue {
             write_index: 0,
             shown: 0,
             head: None,
+            parsing: None,
             running,
             scratch,
         }
     }
 
-    /// The index and the kernel object of the packet that would launch next.
-    pub(super) fn head(&self) -> (u64, u64) {
-        match self.head.as_ref().map(|head| head.packet.body()) {
-            Some(Body::Dispatch(dispatch)) => (self.ring.read_index, dispatch.kernel_object),
-            _ => (self.ring.read_index, 0),
+    /// The place and the kernel object of what would launch next.
+    pub(super) fn head(&self) -> (Place, u64) {
+        let next = Place::packet(self.ring.read_index);
+        match (&self.parsing, self.head.as_ref().map(|head| head.packet.body())) {
+            (Some(parsing), _) => (parsing.place(), 0),
+            (None, Some(Body::Dispatch(dispatch))) => (next, dispatch.kernel_object),
+            _ => (next, 0),
         }
     }
 
@@ -246,10 +255,16 @@ impl AqlQueue {
         })
     }
 
+    fn is_full(&self) -> bool {
+        self.running.len() >= if self.role == Role::Runtime { 1 } else { OVERLAP }
+    }
+
     fn launch(&mut self, turn: &mut Turn) -> Result<Step, Stop> {
         const IDLE: Result<Step, Stop> = Ok(Step::Took(Activity::Idle));
-        let room = if self.role == Role::Runtime { 1 } else { OVERLAP };
-        if self.running.len() >= room || !self.scratch_is_settled(turn)? {
+        if let Some(parsing) = self.parsing.take() {
+            return self.parse(turn, parsing);
+        }
+        if self.is_full() || !self.scratch_is_settled(turn)? {
             return IDLE;
         }
         if self.head.is_none() {
@@ -272,7 +287,15 @@ impl AqlQueue {
         let (packet, start) = (head.packet, head.start);
         match packet.body() {
             Body::Dispatch(dispatch) => return self.launch_dispatch(turn, packet, dispatch, start),
-            Body::Commands => turn.device.chip.code[turn.memory.gpu].invalidate(),
+            // Commands that are not decoded are taken for the runtime's, which flush caches.
+            Body::Commands | Body::BareCommands => {
+                if matches!(packet.body(), Body::Commands)
+                    && self.begin_commands(turn, packet, start)?
+                {
+                    return Ok(Step::Took(Activity::Worked));
+                }
+                turn.device.chip.code[turn.memory.gpu].invalidate();
+            }
             Body::Unknown(error) => {
                 let reason =
                     format!("no such packet: its first word is {:#010x}", packet.0[0] as u32);
@@ -285,10 +308,10 @@ impl AqlQueue {
                 }
             }
         }
-        let index = self.consume(turn, packet, 0)?;
+        let place = Place::packet(self.consume(turn, packet, 0)?);
         self.release_slot(turn)?;
         let signal = packet.completion_signal();
-        Ok(Step::Finished(Finished { index, signal, start, footprints: Vec::new() }))
+        Ok(Step::Finished(Finished { place, signal, start, footprints: Vec::new() }))
     }
 
     fn fetch(&mut self, turn: &mut Turn) -> Result<Option<Head>, MemoryFault> {
@@ -312,19 +335,12 @@ impl AqlQueue {
     ) -> Result<u64, MemoryFault> {
         let (id, index, memory) = (self.id, self.ring.read_index, turn.memory);
         self.head = None;
-        let executables = &turn.parts.executables;
+        let (executables, target) =
+            (&turn.parts.executables, turn.device.config.targets[memory.gpu]);
         turn.parts.recorders.packet(|| {
-            let (mut kernel, mut kernargs) = (None, Vec::new());
-            if let Body::Dispatch(dispatch) = packet.body() {
-                kernel = executables.kernel_name(dispatch.kernel_object).map(|n| n.to_string());
-                kernargs.resize(kernarg_bytes.min(MAX_LOGGED_KERNARGS) as usize, 0);
-                if memory.read(dispatch.kernargs, &mut kernargs).is_err() {
-                    kernargs.clear();
-                }
-            }
             let (queue, internal) = (self.ring.address, self.role == Role::Runtime);
-            let (header, bytes) = (packet.header(), packet.bytes());
-            Packet { queue, internal, index, header, bytes, kernel, kernargs }
+            let source = Source { executables, memory, target };
+            source.packet(queue, internal, index, &packet, kernarg_bytes)
         });
         if turn.device.config.check {
             let in_slot = self.ring.packet(memory, index)?;
@@ -356,14 +372,30 @@ impl AqlQueue {
             dispatch.grid[0] -= u32::from(dispatch.group[0]);
         }
 
-        let mut not_before = self.delay(turn);
-        if self.has_defect(turn, Defect::BarrierBit) {
-            not_before = Some(Instant::now() + Duration::from_millis(2));
-        }
+        let mut not_before = self.start_time(turn)?;
         if let Some(slowness) = turn.device.config.slowness.filter(|_| self.role != Role::Runtime) {
             let in_vram = turn.memory.find(fields.kernargs).is_ok_and(|it| it.vram_of.is_some());
             let delay = slowness.delay(packet.header(), in_vram);
             not_before = not_before.max(delay.map(|delay| Instant::now() + delay));
+        }
+        let job = Arc::new(Job::new(turn.device, turn.memory, packet, dispatch)?);
+        let place = Place::packet(self.consume(turn, packet, job.launch.kernel().kernarg_size)?);
+        // Hardware may free the slot before any wave has read its arguments, so we always do.
+        if self.role != Role::Runtime {
+            self.release_slot(turn)?;
+        }
+        let (signal, kernel_object) = (packet.completion_signal(), fields.kernel_object);
+        let running =
+            Running { job, place, kernel_object, signal, start, not_before, uses_scratch };
+        self.running.push(running);
+        Ok(Step::Took(Activity::Worked))
+    }
+
+    /// Until when a dispatch that launches now is put off, unless an injected failure strikes it.
+    fn start_time(&self, turn: &mut Turn) -> Result<Option<Instant>, Stop> {
+        let mut not_before = self.delay(turn);
+        if self.has_defect(turn, Defect::BarrierBit) {
+            not_before = Some(Instant::now() + OUT_OF_ORDER_DELAY);
         }
         let injection = (self.role != Role::Runtime).then(|| turn.device.injections.for_dispatch());
         match injection.flatten() {
@@ -379,18 +411,7 @@ impl AqlQueue {
             }
             _ => {}
         }
-
-        let job = Arc::new(Job::new(turn.device, turn.memory, packet, dispatch)?);
-        let index = self.consume(turn, packet, job.launch.kernel().kernarg_size)?;
-        // Hardware may free the slot before any wave has read its arguments, so we always do.
-        if self.role != Role::Runtime {
-            self.release_slot(turn)?;
-        }
-        let (signal, kernel_object) = (packet.completion_signal(), fields.kernel_object);
-        let running =
-            Running { job, index, kernel_object, signal, start, not_before, uses_scratch };
-        self.running.push(running);
-        Ok(Step::Took(Activity::Worked))
+        Ok(not_before)
     }
 
     /// What the interpreter needs to know of a packet that the packet processor accepts.
@@ -448,7 +469,8 @@ impl AqlQueue {
         settings: &Settings,
         executor: &mut Executor,
     ) -> Result<Step, Stop> {
-        let latest_first = self.has_defect(turn, Defect::BarrierBit);
+        let latest_first = self.has_defect(turn, Defect::BarrierBit)
+            || (self.parsing.is_some() && self.has_defect(turn, Defect::Pm4Drains));
         let chosen = match &mut turn.parts.harsh {
             _ if latest_first => self.running.len() - 1,
             Some(harsh) => harsh.choose(self.running.len()),
@@ -476,7 +498,7 @@ impl AqlQueue {
         };
         let outcome = running.job.outcome();
         if let Some(fault) = running.job.take_tolerated() {
-            let (packet, reason) = ((self.id, running.index), fault.to_string());
+            let (packet, reason) = ((self.id, running.place), fault.to_string());
             turn.parts.check(turn.device, turn.table, |checker, at| {
                 checker.blame(at, packet, FindingKind::SegmentTooSmall, None, &reason);
             });
@@ -486,10 +508,13 @@ impl AqlQueue {
             return Ok(Step::Took(activity));
         };
 
-        let Running { index, kernel_object, signal, start, .. } = running;
-        outcome.map_err(|fault| Stop { dispatch: Some((index, kernel_object)), ..fault.into() })?;
+        let Running { place, kernel_object, signal, start, .. } = running;
+        outcome.map_err(|fault| Stop { dispatch: Some((place, kernel_object)), ..fault.into() })?;
+        let is_packet = place.word().is_none();
         if self.role == Role::Runtime {
-            self.ring.release_slot(turn.memory)?;
+            if is_packet {
+                self.ring.release_slot(turn.memory)?;
+            }
         } else {
             let (work, counters) = (running.job.launch.counters(), &mut turn.parts.counters);
             counters.dispatches += 1;
@@ -501,15 +526,16 @@ impl AqlQueue {
             self.scratch = Scratch::Reclaiming;
             self.call_runtime(turn, RECLAIM_SCRATCH)?;
         }
-        Ok(Step::Finished(Finished { index, signal, start, footprints }))
+        Ok(Step::Finished(Finished { place, signal, start, footprints }))
     }
 
     /// The completion phase of a packet: its release fence, its timestamps and its signal.
     pub(super) fn complete(&self, turn: &mut Turn, finished: Finished) -> Result<(), Stop> {
-        let Finished { index, signal, start, footprints } = finished;
+        let Finished { place, signal, start, footprints } = finished;
         let id = self.id;
-        turn.parts.check(turn.device, turn.table, |c, at| c.complete(at, id, index, footprints));
-        turn.parts.counters.packets += u64::from(self.role != Role::Runtime);
+        turn.parts.check(turn.device, turn.table, |c, at| c.complete(at, id, place, footprints));
+        turn.parts.counters.packets +=
+            u64::from(self.role != Role::Runtime && place.word().is_none());
         let Some(signal) = signal else { return Ok(()) };
         let fire = || {
             let signal = Signal::at(turn.memory, signal)?;
@@ -523,7 +549,7 @@ impl AqlQueue {
             let interrupts = !self.has_defect(turn, Defect::Interrupts);
             signal.decrement(interrupts.then_some(&turn.device.events))
         };
-        fire().map_err(|fault| Stop { dispatch: Some((index, 0)), ..fault.into() })
+        fire().map_err(|fault| Stop { dispatch: Some((place, 0)), ..fault.into() })
     }
 }
 
