@@ -362,3 +362,19 @@ fn count_allocations() {
     assert_eq!(ALLOCATIONS.get() - before, 0);
     assert_eq!(stream.download(&a).unwrap(), [100_000]);
 }
+
+#[test]
+fn finding_the_ring_full_uses_up_no_signal() {
+    on_virtual("", |gpu, device| {
+        let [nothing] = kernels(gpu, ["nothing"]);
+        let mut stream = StreamOptions::new().wait(BRIEFLY).create(gpu).unwrap();
+        let hold = device.hold();
+        while launch(&mut stream, &nothing, lanes(1), ()).is_ok() {}
+        let before = ALLOCATIONS.get();
+        // Each would end the tick with a signal, if there were room for its packet.
+        (0..100).for_each(|_| assert!(!stream.query().unwrap()));
+        assert_eq!(ALLOCATIONS.get() - before, 0);
+        drop(hold);
+        stream.synchronize_with(PATIENTLY).unwrap();
+    });
+}

@@ -164,15 +164,22 @@ impl Producer {
         unmarked.or(self.in_flight.back().map(|tick| tick.mark.stamp()))
     }
 
-    /// Arms a mark of this volume. If it is dropped unused, it goes back to its pool.
+    /// Sees to it that [`Producer::take_mark`] finds a free mark of this volume.
     #[inline]
-    pub(super) fn take_mark(&mut self, volume: Volume) -> Result<Arc<Mark>> {
+    pub(super) fn ready_mark(&mut self, volume: Volume) -> Result<()> {
         let is_event = self.event_marks.volume == volume;
         if !if is_event { &self.event_marks } else { &self.other_marks }.is_ready() {
             self.reclaim();
         }
-        let pool = if is_event { &mut self.event_marks } else { &mut self.other_marks };
-        pool.make_ready(&self.queue).map(|()| pool.take())
+        if is_event { &mut self.event_marks } else { &mut self.other_marks }.make_ready(&self.queue)
+    }
+
+    /// Arms the mark that is ready. It is taken only once its packet has a slot: one that went unused
+    /// would put the pool out of order, and make it grow.
+    #[inline]
+    pub(super) fn take_mark(&mut self, volume: Volume) -> Arc<Mark> {
+        let is_event = self.event_marks.volume == volume;
+        if is_event { &mut self.event_marks } else { &mut self.other_marks }.take()
     }
 
     /// Ends the tick with `packet`, which will have this `id`, and returns the tick's event.
@@ -206,8 +213,9 @@ impl Producer {
     #[inline]
     pub(super) fn try_end_tick(&mut self, volume: Volume) -> Result<Option<Event>> {
         self.queue.latch().check()?;
-        let (mark, mut packet) = (self.take_mark(volume)?, barrier_packet());
+        self.ready_mark(volume)?;
         let Some(id) = self.writer.reserve(1) else { return Ok(None) };
+        let (mark, mut packet) = (self.take_mark(volume), barrier_packet());
         let event = self.with_all_credit(|producer| producer.end_tick(|_| mark, id, &mut packet));
         // SAFETY: the slot is reserved, and the mark's signal is in flight until it completes.
         unsafe { self.writer.put(id, packet.header, &packet) };

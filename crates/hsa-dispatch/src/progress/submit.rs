@@ -257,13 +257,12 @@ impl Producer {
         }
         let wanted = request.wants_event.then_some(self.event_marks.volume);
         let volume = if is_for_engine { Some(Volume::Loud) } else { wanted };
-        let mut mark = volume
-            .or(is_due.then_some(Volume::Quiet))
-            .map(|volume| self.take_mark(volume))
-            .transpose()?;
+        let volume = volume.or(is_due.then_some(Volume::Quiet));
+        volume.map(|volume| self.ready_mark(volume)).transpose()?;
         let Some(start) = self.writer.reserve(count) else {
             return Ok(Err(Obstacle::FullRing(count)));
         };
+        let mut mark = volume.map(|volume| self.take_mark(volume));
 
         let first = start + barriers;
         let event = self.with_all_credit(|this| {

@@ -79,7 +79,9 @@ impl Submitter {
 
     /// An event that belongs to no tick, for a copy engine to complete.
     pub(crate) fn event_for_engine(&mut self) -> Result<Event> {
-        let mark = self.enter()?.take_mark(Volume::Quiet)?;
+        let mut producer = self.enter()?;
+        producer.ready_mark(Volume::Quiet)?;
+        let mark = producer.take_mark(Volume::Quiet);
         mark.set_stamp(Stamp::NONE);
         Ok(Event(mark))
     }
