@@ -47,11 +47,14 @@ mod stream;
 pub use bytemuck::{self, Pod};
 pub use code_object;
 
-pub use buffer::{Buffer, Slice, SliceMut};
+pub use buffer::{Arena, Buffer, BufferPool, Slice, SliceMut};
 pub use error::{Error, ErrorKind, Result, Status};
-pub use graph::{Graph, GraphBuilder, NodeId, Prepared};
+pub use graph::{Graph, GraphBuilder, Launcher, NodeId, NodeTimes, Prepared};
 pub use hostcall::{DeviceOutput, OutputChannel};
-pub use launch::{Arg, ArgPointers, Args, Argument, ByValue, Extent, Grid, Kernel, Local, Packed};
+pub use launch::{
+    Arg, ArgPointers, Args, Argument, At, ByValue, Extent, Grid, GridArg, Kernel, Local, Packed,
+    Param, ParamValue,
+};
 pub use memory::KernargPlace;
 pub use module::{Module, Variable};
 pub use packet::Scope;
@@ -61,7 +64,7 @@ pub use runtime::{Driver, Gpu, PciAddress, Properties, Runtime};
 pub use signal::{Timing, Wait};
 pub use start::{Device, RuntimeOptions};
 pub use stream::{
-    BoundKernel, HipStream, Launch, LaunchHook, LaunchOrdering, Stream, StreamOptions,
+    BoundKernel, HipStream, Launch, LaunchHook, LaunchOrdering, Rows, Stream, StreamOptions,
 };
 
 /// The HSA runtime's own objects, each of which gives and takes its handle.

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::Buffer;
+use super::{Buffer, pool};
 use crate::error::{ErrorKind, Result, error};
 use crate::memory::Allocation;
 use crate::runtime::{Gpu, Pool, Region, health};
@@ -62,11 +62,17 @@ impl Pool {
         len: usize,
         waiting: Option<&mut Waiting>,
     ) -> Result<Buffer<T>> {
+        self.allocate(bytes_for::<T>(len)?, waiting).map(|block| Buffer::new(block, len))
+    }
+
+    pub(super) fn allocate(
+        self,
+        bytes: usize,
+        waiting: Option<&mut Waiting>,
+    ) -> Result<Allocation> {
         check_allocatable(self.properties().allocatable)?;
-        let bytes = bytes_for::<T>(len)?;
         let is_short = || Gpu::from_agent(self.owner()).is_some_and(|gpu| gpu.lacks(bytes));
         patiently(waiting, is_short, || Allocation::from_pool(self, bytes))
-            .map(|block| Buffer::new(block, len))
     }
 }
 
@@ -81,7 +87,8 @@ impl Region {
     }
 }
 
-/// Calls `allocate`. Memory that only waits for the GPU to finish is not yet a reason to fail.
+/// Calls `allocate`. Memory that lies idle in a buffer pool, or only waits for the GPU to finish, is
+/// not yet a reason to fail.
 ///
 /// On ROCr 6.3 a failed allocation reads queues that were destroyed. So while memory is about to come
 /// back, no allocation is tried for which the GPU `is_short`.
@@ -92,12 +99,13 @@ pub(crate) fn patiently<T>(
 ) -> Result<T> {
     health::check()?;
     lifetime::release_finished();
-    if lifetime::stamps_of_retired().is_empty() || !is_short() {
+    if lifetime::stamps_of_retired().is_empty() && !pool::any_exists() || !is_short() {
         match allocate() {
             Err(cause) if cause.kind() == ErrorKind::OutOfResources => {}
             result => return result,
         }
     }
+    pool::trim_all();
     for stamp in lifetime::stamps_of_retired() {
         // A stream that times out or cannot be stopped just keeps its part.
         let _kept = progress::wait_for(stamp, waiting.as_deref_mut());
@@ -114,7 +122,8 @@ fn check_allocatable(allocatable: bool) -> Result<()> {
         .with_fix("choose global memory whose properties say `allocatable`"))
 }
 
-fn bytes_for<T>(len: usize) -> Result<usize> {
+#[inline]
+pub(super) fn bytes_for<T>(len: usize) -> Result<usize> {
     const { assert!(align_of::<T>() <= 4096, "the runtime aligns memory to pages and no further") };
     let size = size_of::<T>();
     len.checked_mul(size).ok_or_else(|| {

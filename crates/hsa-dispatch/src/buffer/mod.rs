@@ -1,6 +1,8 @@
 //! Typed buffers, which know the launches that use them.
 
 mod allocate;
+mod arena;
+mod pool;
 mod slice;
 mod transfer;
 
@@ -12,12 +14,14 @@ use std::{fmt, ptr};
 use bytemuck::Pod;
 
 pub(crate) use allocate::patiently;
+pub use arena::Arena;
+pub use pool::BufferPool;
 pub use slice::{Slice, SliceMut};
 pub(crate) use slice::{Span, check_lengths};
 pub(crate) use transfer::{FillPlan, Transfer};
 
 use crate::error::{Result, error};
-use crate::lifetime::{self, Resource};
+use crate::lifetime::{self, Resource, Usage};
 use crate::memory::{Allocation, Location};
 use crate::progress;
 use crate::runtime::{Agent, Gpu};
@@ -83,14 +87,27 @@ impl<T: Pod> Buffer<T> {
     /// written.
     pub unsafe fn alias(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let (span, len) = self.span().part::<T>(self.len, range)?;
-        let location = Location {
-            address: span.address(),
-            host_address: span.host_address(),
-            ..self.location
-        };
         // Aliases come and go with no allocation in between, which would release them.
         lifetime::release_finished();
-        Ok(Self { resource: self.resource.alias(), location, len, values: PhantomData })
+        Ok(self.over(self.resource.alias(), span, len))
+    }
+
+    /// `len` values at the start of `span`, which is a part of this buffer.
+    fn over<U>(&self, resource: Arc<Resource>, span: Span<'_>, len: usize) -> Buffer<U> {
+        let (address, host_address) = (span.address(), span.host_address());
+        let location = Location { address, host_address, ..self.location };
+        Buffer { resource, location, len, values: PhantomData }
+    }
+
+    /// A second handle to a part of it, whose uses are this buffer's.
+    pub(crate) fn share(&self, start: usize, len: usize) -> Self {
+        let span = self.span().narrow(start * size_of::<T>(), len * size_of::<T>());
+        self.over(Arc::clone(&self.resource), span, len)
+    }
+
+    #[inline]
+    pub(crate) fn usage(&self) -> &Usage {
+        &self.resource.usage
     }
 
     /// Counts all the work that any stream has queued so far as reading it, so that a drop or a

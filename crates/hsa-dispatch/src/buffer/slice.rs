@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::Buffer;
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::lifetime::{Access, Resource, Use};
 use crate::memory::{Location, allow_access};
 use crate::progress::wait_for;
@@ -35,10 +35,16 @@ impl<'a> Span<'a> {
         self.location.address + self.offset as u64
     }
 
+    #[inline(always)]
+    pub(crate) fn is_on_host(self) -> bool {
+        self.location.host_address.is_some()
+    }
+
     pub(super) fn host_address(self) -> Option<usize> {
         self.location.host_address.map(|start| start + self.offset)
     }
 
+    #[inline(always)]
     pub(crate) fn owner(self) -> Agent {
         self.location.owner
     }
@@ -52,6 +58,7 @@ impl<'a> Span<'a> {
     }
 
     /// The caller keeps the range inside the span.
+    #[inline(always)]
     pub(crate) fn narrow(self, offset: usize, bytes: usize) -> Self {
         debug_assert!(offset + bytes <= self.bytes);
         let is_whole = self.is_whole && bytes == self.bytes;
@@ -95,6 +102,7 @@ impl<'a> Span<'a> {
     fn overwrite(self, write: impl FnOnce() -> Result<()>) -> Result<()> {
         self.wait_to_write()?;
         write()?;
+        self.resource.usage.finish_host_write();
         if self.is_whole {
             self.resource.usage.forget_failure();
         }
@@ -152,7 +160,7 @@ macro_rules! common_methods {
     ($slice:ident) => {
         impl<'a, T: Pod> $slice<'a, T> {
             #[inline(always)]
-            pub(super) fn new(span: Span<'a>, len: usize) -> Self {
+            pub(crate) fn new(span: Span<'a>, len: usize) -> Self {
                 Self { span, len, values: PhantomData }
             }
 
@@ -266,10 +274,16 @@ impl<'a, T: Pod> From<&'a mut Buffer<T>> for SliceMut<'a, T> {
     }
 }
 
+#[inline]
 pub(crate) fn check_lengths(to: usize, from: usize) -> Result<()> {
     if to == from {
         return Ok(());
     }
-    Err(error!(InvalidInput, "cannot copy {from} values to a place for {to}")
-        .with_fix("take a slice of the longer one"))
+    Err(unequal_lengths(to, from))
+}
+
+#[cold]
+fn unequal_lengths(to: usize, from: usize) -> Error {
+    error!(InvalidInput, "cannot copy {from} values to a place for {to}")
+        .with_fix("take a slice of the longer one")
 }

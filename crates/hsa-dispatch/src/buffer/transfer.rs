@@ -48,8 +48,8 @@ impl Transfer {
     }
 }
 
-/// A fill as copies, since the runtime has no asynchronous one and a kernel would tie it to a
-/// target: a seed of the pattern from the host, which is then doubled in place.
+/// A fill as copies, since the runtime has no asynchronous one: a seed of the pattern from the host,
+/// which is then doubled in place.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct FillPlan {
     pub(crate) seed_bytes: usize,

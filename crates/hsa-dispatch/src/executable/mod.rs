@@ -8,7 +8,7 @@ use std::path::Path;
 use std::{fmt, ptr, slice};
 
 use bytemuck::Pod;
-use code_object::CodeObject;
+use code_object::{CodeObject, TargetId};
 use hsa_sys::*;
 use parking_lot::{Mutex, RwLock};
 
@@ -26,6 +26,11 @@ static LOADING: RwLock<()> = RwLock::new(());
 
 /// Ends the name of the symbol that holds a managed variable's value.
 pub(crate) const MANAGED: &str = ".managed";
+
+/// The targets whose code `gpu` runs, the best first.
+pub(crate) fn targets_of(gpu: Gpu) -> Vec<TargetId> {
+    gpu.properties().isas.iter().filter_map(|isa| isa.parse().ok()).collect()
+}
 
 /// Which of the runtime's two ways loads a code object. They give the same executable.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

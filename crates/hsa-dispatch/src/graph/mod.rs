@@ -1,28 +1,39 @@
-//! Launches that are checked once and submitted many times: prepared launches and graphs.
+//! Work that is checked once and submitted many times: prepared launches and graphs.
+//!
+//! Both are a recording of `nodes`, whose kernargs lie in `frames` and whose resources form a
+//! `use_set`. A graph's `body` adds the `edges` between its nodes, and the `schedule` of packets that
+//! follows from them. Its `params` patch many nodes at once.
 
+mod blits;
 mod blocks;
+mod body;
 mod builder;
+mod edges;
+mod frames;
+mod launcher;
 mod node;
 mod nodes;
+mod params;
 mod prepared;
 mod replay;
 mod schedule;
+mod times;
 mod use_set;
 
 use std::borrow::Borrow;
 use std::fmt;
 
 pub use builder::GraphBuilder;
+pub use launcher::Launcher;
 pub use prepared::Prepared;
+pub use times::NodeTimes;
 
-use crate::error::{Result, error};
-use crate::launch::{Argument, Grid};
+use crate::error::{Error, Result, error};
+use crate::launch::{Argument, Binding, Grid, Param, ParamValue};
 use crate::packet::Packet;
 use crate::stream::LaunchOrdering;
-use nodes::Nodes;
-use schedule::Step;
 
-/// One launch of a [`Graph`].
+/// One launch, copy or fill of a [`Graph`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct NodeId {
     graph: u64,
@@ -30,22 +41,18 @@ pub struct NodeId {
 }
 
 impl NodeId {
-    /// How many launches were recorded before it.
+    /// How many nodes were recorded before it.
     pub fn index(self) -> usize {
         self.index
     }
 
     #[inline]
     fn index_in(self, graph: u64) -> Result<usize> {
-        if self.graph == graph {
-            Ok(self.index)
-        } else {
-            Err(error!(InvalidInput, "the node belongs to another graph"))
-        }
+        if self.graph == graph { Ok(self.index) } else { Err(foreign("node")) }
     }
 }
 
-/// Launches with their packets and arguments built, for [`Stream::replay`](crate::Stream::replay).
+/// Launches, copies and fills with their packets and arguments built, for [`Stream::replay`](crate::Stream::replay).
 ///
 /// It owns its buffers and modules. A patch never disturbs a replay that is in flight, and applies
 /// from the next. Printing a graph lists its packets.
@@ -59,27 +66,25 @@ impl NodeId {
 /// ```
 #[derive(Debug)]
 pub struct Graph {
-    nodes: Nodes,
-    /// One for each node, and perhaps a barrier that joins the last ones.
-    packets: Vec<Packet>,
-    /// The node of each packet.
-    order: Vec<usize>,
-    steps: Vec<Step>,
+    body: body::Body,
+    params: params::Params,
+    /// A node has had an ordering of the program's own.
+    has_own_ordering: bool,
     id: u64,
 }
 
 impl Graph {
-    /// The number of launches.
+    /// The number of nodes.
     pub fn len(&self) -> usize {
-        self.steps.len()
+        self.body.placements.len()
     }
 
-    /// Whether it has no launches.
+    /// Whether it has no nodes.
     pub fn is_empty(&self) -> bool {
-        self.steps.is_empty()
+        self.len() == 0
     }
 
-    /// The launches, in the order of their recording.
+    /// The nodes, in the order of their recording.
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = NodeId> + use<> {
         let graph = self.id;
         (0..self.len()).map(move |index| NodeId { graph, index })
@@ -87,50 +92,72 @@ impl Graph {
 
     /// The packets that a replay copies into the queue. The stream may add its signal to the last.
     pub fn packets(&self) -> &[Packet] {
-        &self.packets
+        &self.body.schedule().packets
     }
 
-    /// Replaces the explicit argument at `index` of one launch. If that fails, nothing changes.
+    /// Gives a param a new value, in every node that uses it or a param mapped from it. If one
+    /// refuses the value, nothing changes.
+    #[inline(always)]
+    pub fn set<T: ParamValue>(&mut self, param: Param<T>, value: T) -> Result<()> {
+        self.check_owns(&param.binding)?;
+        self.params.set(&mut self.body, param.binding.index, value)
+    }
+
+    /// Replaces the explicit argument at `index` of one launch, unless it comes from a param. If
+    /// that fails, nothing changes.
+    #[inline]
     pub fn set_arg(&mut self, node: NodeId, index: usize, argument: impl Argument) -> Result<()> {
         let node = node.index_in(self.id)?;
-        self.nodes.set_arg(node, index, argument.value())?;
-        self.refresh(node);
-        Ok(())
+        if argument.binding().is_some() {
+            return Err(error!(
+                InvalidInput,
+                "a graph that is built takes no more uses of a param"
+            )
+            .with_fix("pass it to the builder"));
+        }
+        self.body.patch(node, |nodes| nodes.set_arg(node, index, argument.value()))
     }
 
-    /// Replaces the grid of one launch. If that fails, nothing changes.
+    /// Replaces the grid of one launch, unless it comes from a param. If that fails, nothing changes.
     pub fn set_grid(&mut self, node: NodeId, grid: impl Borrow<Grid>) -> Result<()> {
         let node = node.index_in(self.id)?;
-        self.nodes.set_grid(node, grid.borrow())?;
-        self.refresh(node);
-        Ok(())
+        if self.body.nodes.list[node].is_grid_bound {
+            return Err(error!(InvalidInput, "the grid of node {node} comes from a param")
+                .with_fix("set the param"));
+        }
+        self.body.patch(node, |nodes| nodes.set_grid(node, grid.borrow()))
     }
 
     /// Replaces the barrier bit and fences of one launch, or restores those of its dependencies.
     ///
     /// Without an acquire, a kernel may read the arguments that it had before a patch.
     pub fn set_ordering(&mut self, node: NodeId, ordering: Option<LaunchOrdering>) -> Result<()> {
-        let step = &mut self.steps[node.index_in(self.id)?];
-        step.ordering = ordering;
-        let position = step.position;
-        self.packets[position].header =
-            schedule::header(&self.nodes, &self.order, &self.steps, position);
-        self.packets.truncate(self.order.len());
-        schedule::join(&mut self.packets);
+        let node = node.index_in(self.id)?;
+        self.body.placements[node].ordering = ordering;
+        self.has_own_ordering |= ordering.is_some();
+        if let Some(schedule) = self.body.schedule.get_mut() {
+            schedule.set_header(node, ordering);
+            schedule.join();
+        }
         Ok(())
     }
 
-    #[inline]
-    fn refresh(&mut self, node: usize) {
-        let packet = &mut self.packets[self.steps[node].position];
-        *packet = Packet { header: packet.header, ..self.nodes.packet(node) };
+    #[inline(always)]
+    fn check_owns(&self, binding: &Binding) -> Result<()> {
+        if binding.graph == self.id { Ok(()) } else { Err(foreign("param")) }
     }
+}
+
+#[cold]
+fn foreign(what: &str) -> Error {
+    error!(InvalidInput, "the {what} belongs to another graph")
 }
 
 impl fmt::Display for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.packets.iter().enumerate().try_for_each(|(position, packet)| {
-            match self.order.get(position) {
+        let schedule = self.body.schedule();
+        schedule.packets.iter().enumerate().try_for_each(|(position, packet)| {
+            match schedule.order.get(position) {
                 Some(node) => writeln!(f, "node {node}: {packet}"),
                 None => writeln!(f, "join: {packet}"),
             }

@@ -1,132 +1,95 @@
-//! One recorded launch, which owns its arguments so that it can be built again after a patch.
+//! One recorded launch or blit, which owns its arguments so that it can be built again after a patch.
 
-use std::sync::Arc;
-
-use smallvec::SmallVec;
-
-use super::blocks::{Block, RetiredBlocks};
-use crate::error::Result;
-use crate::launch::{Checked, Grid, Kernel, Pack, Plan, Value};
-use crate::lifetime::{Access, Resource, Use};
+use crate::launch::{Checked, Grid, Kernel, OwnedArgs, OwnedValue, Value};
 use crate::packet::DispatchPacket;
 use crate::queue::QueueHandle;
+use crate::stream::Launch;
 
 #[derive(Debug)]
 pub(super) struct Node {
-    /// The length of its longest chain of dependencies.
-    pub(super) level: usize,
-    pub(super) kernel: Kernel,
-    pub(super) grid: Grid,
+    /// A blit has none.
+    pub(super) launch: Option<(Kernel, Grid)>,
+    /// A param changes only the image, so the values in `bound` may be out of date here.
     pub(super) args: OwnedArgs,
-    pub(super) image: Image,
-    pub(super) block: Block,
-    /// The generation of its [`Nodes`](super::Nodes) when it took the block.
-    pub(super) generation: u64,
-    pub(super) retired: RetiredBlocks,
+    /// Its kernarg address is the offset of its segment in a frame.
+    pub(super) packet: DispatchPacket,
+    /// The size of that segment.
+    pub(super) bytes: usize,
+    /// Where each argument is in the segment; see [`Checked::offsets`].
+    pub(super) offsets: Vec<Option<usize>>,
+    /// See [`Value::is_opaque`].
+    pub(super) is_opaque: bool,
+    /// The arguments that come from params.
+    pub(super) bound: Vec<usize>,
+    pub(super) is_grid_bound: bool,
+    pub(super) is_grid_hot: bool,
 }
 
-/// A launch as the GPU gets it. Patches change this copy, as a block may be slow to read.
-#[derive(Debug)]
-pub(super) struct Image {
+/// A node as the GPU gets it.
+pub(super) struct Built {
     pub(super) packet: DispatchPacket,
-    pub(super) kernargs: Box<[u8]>,
+    pub(super) segment: Vec<u64>,
+    pub(super) align_mask: u64,
+    pub(super) offsets: Vec<Option<usize>>,
     pub(super) is_opaque: bool,
 }
 
-impl Image {
+impl Built {
     pub(super) fn new(checked: &Checked<'_>, queue: Option<&QueueHandle>) -> Self {
-        let mut kernargs = vec![0; checked.segment.bytes as usize].into_boxed_slice();
-        // SAFETY: the bytes are ours, and have the segment's size.
+        let mut segment = vec![0u64; checked.segment.bytes as usize / size_of::<u64>()];
+        // SAFETY: the words are ours, and have the segment's size.
         let packet =
-            unsafe { checked.write(kernargs.as_mut_ptr().expose_provenance() as u64, queue) };
-        Self { packet, kernargs, is_opaque: checked.is_opaque }
+            unsafe { checked.write(segment.as_mut_ptr().expose_provenance() as u64, queue) };
+        let (offsets, is_opaque) = (checked.offsets(), checked.is_opaque);
+        Self { packet, segment, align_mask: checked.segment.align_mask, offsets, is_opaque }
     }
 }
 
 impl Node {
-    /// Copies the image's arguments to the block, and has its packet name them.
-    ///
-    /// # Safety
-    /// No launch that reads the block is in flight.
-    #[inline]
-    pub(super) unsafe fn publish(&mut self) {
-        // SAFETY: the caller rules out readers, and a node has its block alone.
-        unsafe { self.block.write(&self.image.kernargs) };
-        self.image.packet.kernarg_address = self.block.address;
-    }
-}
-
-/// A [`Value`] that borrows nothing.
-#[derive(Debug)]
-pub(super) enum OwnedValue {
-    Bytes { bytes: SmallVec<[u8; 16]>, align: usize, is_number: bool },
-    Untyped(SmallVec<[u8; 16]>),
-    Pointer { address: u64, used: Option<(Arc<Resource>, Access)> },
-    Local(u32),
-}
-
-impl OwnedValue {
-    #[inline]
-    pub(super) fn new(value: Value<'_>) -> Self {
-        match value {
-            Value::Bytes { bytes, align, is_number } => {
-                Self::Bytes { bytes: SmallVec::from_slice(bytes), align, is_number }
-            }
-            Value::Untyped(bytes) => Self::Untyped(SmallVec::from_slice(bytes)),
-            Value::Pointer { address, used } => Self::Pointer {
-                address,
-                used: used.map(|used| (Arc::clone(used.resource), used.access)),
-            },
-            Value::Local(bytes) => Self::Local(bytes),
+    /// Its segment is at `offset` in a frame.
+    pub(super) fn new(
+        launch: Option<(Kernel, Grid)>,
+        args: OwnedArgs,
+        built: Built,
+        offset: usize,
+    ) -> Self {
+        Self {
+            launch,
+            args,
+            packet: DispatchPacket { kernarg_address: offset as u64, ..built.packet },
+            bytes: size_of_val(&built.segment[..]),
+            offsets: built.offsets,
+            is_opaque: built.is_opaque,
+            bound: Vec::new(),
+            is_grid_bound: false,
+            is_grid_hot: false,
         }
     }
 
-    /// Takes the bytes of `value`, or returns false if it differs in more than that. The parameter
-    /// has an offset of its own, so the alignment does not count.
     #[inline(always)]
-    pub(super) fn overwrite(&mut self, value: Value<'_>) -> bool {
-        match (self, value) {
-            (
-                Self::Bytes { bytes, is_number, .. },
-                Value::Bytes { bytes: new, is_number: new_is_number, .. },
-            ) if *is_number == new_is_number && bytes.len() == new.len() => {
-                bytes.copy_from_slice(new);
-                true
+    pub(super) fn offset(&self) -> usize {
+        self.packet.kernarg_address as usize
+    }
+
+    pub(super) fn launch(&self) -> Option<Launch<'_>> {
+        self.launch.as_ref().map(|(kernel, grid)| Launch { kernel, grid })
+    }
+
+    /// Takes from `image` what params have written there.
+    pub(super) fn catch_up(&mut self, image: &[u8]) {
+        let segment = &image[self.offset()..];
+        for &index in &self.bound {
+            let (value, Some(offset)) = (&mut self.args.0[index], self.offsets[index]) else {
+                continue;
+            };
+            let new = &segment[offset..][..Value::size(value.value())];
+            match value {
+                OwnedValue::Bytes { bytes, .. } | OwnedValue::Untyped(bytes) => {
+                    bytes.copy_from_slice(new)
+                }
+                OwnedValue::Pointer { address, .. } => *address = bytemuck::pod_read_unaligned(new),
+                OwnedValue::Local(_) => {}
             }
-            _ => false,
         }
-    }
-
-    #[inline]
-    pub(super) fn value(&self) -> Value<'_> {
-        match *self {
-            Self::Bytes { ref bytes, align, is_number } => Value::Bytes { bytes, align, is_number },
-            Self::Untyped(ref bytes) => Value::Untyped(bytes),
-            Self::Pointer { address, ref used } => Value::Pointer {
-                address,
-                used: used.as_ref().map(|(resource, access)| Use { resource, access: *access }),
-            },
-            Self::Local(bytes) => Value::Local(bytes),
-        }
-    }
-}
-
-#[derive(Debug)]
-pub(super) struct OwnedArgs(pub(super) Vec<OwnedValue>);
-
-impl OwnedArgs {
-    pub(super) fn new(plan: &Plan, args: &dyn Pack) -> Result<Self> {
-        let mut values = Vec::new();
-        args.visit(plan, &mut |value| {
-            values.push(OwnedValue::new(value));
-            Ok(())
-        })?;
-        Ok(Self(values))
-    }
-}
-
-impl Pack for OwnedArgs {
-    fn visit(&self, _: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()> {
-        self.0.iter().try_for_each(|value| each(value.value()))
     }
 }

@@ -1,47 +1,27 @@
-//! What prepared launches and graphs have in common: launches with resident kernargs.
+//! What prepared launches and graphs have in common: a *recording* of nodes with resident kernargs.
 //!
-//! A kernel reads its arguments in place, so a patch never writes to a block that was submitted. It
-//! takes another, and the old one comes back when the work that read it has completed.
-//!
-//! Most patches replace a few bytes of the launch's image. The others check the whole launch again.
+//! Most patches replace a few bytes of a node's segment. The others check the whole launch again.
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use super::blocks::{Block, RetiredBlocks};
-use super::node::{Image, Node, OwnedArgs, OwnedValue};
+use super::frames::Frames;
+use super::node::{Built, Node};
 use super::use_set::UseSet;
-use crate::error::{Result, error};
-use crate::launch::{Checked, Grid, Kernel, Pack, Value, write_value};
-use crate::lifetime::{Access, Epoch, Resource, Stamp, Stamps, Use, Uses};
-use crate::memory::{KernargLayout, KernargPlace};
-use crate::packet::Packet;
+use crate::error::{Error, Result, error};
+use crate::launch::{Checked, Grid, Kernel, OwnedArgs, OwnedValue, Pack, Value, write_value};
+use crate::lifetime::{Access, Resource, Use};
+use crate::packet::{DispatchPacket, Packet};
 use crate::queue::{QueueHandle, WeakQueue};
 use crate::runtime::{Gpu, health};
-use crate::stream::{Launch, Stream};
-
-/// In `stamped`: nothing was submitted since the last patch. Alone, it is no stamp at all.
-const PATCHED: u64 = 1 << 63;
+use crate::stream::Stream;
 
 #[derive(Debug)]
 pub(super) struct Nodes {
-    /// The stamp that all of `uses` are known to carry.
-    // ORDERING: Relaxed throughout. A stream only trusts its own current stamp, which it stored.
-    stamped: AtomicU64,
-    /// They include the blocks that nodes have retired, so that taking one back changes nothing.
-    uses: UseSet,
-    /// One of `uses` that no other recording has, so its stamps are exactly this one's submissions.
-    submissions: Arc<Resource>,
-    /// The submissions that may be in flight, unless `has_new_readers`.
-    readers: Stamps,
-    // ORDERING: Relaxed, as it is only read through `&mut self`.
-    has_new_readers: AtomicBool,
+    pub(super) uses: UseSet,
+    pub(super) frames: Frames,
     pub(super) list: Vec<Node>,
-    /// Counts the patches that followed a submission. Blocks of this generation were never submitted.
-    generation: u64,
     pub(super) gpu: Gpu,
-    place: KernargPlace,
     queue: QueueRef,
 }
 
@@ -52,41 +32,36 @@ struct QueueRef {
     kept: Option<QueueHandle>,
 }
 
+/// How far a patch reaches, beside moving to another frame. Each includes those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Change {
+    Segment,
+    Packet,
+    /// What the node reads and writes.
+    Uses,
+}
+
 impl Nodes {
     pub(super) fn new(stream: &Stream) -> Self {
-        let (submissions, mut uses) = (Resource::new((), None), UseSet::default());
-        uses.add(Use { resource: &submissions, access: Access::Read });
         Self {
-            stamped: PATCHED.into(),
-            uses,
-            submissions,
-            readers: Stamps::new(),
-            has_new_readers: false.into(),
+            uses: UseSet::new(),
+            frames: Frames::new(stream.gpu(), stream.kernarg_place),
             list: Vec::new(),
-            generation: 0,
             gpu: stream.gpu(),
-            place: stream.kernarg_place,
             queue: QueueRef { recorded_on: stream.queue().downgrade(), kept: None },
         }
     }
 
-    pub(super) fn launch(&self, node: usize) -> Launch<'_> {
-        Launch { kernel: &self.list[node].kernel, grid: &self.list[node].grid }
-    }
-
+    /// The packet of a node, with its arguments in the current frame.
     #[inline]
     pub(super) fn packet(&self, node: usize) -> Packet {
-        self.list[node].image.packet.into()
+        let packet = self.list[node].packet;
+        DispatchPacket { kernarg_address: self.frames.address() + packet.kernarg_address, ..packet }
+            .into()
     }
 
-    #[inline]
-    pub(super) fn is_opaque(&self, node: usize) -> bool {
-        self.list[node].image.is_opaque || self.place == KernargPlace::Device
-    }
-
-    pub(super) fn push(
+    pub(super) fn push_launch(
         &mut self,
-        level: usize,
         kernel: &Kernel,
         grid: Grid,
         args: &dyn Pack,
@@ -108,177 +83,193 @@ impl Nodes {
             self.queue.kept = Some(queue);
         }
         let args = OwnedArgs::new(plan, args).map_err(|cause| plan.refusal(cause))?;
-        let checked = Checked::new(plan, &grid, &args)?;
-        let block = Block::new(self.gpu, self.place, checked.segment)?;
-        let image = Image::new(&checked, self.queue.kept.as_ref());
-        let buffers = args.0.iter().filter_map(|value| value.value().used());
-        buffers.chain([kernel.code(), block.used()]).for_each(|used| self.uses.add(used));
-        let (kernel, generation, retired) =
-            (kernel.clone(), self.generation, RetiredBlocks::default());
-        let mut node = Node { level, kernel, grid, args, image, block, generation, retired };
-        // SAFETY: the block is new.
-        unsafe { node.publish() };
-        self.list.push(node);
+        let built = Built::new(&Checked::new(plan, &grid, &args)?, self.queue.kept.as_ref());
+        self.push(Some((kernel.clone(), grid)), args, built)
+    }
+
+    /// Adds a node to a recording that was never submitted.
+    pub(super) fn push(
+        &mut self,
+        launch: Option<(Kernel, Grid)>,
+        args: OwnedArgs,
+        built: Built,
+    ) -> Result<()> {
+        let offset = self.frames.append(&built.segment, built.align_mask, &mut self.uses)?;
+        let code = launch.as_ref().map(|(kernel, _)| kernel.code());
+        args.uses().chain(code).for_each(|used| self.uses.add(used));
+        self.list.push(Node::new(launch, args, built, offset));
+        Ok(())
+    }
+
+    /// Ensures that no work reads the current frame. A patch must follow, and publish the frame.
+    #[inline(always)]
+    pub(super) fn open(&mut self) -> Result<()> {
+        health::check()?;
+        if !self.uses.is_open() {
+            self.frames.rotate(&mut self.uses)?;
+            self.uses.open();
+        }
         Ok(())
     }
 
     // Inlined, so that the kind and size of the value are known.
     #[inline(always)]
-    pub(super) fn set_arg(&mut self, node: usize, index: usize, value: Value<'_>) -> Result<()> {
-        let Some(offset) = self.list[node].kernel.plan().offset_for(index, value) else {
-            return self.set_arg_slowly(node, index, value);
+    pub(super) fn set_arg(
+        &mut self,
+        node: usize,
+        index: usize,
+        value: Value<'_>,
+    ) -> Result<Change> {
+        let entry = &self.list[node];
+        let kernel = entry
+            .launch
+            .as_ref()
+            .filter(|_| entry.bound.is_empty() || !entry.bound.contains(&index));
+        let Some(offset) = kernel.and_then(|(kernel, _)| kernel.plan().offset_for(index, value))
+        else {
+            return self
+                .check_unbound(node, index)
+                .and_then(|()| self.replace_arg(node, index, value));
         };
-        let node = self.open(node, None)?;
-        // SAFETY: the value has its parameter's size, which lies within the segment, and no launch
-        // reads the block of an open node.
-        unsafe {
-            write_value(value, node.image.kernargs.as_mut_ptr().add(offset));
-            node.publish();
-        }
+        let offset = entry.offset() + offset;
+        self.open()?;
+        self.frames.heat(offset..offset + value.size());
+        // SAFETY: those are the bytes of the value, and the frame is open.
+        unsafe { self.frames.patch(offset, |to| write_value(value, to)) };
+        self.frames.publish();
+        let node = &mut self.list[node];
         if node.args.0[index].overwrite(value) {
-            return Ok(());
+            return Ok(Change::Segment);
         }
         let old = mem::replace(&mut node.args.0[index], OwnedValue::new(value));
         if old.value().is_opaque() != value.is_opaque() {
-            node.image.is_opaque = node.args.0.iter().any(|arg| arg.value().is_opaque());
+            node.is_opaque = node.args.0.iter().any(|arg| arg.value().is_opaque());
         }
-        self.replace_use(old.value().used(), value.used());
-        Ok(())
+        Ok(self.replace_use(old.value(), value, Change::Segment))
     }
 
     #[cold]
-    fn set_arg_slowly(&mut self, node: usize, index: usize, value: Value<'_>) -> Result<()> {
-        let Node { kernel, args, .. } = &mut self.list[node];
+    pub(super) fn check_unbound(&self, node: usize, index: usize) -> Result<()> {
+        match self.list[node].bound.contains(&index) {
+            true => Err(error!(InvalidInput, "argument {index} of node {node} comes from a param")
+                .with_fix("set the param")),
+            false => Ok(()),
+        }
+    }
+
+    /// [`Nodes::set_arg`] for any value, and any argument of a launch.
+    #[cold]
+    pub(super) fn replace_arg(
+        &mut self,
+        node: usize,
+        index: usize,
+        value: Value<'_>,
+    ) -> Result<Change> {
+        let Node { launch: Some((kernel, _)), args, .. } = &mut self.list[node] else {
+            return Err(no_launch(node));
+        };
         let count = args.0.len();
         let slot = args.0.get_mut(index).ok_or_else(|| {
             error!(Arguments, "{} has no argument {index}", kernel.name())
                 .with_fix(format_args!("its {count} arguments are numbered from 0"))
         })?;
         let old = mem::replace(slot, OwnedValue::new(value));
-        if let Err(refusal) = self.rebuild(node) {
-            self.list[node].args.0[index] = old;
-            return Err(refusal);
+        match self.rebuild(node) {
+            Ok(change) => Ok(self.replace_use(old.value(), value, change)),
+            Err(refusal) => {
+                self.list[node].args.0[index] = old;
+                Err(refusal)
+            }
         }
-        self.replace_use(old.value().used(), value.used());
-        Ok(())
-    }
-
-    pub(super) fn set_grid(&mut self, node: usize, grid: &Grid) -> Result<()> {
-        let Node { kernel, grid: old, .. } = &mut self.list[node];
-        if !kernel.plan().can_rewrite_grid(old, grid) {
-            let old = mem::replace(old, *grid);
-            return self.rebuild(node).inspect_err(|_| self.list[node].grid = old);
-        }
-        let node = self.open(node, None)?;
-        node.grid = *grid;
-        // SAFETY: the plan has allowed it, and no launch reads the block of an open node.
-        unsafe {
-            node.image.packet = node.kernel.plan().rewrite_grid(grid, &mut node.image.kernargs);
-            node.publish();
-        }
-        Ok(())
-    }
-
-    /// Checks all of a changed node, and builds its image anew.
-    #[cold]
-    fn rebuild(&mut self, node: usize) -> Result<()> {
-        let Node { kernel, grid, args, .. } = &self.list[node];
-        // Before the queue is read, which a forked child does not have.
-        health::check()?;
-        let checked = Checked::new(kernel.plan(), grid, args)?;
-        let image = Image::new(&checked, self.queue.kept.as_ref());
-        let node = self.open(node, Some(image.kernargs.len() as u64))?;
-        node.image = image;
-        // SAFETY: no launch reads the block of an open node.
-        unsafe { node.publish() };
-        Ok(())
-    }
-
-    /// Gives a node a block that no launch reads, with room for its image or for other `bytes`.
-    /// Unless this fails, the caller has to publish the node.
-    fn open(&mut self, node: usize, bytes: Option<u64>) -> Result<&mut Node> {
-        health::check()?;
-        let stamped = self.stamped.get_mut();
-        if *stamped & PATCHED == 0 {
-            *stamped |= PATCHED;
-            self.generation += 1;
-        }
-        let node = &mut self.list[node];
-        let bytes = bytes.unwrap_or(node.image.kernargs.len() as u64);
-        let has_room = |block: &Block| block.bytes >= bytes;
-        if node.generation == self.generation && has_room(&node.block) {
-            return Ok(node);
-        }
-        if mem::take(self.has_new_readers.get_mut()) {
-            self.readers = self.submissions.usage.pending(Access::Write);
-        }
-        if !self.readers.is_empty() || !has_room(&node.block) {
-            let block = match node.retired.take_spare()? {
-                Some(spare) if has_room(&spare) => spare,
-                too_small => {
-                    too_small.inspect(|block| self.uses.remove(block.used()));
-                    let segment = KernargLayout { bytes, ..node.kernel.plan().segment };
-                    let block = Block::new(self.gpu, self.place, segment)?;
-                    self.uses.add(block.used());
-                    *stamped = PATCHED;
-                    block
-                }
-            };
-            node.retired.push(mem::replace(&mut node.block, block), &self.readers);
-        }
-        node.generation = self.generation;
-        Ok(node)
     }
 
     #[inline]
-    fn replace_use(&mut self, old: Option<Use<'_>>, new: Option<Use<'_>>) {
-        let identity = |used: Use<'_>| (Arc::as_ptr(used.resource), used.access);
-        if old.map(identity) != new.map(identity) {
-            new.inspect(|&used| self.uses.add(used));
-            old.inspect(|&used| self.uses.remove(used));
-            *self.stamped.get_mut() = PATCHED;
+    pub(super) fn set_grid(&mut self, node: usize, grid: &Grid) -> Result<Change> {
+        let Node { launch: Some((kernel, old)), is_grid_hot, packet, .. } = &self.list[node] else {
+            return Err(no_launch(node));
+        };
+        if !(*is_grid_hot && kernel.plan().can_rewrite_grid(old, grid)) {
+            return self.replace_grid(node, grid);
         }
+        let offset = packet.kernarg_address;
+        self.open()?;
+        if let Node { launch: Some((kernel, old)), packet, .. } = &mut self.list[node] {
+            // SAFETY: the plan has allowed it, the bytes are hot, and the frame is open.
+            let new = unsafe {
+                self.frames.patch(offset as usize, |to| kernel.plan().rewrite_grid(grid, to))
+            };
+            (*packet, *old) = (DispatchPacket { kernarg_address: offset, ..new }, *grid);
+        }
+        self.frames.publish();
+        Ok(Change::Packet)
+    }
+
+    #[cold]
+    fn replace_grid(&mut self, node: usize, grid: &Grid) -> Result<Change> {
+        let swap = |nodes: &mut Self, grid: Grid| {
+            nodes.list[node]
+                .launch
+                .as_mut()
+                .map_or(grid, |launch| mem::replace(&mut launch.1, grid))
+        };
+        let old = swap(self, *grid);
+        let change = self.rebuild(node).inspect_err(|_| _ = swap(self, old))?;
+        let entry = &mut self.list[node];
+        for bytes in entry.launch.iter().flat_map(|(kernel, _)| kernel.plan().grid_bytes()) {
+            self.frames.heat(entry.offset() + bytes.start..entry.offset() + bytes.end);
+        }
+        entry.is_grid_hot = true;
+        Ok(change)
+    }
+
+    /// Checks all of a changed launch, and builds it anew.
+    fn rebuild(&mut self, node: usize) -> Result<Change> {
+        // Before the queue is read, which a forked child does not have.
+        health::check()?;
+        self.list[node].catch_up(self.frames.image());
+        let entry = &self.list[node];
+        let (kernel, grid) = entry.launch.as_ref().ok_or_else(|| no_launch(node))?;
+        let built =
+            Built::new(&Checked::new(kernel.plan(), grid, &entry.args)?, self.queue.kept.as_ref());
+        // Only a kernel without metadata takes arguments of other sizes.
+        let (bytes, mut offset) = (size_of_val(&built.segment[..]), entry.offset());
+        let has_grown = bytes > entry.bytes;
+        if !entry.bound.is_empty() && (has_grown || built.offsets != entry.offsets) {
+            let cause =
+                error!(Arguments, "the new value would move arguments that come from params");
+            return Err(kernel.plan().refusal(cause.with_fix("give it the size of the old one")));
+        }
+        self.open()?;
+        if has_grown {
+            offset = self.frames.append(&built.segment, built.align_mask, &mut self.uses)?;
+        } else {
+            // SAFETY: the frame is open.
+            unsafe { self.frames.replace(offset, &built.segment) };
+            self.frames.publish();
+        }
+        let entry = &mut self.list[node];
+        entry.packet = DispatchPacket { kernarg_address: offset as u64, ..built.packet };
+        (entry.offsets, entry.is_opaque, entry.bytes) =
+            (built.offsets, built.is_opaque, bytes.max(entry.bytes));
+        entry.is_grid_hot &= !has_grown;
+        Ok(Change::Packet)
+    }
+
+    #[inline]
+    fn replace_use(&mut self, old: Value<'_>, new: Value<'_>, change: Change) -> Change {
+        let identity =
+            |value: Value<'_>| value.used().map(|used| (Arc::as_ptr(used.resource), used.access));
+        if identity(old) == identity(new) {
+            return if old.is_opaque() == new.is_opaque() { change } else { Change::Uses };
+        }
+        new.used().inspect(|&used| self.uses.add(used));
+        old.used().inspect(|&used| self.uses.remove(used));
+        Change::Uses
     }
 }
 
-impl Uses for Nodes {
-    fn all(&self, test: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
-        self.uses.iter().all(test)
-    }
-
-    fn each_by_level(&self, visit: &mut dyn FnMut(usize, Use<'_>)) {
-        for node in &self.list {
-            node.args
-                .0
-                .iter()
-                .filter_map(|arg| arg.value().used())
-                .for_each(|used| visit(node.level, used));
-        }
-    }
-
-    fn note_stamped(&self, epoch: &Epoch, is_repeatable: bool) {
-        self.stamped
-            .store(if is_repeatable { epoch.now } else { Stamp::NONE }.0, Ordering::Relaxed);
-        self.has_new_readers.store(true, Ordering::Relaxed);
-    }
-
-    #[inline(always)]
-    fn are_current(&self, epoch: &Epoch) -> bool {
-        self.stamped.load(Ordering::Relaxed) == epoch.now.0
-    }
-
-    #[inline(never)]
-    fn are_renewable(&self, epoch: &Epoch) -> bool {
-        self.stamped.load(Ordering::Relaxed) == epoch.now.0 | PATCHED
-            || self.uses.iter().all(|used| used.is_renewable(epoch))
-    }
-
-    #[inline(never)]
-    fn renew(&self, epoch: &Epoch) {
-        if self.stamped.load(Ordering::Relaxed) == epoch.now.0 | PATCHED {
-            return self.stamped.store(epoch.now.0, Ordering::Relaxed);
-        }
-        self.uses.iter().for_each(|used| used.resource.usage.renew(used.access, epoch));
-        self.note_stamped(epoch, true);
-    }
+#[cold]
+fn no_launch(node: usize) -> Error {
+    error!(InvalidInput, "node {node} is a copy or a fill, which has no arguments and no grid")
+        .with_fix("record it with a param, and set that")
 }

@@ -2,9 +2,12 @@
 
 use std::borrow::Borrow;
 
-use super::Nodes;
+use super::nodes::{Change, Nodes};
+use super::use_set::{Levelled, UseSet};
 use crate::error::Result;
 use crate::launch::{Args, Argument, Grid, Kernel};
+use crate::lifetime::Use;
+use crate::memory::KernargPlace;
 use crate::packet::Packet;
 use crate::stream::Stream;
 
@@ -16,6 +19,7 @@ use crate::stream::Stream;
 pub struct Prepared {
     pub(super) packet: Packet,
     pub(super) is_opaque: bool,
+    kernel: Kernel,
     pub(super) nodes: Nodes,
 }
 
@@ -28,15 +32,28 @@ impl Stream {
         args: impl Args,
     ) -> Result<Prepared> {
         let mut nodes = Nodes::new(self);
-        nodes.push(0, kernel, *grid.borrow(), &args)?;
-        Ok(Prepared { packet: nodes.packet(0), is_opaque: nodes.is_opaque(0), nodes })
+        nodes.push_launch(kernel, *grid.borrow(), &args)?;
+        let mut prepared =
+            Prepared { packet: Packet::NOTHING, is_opaque: false, kernel: kernel.clone(), nodes };
+        prepared.refresh(Ok(Change::Uses)).map(|()| prepared)
+    }
+}
+
+impl Levelled for Prepared {
+    #[inline(always)]
+    fn use_set(&self) -> &UseSet {
+        &self.nodes.uses
+    }
+
+    fn each_by_level(&self, visit: &mut dyn FnMut(usize, Use<'_>)) {
+        self.nodes.list[0].args.uses().for_each(|used| visit(0, used));
     }
 }
 
 impl Prepared {
     /// The kernel that it launches.
     pub fn kernel(&self) -> &Kernel {
-        self.nodes.launch(0).kernel
+        &self.kernel
     }
 
     /// Its packet. The stream chooses the fences as it submits, and may add its signal.
@@ -45,17 +62,28 @@ impl Prepared {
     }
 
     /// Replaces the explicit argument at `index`. If that fails, nothing changes.
+    #[inline]
     pub fn set_arg(&mut self, index: usize, argument: impl Argument) -> Result<()> {
-        self.nodes.set_arg(0, index, argument.value()).map(|()| self.refresh())
+        let change = self.nodes.set_arg(0, index, argument.value());
+        self.refresh(change)
     }
 
     /// Replaces the grid. If that fails, nothing changes.
     pub fn set_grid(&mut self, grid: impl Borrow<Grid>) -> Result<()> {
-        self.nodes.set_grid(0, grid.borrow()).map(|()| self.refresh())
+        let change = self.nodes.set_grid(0, grid.borrow());
+        self.refresh(change)
     }
 
-    #[inline]
-    fn refresh(&mut self) {
-        (self.packet, self.is_opaque) = (self.nodes.packet(0), self.nodes.is_opaque(0));
+    #[inline(always)]
+    fn refresh(&mut self, change: Result<Change>) -> Result<()> {
+        let Nodes { list, frames, .. } = &self.nodes;
+        if let Ok(Change::Segment) = change {
+            *self.packet.kernargs() = frames.address() + list[0].offset() as u64;
+        } else {
+            // Even a patch that failed may have moved to another frame.
+            self.packet = self.nodes.packet(0);
+            self.is_opaque = list[0].is_opaque || frames.place == KernargPlace::Device;
+        }
+        change.map(drop)
     }
 }

@@ -53,7 +53,7 @@ impl Stream {
         prepared: &Prepared,
         wants_event: bool,
     ) -> Option<Option<Event>> {
-        let request = Request { wants_event, ..Request::new(&prepared.nodes) };
+        let request = Request { wants_event, ..Request::new(prepared) };
         // SAFETY: the caller vouches for the kernel.
         unsafe {
             self.submitter.try_submit(request, |given| (prepared.header(given), &prepared.packet))
@@ -69,8 +69,8 @@ impl Stream {
         prepared: &Prepared,
         wants_event: bool,
     ) -> Result<Option<Event>> {
-        let request = Request { wants_event, ..Request::new(&prepared.nodes as &dyn Uses) };
-        let launches = [prepared.nodes.launch(0)].into_iter();
+        let request = Request { wants_event, ..Request::new(prepared as &dyn Uses) };
+        let launches = [prepared.nodes.list[0].launch()].into_iter();
         // SAFETY: the caller vouches for the kernel.
         let submitted = unsafe {
             self.submit_launches(launches, &request, &mut |given| Packet {
@@ -90,26 +90,69 @@ impl Stream {
     /// do not race, also under any ordering that was set by hand.
     #[doc(alias = "hipGraphLaunch")]
     pub unsafe fn replay(&mut self, graph: &Graph) -> Result<()> {
-        let (nodes, size) = (&graph.nodes, self.queue().size() as usize);
-        let mut queued = 0;
-        for packets in graph.packets.chunks(size) {
-            let Some((last, leading)) = packets.split_last() else { continue };
-            // SAFETY: the caller vouches for the kernels.
-            if unsafe {
-                self.submitter
-                    .try_submit(Request { leading, ..Request::new(nodes) }, |_| (last.header, last))
+        // SAFETY: the caller vouches for the kernels.
+        unsafe { self.replay_as(graph, false) }.map(drop)
+    }
+
+    /// Like [`replay`](Self::replay), with an event on the graph's last packet.
+    ///
+    /// # Safety
+    /// As for [`replay`](Self::replay).
+    pub unsafe fn replay_recorded(&mut self, graph: &Graph) -> Result<Event> {
+        // SAFETY: the caller vouches for the kernels.
+        unsafe { self.replay_as(graph, true) }?.map_or_else(|| self.record(), Ok)
+    }
+
+    /// An empty graph has no packet, and so gets no event.
+    ///
+    /// # Safety
+    /// As for [`replay`](Self::replay).
+    #[inline(always)]
+    unsafe fn replay_as(&mut self, graph: &Graph, wants_event: bool) -> Result<Option<Event>> {
+        let packets = &graph.body.schedule().packets;
+        let Some((last, leading)) = packets.split_last() else { return Ok(None) };
+        self.has_had_own_ordering |= graph.has_own_ordering;
+        let request = Request { leading, wants_event, ..Request::new(&graph.body) };
+        // SAFETY: the caller vouches for the kernels.
+        unsafe {
+            if let Some(event) = self.submitter.try_submit(request, |_| (last.header, last)) {
+                return Ok(event);
             }
-            .is_none()
-            {
-                let is_partial = queued + packets.len() < graph.packets.len();
-                let request = Request { leading, is_partial, ..Request::new(nodes as &dyn Uses) };
-                let launches =
-                    graph.order.iter().skip(queued).take(size).map(|&node| nodes.launch(node));
-                // SAFETY: the caller vouches for the kernels.
-                unsafe { self.submit_launches(launches, &request, &mut |_| *last) }?;
-            }
-            queued += packets.len();
+            let parts = packets.chunks(self.queue().size() as usize).map(|part| (part, part.len()));
+            self.replay_in_parts(graph, &graph.body, parts, wants_event)
         }
-        Ok(())
+    }
+
+    /// The slow path. Each part is packets that fit the ring, and how many of them are the graph's.
+    ///
+    /// # Safety
+    /// As for [`replay`](Self::replay), and `uses` are those of the packets.
+    #[cold]
+    pub(super) unsafe fn replay_in_parts<'a>(
+        &mut self,
+        graph: &Graph,
+        uses: &dyn Uses,
+        parts: impl ExactSizeIterator<Item = (&'a [Packet], usize)>,
+        wants_event: bool,
+    ) -> Result<Option<Event>> {
+        let (mut order, count) = (&graph.body.schedule().order[..], parts.len());
+        self.has_had_own_ordering |= graph.has_own_ordering;
+        let mut event = None;
+        for (number, (packets, own)) in parts.enumerate() {
+            let Some((last, leading)) = packets.split_last() else { continue };
+            let (nodes, is_partial);
+            ((nodes, order), is_partial) =
+                (order.split_at(own.min(order.len())), number + 1 < count);
+            let launches = nodes.iter().map(|&node| graph.body.nodes.list[node].launch());
+            let request = Request {
+                leading,
+                is_partial,
+                wants_event: wants_event && !is_partial,
+                ..Request::new(uses)
+            };
+            // SAFETY: the caller vouches for the kernels.
+            event = unsafe { self.submit_launches(launches, &request, &mut |_| *last) }?;
+        }
+        Ok(event)
     }
 }

@@ -1,60 +1,88 @@
-//! From dependencies to barrier bits and fences.
+//! From levels to packets with barrier bits and fences.
 //!
-//! A queue knows only one kind of dependency: the barrier bit, which waits for everything before.
-//! So launches are sorted by the length of their longest chain of dependencies. Those of one level
-//! may overlap, and the first of each has the barrier bit.
+//! Nodes are sorted by level. Those of one level may overlap, and the first of each has the barrier bit.
 
-use super::Nodes;
+use super::edges::{self, Placement};
+use super::nodes::Nodes;
 use crate::packet::{Header, Packet, PacketKind, Scope};
 use crate::stream::LaunchOrdering;
 
-/// Where one launch stands in a graph.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Step {
-    /// Its packet's index.
-    pub(super) position: usize,
-    pub(super) ordering: Option<LaunchOrdering>,
+#[derive(Debug)]
+pub(super) struct Schedule {
+    /// One for each node, and perhaps a barrier that joins the last ones.
+    pub(super) packets: Vec<Packet>,
+    /// The node of each packet.
+    pub(super) order: Vec<usize>,
+    /// The packet of each node.
+    pub(super) positions: Vec<usize>,
+    pub(super) levels: Vec<usize>,
+    /// The frame that the packets name.
+    frame: u64,
+    /// The acquire of a node that reads only what its GPU wrote, if it starts a level and if not.
+    acquires: [Scope; 2],
 }
 
-/// Returns the node of each packet, and each node's step.
-pub(super) fn arrange(nodes: &Nodes) -> (Vec<usize>, Vec<Step>) {
-    let mut order: Vec<usize> = (0..nodes.list.len()).collect();
-    order.sort_by_key(|&node| nodes.list[node].level);
-    let mut steps = vec![Step { position: 0, ordering: None }; order.len()];
-    for (position, &node) in order.iter().enumerate() {
-        steps[node].position = position;
+impl Schedule {
+    pub(super) fn new(nodes: &Nodes, placements: &[Placement], derives_edges: bool) -> Self {
+        let levels = edges::levels(&nodes.list, placements, derives_edges);
+        let mut order: Vec<usize> = (0..levels.len()).collect();
+        order.sort_by_key(|&node| levels[node]);
+        let mut positions = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(position, &node)| positions[node] = position);
+        // Packets start in order, so the acquire of a level's first serves the others.
+        let narrowest = nodes.gpu.family().narrowest_acquire();
+        let shared =
+            if derives_edges && narrowest == Scope::Agent { Scope::None } else { narrowest };
+        let packets = order.iter().map(|&node| nodes.packet(node)).collect();
+        let (frame, acquires) = (nodes.frames.address(), [narrowest, shared]);
+        let mut schedule = Self { packets, order, positions, levels, frame, acquires };
+        for (node, placement) in placements.iter().enumerate() {
+            schedule.set_header(node, placement.ordering);
+        }
+        schedule.join();
+        schedule
     }
-    (order, steps)
-}
 
-pub(super) fn packets(nodes: &Nodes, order: &[usize], steps: &[Step]) -> Vec<Packet> {
-    let mut packets = Vec::with_capacity(order.len() + 1);
-    packets.extend(order.iter().enumerate().map(|(position, &node)| Packet {
-        header: header(nodes, order, steps, position),
-        ..nodes.packet(node)
-    }));
-    join(&mut packets);
-    packets
-}
+    /// Gives a node this ordering, or else that of its level. [`Schedule::join`] must follow.
+    pub(super) fn set_header(&mut self, node: usize, ordering: Option<LaunchOrdering>) {
+        let position = self.positions[node];
+        let barrier = position == 0 || self.levels[self.order[position - 1]] != self.levels[node];
+        let acquire =
+            if position == 0 { Scope::System } else { self.acquires[usize::from(!barrier)] };
+        let release =
+            if barrier && position + 1 == self.order.len() { Scope::System } else { Scope::Agent };
+        let ordering = ordering.unwrap_or(LaunchOrdering { barrier, acquire, release });
+        self.packets[position].header = ordering.apply(Header::new(PacketKind::DISPATCH));
+    }
 
-/// The header of the packet at `position`.
-pub(super) fn header(nodes: &Nodes, order: &[usize], steps: &[Step], position: usize) -> Header {
-    let (ordering, level) =
-        (steps[order[position]].ordering, |at: usize| nodes.list[order[at]].level);
-    let barrier = position == 0 || level(position - 1) != level(position);
-    let acquire =
-        if position == 0 { Scope::System } else { nodes.gpu.family().narrowest_acquire() };
-    let release = if barrier && position + 1 == order.len() { Scope::System } else { Scope::Agent };
-    let ordering = ordering.unwrap_or(LaunchOrdering { barrier, acquire, release });
-    ordering.apply(Header::new(PacketKind::DISPATCH))
-}
+    /// A release covers only what has completed, so launches that overlap at the end need a join.
+    pub(super) fn join(&mut self) {
+        self.packets.truncate(self.order.len());
+        if self.packets.last().is_some_and(|last| !last.header.barrier()) {
+            let header = Header::new(PacketKind::BARRIER_AND).with_acquire(Scope::None);
+            self.packets.push(Packet { header, ..Packet::NOTHING });
+        }
+    }
 
-pub(super) fn join(packets: &mut Vec<Packet>) {
-    // A release covers only what has completed, so launches that overlap at the end need a join.
-    if packets.last().is_some_and(|last| !last.header.barrier()) {
-        packets.push(Packet {
-            header: Header::new(PacketKind::BARRIER_AND).with_acquire(Scope::None),
-            ..Packet::NOTHING
-        });
+    /// Has the packets name the arguments in `frame`.
+    #[inline(always)]
+    pub(super) fn follow(&mut self, frame: u64) {
+        if frame != self.frame {
+            self.move_to(frame);
+        }
+    }
+
+    fn move_to(&mut self, frame: u64) {
+        let distance = frame.wrapping_sub(std::mem::replace(&mut self.frame, frame));
+        for packet in &mut self.packets[..self.order.len()] {
+            *packet.kernargs() = packet.kernargs().wrapping_add(distance);
+        }
+    }
+
+    /// Takes all but the header from the node's own packet.
+    #[inline]
+    pub(super) fn refresh(&mut self, nodes: &Nodes, node: usize) {
+        let packet = &mut self.packets[self.positions[node]];
+        *packet = Packet { header: packet.header, ..nodes.packet(node) };
     }
 }

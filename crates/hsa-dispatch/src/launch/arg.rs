@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 
+use super::param::Binding;
 use super::parameter::{Class, Kind};
 use crate::buffer::{Buffer, Slice, SliceMut, Span};
 use crate::lifetime::{Access, Use};
@@ -16,6 +17,7 @@ use crate::lifetime::{Access, Use};
 /// | a pointer that is written | `&mut Buffer` or a [`SliceMut`] |
 /// | a pointer that is not tracked | `*const T` or `*mut T` |
 /// | an OpenCL `local` pointer | [`Local`] |
+/// | a value or a slice that a graph can change | a [`Param`](super::Param), or an [`At`](super::At) |
 /// | any of them, chosen at run time | [`Arg`] |
 #[expect(private_bounds, reason = "sealed, so that its methods can change")]
 pub trait Argument: Describe {}
@@ -24,6 +26,12 @@ pub(crate) trait Describe {
     /// That of every value of the type, unless it is known only at run time.
     const CLASS: Option<Class>;
     fn value(&self) -> Value<'_>;
+
+    /// The param of a graph that it comes from.
+    #[inline(always)]
+    fn binding(&self) -> Option<&Binding> {
+        None
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -57,6 +65,12 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The bytes that it takes in a kernarg segment.
+    #[inline(always)]
+    pub(crate) fn size(self) -> usize {
+        self.class().1
+    }
+
     /// Whether it may point to memory that is not tracked, which the host may have written.
     #[inline(always)]
     pub(crate) fn is_opaque(self) -> bool {
@@ -74,7 +88,7 @@ impl<'a> Value<'a> {
     }
 
     #[inline(always)]
-    fn tracked(span: Span<'a>, access: Access) -> Self {
+    pub(crate) fn tracked(span: Span<'a>, access: Access) -> Self {
         Self::Pointer { address: span.address(), used: Some(span.used(access)) }
     }
 }
@@ -94,45 +108,45 @@ impl<'a> Value<'a> {
 ///
 /// [`Args`]: super::Args
 #[derive(Debug, Clone, Copy)]
-pub struct Arg<'a>(pub(crate) Value<'a>);
+pub struct Arg<'a>(pub(crate) Value<'a>, pub(crate) Option<&'a Binding>);
 
 impl<'a> Arg<'a> {
     /// Any argument, such as `&7u32` or `&Local(512)`. Buffers and slices convert with `into`.
     pub fn new(argument: &'a impl Argument) -> Self {
-        Self(argument.value())
+        Self(argument.value(), argument.binding())
     }
 
     /// A struct or vector by value. Without metadata it is aligned to its size, up to 8 bytes.
     pub fn bytes(bytes: &'a [u8]) -> Self {
         let align = 1 << bytes.len().trailing_zeros().min(3);
-        Self(Value::Bytes { bytes, align, is_number: false })
+        Self(Value::Bytes { bytes, align, is_number: false }, None)
     }
 
     /// A number by value, as its little-endian bytes. Unlike [`Arg::bytes`] it cannot hide a pointer.
     pub fn number(bytes: &'a [u8]) -> Self {
-        Self(Value::Bytes { bytes, align: bytes.len().next_power_of_two(), is_number: true })
+        Self(Value::Bytes { bytes, align: bytes.len().next_power_of_two(), is_number: true }, None)
     }
 
     /// A pointer that is not tracked. 0 is the null pointer.
     pub fn pointer(address: u64) -> Self {
-        Self(Value::Pointer { address, used: None })
+        Self(Value::Pointer { address, used: None }, None)
     }
 
     /// An OpenCL `local` pointer to this many bytes.
     pub fn local(bytes: u32) -> Self {
-        Self(Value::Local(bytes))
+        Self(Value::Local(bytes), None)
     }
 }
 
 impl<'a, T: Pod> From<Slice<'a, T>> for Arg<'a> {
     fn from(slice: Slice<'a, T>) -> Self {
-        Self(Value::tracked(slice.span, Access::Read))
+        Self(Value::tracked(slice.span, Access::Read), None)
     }
 }
 
 impl<'a, T: Pod> From<SliceMut<'a, T>> for Arg<'a> {
     fn from(slice: SliceMut<'a, T>) -> Self {
-        Self(Value::tracked(slice.span, Access::Write))
+        Self(Value::tracked(slice.span, Access::Write), None)
     }
 }
 
@@ -204,5 +218,20 @@ arguments! {
     [T] *const T: Some(Class::POINTER), pointer => Arg::pointer(*pointer as u64).0;
     [T] *mut T: Some(Class::POINTER), pointer => Arg::pointer(*pointer as u64).0;
     [] Local: Some(Class::LOCAL), local => Value::Local(local.0);
-    [] Arg<'_>: None, arg => arg.0;
+}
+
+impl Argument for Arg<'_> {}
+
+impl Describe for Arg<'_> {
+    const CLASS: Option<Class> = None;
+
+    #[inline(always)]
+    fn value(&self) -> Value<'_> {
+        self.0
+    }
+
+    #[inline(always)]
+    fn binding(&self) -> Option<&Binding> {
+        self.1
+    }
 }

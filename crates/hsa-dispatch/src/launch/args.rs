@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::{ptr, slice};
 
 use super::arg::{Arg, Argument, Value};
+use super::param::Binding;
 use super::parameter::signature;
 use super::plan::Plan;
 use crate::error::{Result, error};
@@ -20,6 +21,11 @@ pub trait Args: Pack {}
 pub(crate) trait Pack {
     /// Calls `each` with every argument. Fails if `plan` cannot tell where one ends.
     fn visit(&self, plan: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()>;
+
+    /// For each argument, the param of a graph that it comes from. The list may end early.
+    fn bindings(&self) -> Vec<Option<&Binding>> {
+        Vec::new()
+    }
 
     /// Whether a quick look shows that they fit. Only then may `write` replace `visit`.
     #[inline(always)]
@@ -72,10 +78,14 @@ macro_rules! tuple {
                 Ok(())
             }
 
+            fn bindings(&self) -> Vec<Option<&Binding>> {
+                vec![$(self.$index.binding()),*]
+            }
+
             #[inline(always)]
             fn are_routine(&self, plan: &Plan) -> bool {
                 if false $(|| $name::CLASS.is_none())* {
-                    return (&[$(Arg(self.$index.value())),*]).are_routine(plan);
+                    return (&[$(Arg(self.$index.value(), None)),*]).are_routine(plan);
                 }
                 plan.signature == const { signature(&[$($name::CLASS),*]) }
             }
@@ -116,6 +126,10 @@ macro_rules! lists {
         impl<$($generics)*> Pack for $list {
             fn visit(&self, _: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()> {
                 self.iter().try_for_each(|arg| each(arg.0))
+            }
+
+            fn bindings(&self) -> Vec<Option<&Binding>> {
+                self.iter().map(|arg| arg.1).collect()
             }
 
             #[inline]

@@ -42,6 +42,15 @@ impl<'a> Checked<'a> {
         check().map_err(|cause| plan.refusal(cause))
     }
 
+    /// The offset of each argument in the segment, or `None` for a local pointer.
+    pub(crate) fn offsets(&self) -> Vec<Option<usize>> {
+        let mut offsets = Vec::new();
+        let _already_checked = self.plan.lay_out(self.args, |value, offset| {
+            offsets.push((!matches!(value, Value::Local(_))).then_some(offset));
+        });
+        offsets
+    }
+
     /// Fills the segment at `address` for a launch on `queue`, and returns the packet that uses it.
     ///
     /// # Safety

@@ -3,6 +3,8 @@
 //! Code object version 5 keeps them all in one *block* of a fixed layout. Older versions declare a
 //! few, anywhere. So the values are laid out as that block, and copied to where a kernel wants them.
 
+use std::ops::Range;
+
 use code_object::{ArgKind, Hidden, Kernel};
 use hsa_sys::amd_queue_t;
 
@@ -95,6 +97,15 @@ impl HiddenArgs {
         are_routine &= block_offset.is_some() || block_offsets.is_empty();
         let block_offset = block_offset.map_or(u32::MAX, |offset| offset as u32);
         Ok(Self { block_offset, copies, constants, are_routine })
+    }
+
+    /// The bytes of the segment that [`Self::write_routine`] writes.
+    pub(super) fn grid_bytes(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let block = (self.block_offset != u32::MAX).then_some(self.block_offset as usize);
+        let parts = [(0, size_of::<Counts>()), (GRID_DIMS, 2), (DYNAMIC_LDS, 4)];
+        block
+            .into_iter()
+            .flat_map(move |block| parts.map(|(at, size)| block + at..block + at + size))
     }
 
     /// Whether any comes from a queue, or holds the address of one.

@@ -1,5 +1,6 @@
 //! What launching one kernel takes, worked out once from its metadata.
 
+use std::ops::Range;
 use std::{array, ptr};
 
 use super::args::Pack;
@@ -40,6 +41,7 @@ pub(crate) struct Plan {
     /// The segment has more than the explicit arguments, which a launch must clear or fill.
     has_hidden_part: bool,
     pub(super) hidden: HiddenArgs,
+    pub(crate) effects: code_object::Effects,
     pub(crate) gpu: Gpu,
     pub(crate) metadata: code_object::Kernel,
 }
@@ -74,6 +76,7 @@ impl Plan {
             parameters: metadata.args.is_some().then_some(explicit),
             has_hidden_part: metadata.kernarg_size as usize > explicit_end,
             hidden: HiddenArgs::new(metadata, explicit_end, address_for)?,
+            effects: needs.scan.of(metadata),
             gpu,
             metadata: metadata.clone(),
         };
@@ -121,19 +124,26 @@ impl Plan {
     }
 
     /// Whether a valid launch can go from one grid to the other by [`Plan::rewrite_grid`].
+    #[inline]
     pub(crate) fn can_rewrite_grid(&self, old: &Grid, new: &Grid) -> bool {
         self.signature != NEVER_ROUTINE
             && old.shape.traits & UNUSUAL == 0
             && self.routine_limits.broken_by(new).is_none()
     }
 
+    /// The bytes of the segment that [`Plan::rewrite_grid`] changes.
+    pub(crate) fn grid_bytes(&self) -> impl Iterator<Item = Range<usize>> {
+        self.hidden.grid_bytes()
+    }
+
     /// Changes the hidden arguments in `segment`, and returns a packet without a kernarg address.
     ///
     /// # Safety
     /// [`Plan::can_rewrite_grid`] allows it, and `segment` is that of a launch of this kernel.
-    pub(crate) unsafe fn rewrite_grid(&self, grid: &Grid, segment: &mut [u8]) -> DispatchPacket {
+    #[inline(always)]
+    pub(crate) unsafe fn rewrite_grid(&self, grid: &Grid, segment: *mut u8) -> DispatchPacket {
         // SAFETY: the caller vouches for the segment.
-        unsafe { self.hidden.write_routine(grid, segment.as_mut_ptr()) };
+        unsafe { self.hidden.write_routine(grid, segment) };
         self.packet(grid, self.fixed_lds + grid.lds_bytes, self.scratch, 0)
     }
 

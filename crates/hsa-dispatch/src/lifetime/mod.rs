@@ -12,6 +12,7 @@ mod usage;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
 
 use parking_lot::Mutex;
 
@@ -20,31 +21,61 @@ pub(crate) use retired::{
 };
 pub(crate) use spoiled::Spoiled;
 pub(crate) use stamp::{Epoch, Stamp, Stamps};
-pub(crate) use usage::{Access, Origin, Usage, note};
+pub(crate) use usage::{Access, Origin, Usage, host_writes, note};
 
 use crate::error::Result;
 use crate::runtime::{Gpu, health};
 
+/// What is released. The parts and aliases of a resource share it, and each retires its own share.
+type Payload = Arc<dyn Send + Sync>;
+
 /// Memory or code that is released only after the launches that use it.
 pub(crate) struct Resource {
     pub(crate) usage: Usage,
-    /// The GPUs that can reach it, or `None` for all of them. Aliases share it.
+    /// The GPUs that can reach it, or `None` for all of them. Parts and aliases share it.
     reach: Arc<Mutex<Option<Vec<Gpu>>>>,
-    payload: Option<Box<dyn Send + Sync>>,
+    payload: Option<Payload>,
+    /// One of its references is a buffer pool's.
+    is_pooled: bool,
 }
 
 impl Resource {
     pub(crate) fn new(payload: impl Send + Sync + 'static, only_on: Option<Gpu>) -> Arc<Self> {
+        Self::create(Arc::new(payload), only_on, false)
+    }
+
+    pub(crate) fn pooled(payload: impl Send + Sync + 'static, only_on: Option<Gpu>) -> Arc<Self> {
+        Self::create(Arc::new(payload), only_on, true)
+    }
+
+    fn create(payload: Payload, only_on: Option<Gpu>, is_pooled: bool) -> Arc<Self> {
         let reach = Arc::new(Mutex::new(only_on.map(|gpu| vec![gpu])));
-        Arc::new(Self { usage: Usage::default(), reach, payload: Some(Box::new(payload)) })
+        Arc::new(Self { usage: Usage::default(), reach, payload: Some(payload), is_pooled })
     }
 
     /// The same memory, with no uses so far.
-    pub(crate) fn alias(self: &Arc<Self>) -> Arc<Self> {
-        let (usage, reach) = (Usage::spoiled_by(self.usage.failure()), Arc::clone(&self.reach));
-        usage.expect_unseen_writers();
+    pub(crate) fn alias(&self) -> Arc<Self> {
+        let alias = self.sharing(Usage::spoiled_by(self.usage.failure()));
+        alias.usage.expect_unseen_writers();
         self.usage.expect_unseen_writers();
-        Arc::new(Self { usage, reach, payload: Some(Box::new(Arc::clone(self))) })
+        alias
+    }
+
+    /// A resource for bytes that this one gives up, unless something else could still use those.
+    pub(crate) fn part(self: &Arc<Self>) -> Option<Arc<Self>> {
+        is_held_by(self, 1 + usize::from(self.is_pooled))
+            .then(|| self.sharing(self.usage.inherit()))
+    }
+
+    /// Whether the caller has the only way to its memory. Work that uses it may still be pending.
+    #[inline]
+    pub(crate) fn is_unshared(self: &Arc<Self>) -> bool {
+        is_held_by(self, 1) && self.payload.as_ref().is_some_and(|payload| is_held_by(payload, 1))
+    }
+
+    fn sharing(&self, usage: Usage) -> Arc<Self> {
+        let (reach, payload) = (Arc::clone(&self.reach), self.payload.clone());
+        Arc::new(Self { usage, reach, payload, is_pooled: false })
     }
 
     pub(crate) fn is_reachable_from(&self, gpu: Gpu) -> bool {
@@ -64,6 +95,14 @@ impl Resource {
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn is_held_by<T: ?Sized>(shared: &Arc<T>, holders: usize) -> bool {
+    let is_so = Arc::strong_count(shared) == holders;
+    // ORDERING: Acquire pairs with the release in each other holder's drop.
+    fence(Ordering::Acquire);
+    is_so
 }
 
 impl Drop for Resource {

@@ -11,14 +11,14 @@ use std::{mem, thread};
 
 use parking_lot::Mutex;
 
-use super::{Stamp, Stamps, note};
+use super::{Payload, Stamp, Stamps, note};
 use crate::runtime::{health, spawn};
 
 /// How often the thread looks. A tick that stays open for this long is ended for it.
 const PERIOD: Duration = Duration::from_millis(100);
 
 struct Retired {
-    payload: Box<dyn Send + Sync>,
+    payload: Payload,
     /// What it waits for beside the stamp that it is listed under.
     other_stamps: Stamps,
 }
@@ -46,7 +46,7 @@ pub(crate) fn follow_up_with(follow_up: fn(Stamp)) {
 }
 
 /// Drops `payload` once all of `stamps` have completed.
-pub(super) fn retire(payload: Box<dyn Send + Sync>, mut stamps: Stamps) {
+pub(super) fn retire(payload: Payload, mut stamps: Stamps) {
     let Some(stamp) = stamps.pop() else { return };
     let mut list = LIST.lock();
     stamps.iter().chain([&stamp]).for_each(|&stamp| note(&mut list.latest, stamp));
@@ -79,7 +79,7 @@ pub(crate) fn stamps_of_retired() -> Stamps {
 }
 
 impl List {
-    fn take_finished(&mut self) -> Vec<Box<dyn Send + Sync>> {
+    fn take_finished(&mut self) -> Vec<Payload> {
         let (mut finished, mut from) = (Vec::new(), Stamp::NONE);
         while let Some((&stamp, _)) = self.by_stamp.range(from..).next() {
             if !stamp.is_complete() {

@@ -37,6 +37,7 @@ struct Failure {
     runs_on: bool,
 }
 
+#[inline]
 pub(super) fn any_has_failed() -> bool {
     ANY_FAILURE.load(Ordering::Relaxed)
 }
@@ -153,6 +154,6 @@ impl Epoch {
     /// Whether this stream made the stamp.
     #[inline(always)]
     pub(crate) fn owns(&self, stamp: Stamp) -> bool {
-        (self.first..=self.now).contains(&stamp)
+        stamp.0.wrapping_sub(self.first.0) <= self.now.0 - self.first.0
     }
 }

@@ -4,7 +4,7 @@
 //! a conflicting user first waits for the stamp, which ends the stream's tick, and then removes the
 //! stamp from its word. A stream's first use, and its first after a conflict, go through [`Usage::stamp`].
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
@@ -15,6 +15,15 @@ use crate::error::Error;
 pub(super) const LANES: usize = 8;
 /// In `writer`: the stream's next write has to look for conflicts.
 const CONTESTED: u64 = 1 << 63;
+
+/// Counts the host's finished writes, so that one system acquire can stand for all before it.
+static HOST_WRITES: AtomicU64 = AtomicU64::new(0);
+
+/// The number of the latest write by the host that a packet published after this call will see.
+pub(crate) fn host_writes() -> u64 {
+    // ORDERING: Acquire pairs with the release in `finish_host_write`.
+    HOST_WRITES.load(Ordering::Acquire)
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -49,10 +58,21 @@ impl Access {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
     ThisGpu,
-    /// The host or another GPU.
+    /// The host's write with this number; see [`host_writes`].
+    Host(u64),
+    /// Another GPU, or the host at a time that is not known.
     Outside,
     /// Its memory can be written without its knowledge, now and before any later use.
     Unknown,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+enum Author {
+    /// The GPU whose caches are known to agree with the contents.
+    Gpu(usize),
+    Host(u64),
+    #[default]
+    Other,
 }
 
 // ORDERING: every access below is Relaxed. The words publish no other data, and uses that conflict
@@ -61,6 +81,7 @@ pub(crate) enum Origin {
 pub(crate) struct Usage {
     writer: AtomicU64,
     readers: [AtomicU64; LANES],
+    has_unseen_writers: AtomicBool,
     slow: Mutex<Slow>,
 }
 
@@ -68,9 +89,7 @@ pub(crate) struct Usage {
 struct Slow {
     /// Incomplete stamps whose word another stream or the host has taken.
     displaced: Stamps,
-    /// The GPU whose caches are known to agree with the contents.
-    written_on: Option<usize>,
-    has_unseen_writers: bool,
+    author: Author,
     /// The failure of an earlier writer, of whose results some remain.
     failure: Option<Error>,
 }
@@ -78,6 +97,35 @@ struct Slow {
 impl Usage {
     pub(super) fn spoiled_by(failure: Option<Error>) -> Self {
         Self { slow: Mutex::new(Slow { failure, ..Slow::default() }), ..Self::default() }
+    }
+
+    /// That of a part of the resource, which waits for the same work and fails with it.
+    pub(super) fn inherit(&self) -> Self {
+        let (displaced, slow) = (self.pending(Access::Write), self.slow.lock());
+        Self {
+            writer: (self.writer().0 | CONTESTED).into(),
+            has_unseen_writers: self.has_unseen_writers().into(),
+            slow: Mutex::new(Slow {
+                displaced,
+                author: slow.author,
+                failure: slow.failure.clone(),
+            }),
+            ..Self::default()
+        }
+    }
+
+    /// Whether its memory can also be written by other ways.
+    #[inline]
+    pub(crate) fn has_unseen_writers(&self) -> bool {
+        self.has_unseen_writers.load(Ordering::Relaxed)
+    }
+
+    /// Whether the stream on `timeline` could write it without waiting for another.
+    #[inline]
+    pub(crate) fn is_free_for(&self, timeline: usize) -> bool {
+        let word = self.writer.load(Ordering::Relaxed);
+        word != 0 && word & CONTESTED == 0 && Stamp(word).timeline() == timeline
+            || self.pending(Access::Write).iter().all(|stamp| stamp.timeline() == timeline)
     }
 
     #[inline(always)]
@@ -110,6 +158,20 @@ impl Usage {
         }
     }
 
+    /// [`Usage::renew`] for a use that most likely has the stamp `last`.
+    #[inline(always)]
+    pub(crate) fn renew_from(&self, last: Stamp, access: Access, epoch: &Epoch) {
+        let order = Ordering::Relaxed;
+        if self.word(access, epoch).compare_exchange(last.0, epoch.now.0, order, order).is_err() {
+            self.renew_other(access, epoch);
+        }
+    }
+
+    #[cold]
+    fn renew_other(&self, access: Access, epoch: &Epoch) {
+        self.renew(access, epoch);
+    }
+
     /// Another reader on the same lane, or a new alias, has just taken the word.
     #[cold]
     fn renew_without_word(&self, access: Access, now: Stamp) {
@@ -120,6 +182,7 @@ impl Usage {
     }
 
     /// The failure that has spoiled its contents, if one is known.
+    #[inline]
     pub(crate) fn failure(&self) -> Option<Error> {
         stamp::any_has_failed().then(|| self.failure_with(&self.slow.lock())).flatten()
     }
@@ -163,9 +226,10 @@ impl Usage {
         renewable: bool,
     ) -> Origin {
         let mut slow = self.slow.lock();
-        let origin = match slow.written_on {
-            _ if slow.has_unseen_writers => Origin::Unknown,
-            Some(writer) if writer == gpu => Origin::ThisGpu,
+        let origin = match slow.author {
+            _ if self.has_unseen_writers() => Origin::Unknown,
+            Author::Gpu(writer) if writer == gpu => Origin::ThisGpu,
+            Author::Host(number) => Origin::Host(number),
             _ => Origin::Outside,
         };
         slow.displaced.retain(|stamp| !stamp.is_complete());
@@ -199,7 +263,7 @@ impl Usage {
                     &self.writer,
                     epoch.now.0 | if renewable { 0 } else { CONTESTED },
                 );
-                slow.written_on = Some(gpu);
+                slow.author = Author::Gpu(gpu);
             }
         }
         origin
@@ -208,11 +272,18 @@ impl Usage {
     /// Notes that its memory can also be written by other ways, and has each stream learn that.
     pub(crate) fn expect_unseen_writers(&self) {
         let mut slow = self.slow.lock();
-        if !std::mem::replace(&mut slow.has_unseen_writers, true) {
+        if !self.has_unseen_writers.swap(true, Ordering::Relaxed) {
             for word in &self.readers {
                 note(&mut slow.displaced, Stamp(word.swap(Stamp::NONE.0, Ordering::Relaxed)));
             }
             self.writer.fetch_or(CONTESTED, Ordering::Relaxed);
+        }
+    }
+
+    /// Notes that those other ways are gone. What they wrote may not be in any GPU's caches.
+    pub(crate) fn forget_unseen_writers(&self) {
+        if self.has_unseen_writers.swap(false, Ordering::Relaxed) {
+            self.note_host_write();
         }
     }
 
@@ -233,7 +304,18 @@ impl Usage {
                 Stamp(word.swap(Stamp::NONE.0, Ordering::Relaxed) & !CONTESTED),
             );
         }
-        slow.written_on = None;
+        slow.author = Author::Other;
+    }
+
+    /// Notes that whatever the host had to write is there.
+    pub(crate) fn finish_host_write(&self) {
+        // ORDERING: Release pairs with the acquire in `host_writes`.
+        self.slow.lock().author = Author::Host(HOST_WRITES.fetch_add(1, Ordering::Release) + 1);
+    }
+
+    /// Notes that the GPU reads it as it reads kernargs, with no wider fence.
+    pub(crate) fn hold_kernargs(&self) {
+        self.slow.lock().author = Author::Host(0);
     }
 }
 

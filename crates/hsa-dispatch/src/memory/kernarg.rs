@@ -21,6 +21,7 @@ pub(crate) struct KernargLayout {
 }
 
 impl KernargLayout {
+    #[inline]
     pub(crate) fn new(bytes: u64, align: u32) -> Self {
         let bytes = bytes.max(1).next_multiple_of(GRANULE as u64);
         Self { bytes, align_mask: u64::from(align).max(GRANULE as u64) - 1 }

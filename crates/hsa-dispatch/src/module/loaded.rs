@@ -33,6 +33,7 @@ impl Loaded {
         let needs = Needs::of(&bytes, object)?;
         let executable = Arc::new(Executable::load(gpu, bytes, object, Loader::Reader)?);
         let resource = Resource::new(Arc::clone(&executable), Some(gpu));
+        resource.usage.finish_host_write();
         let mut loaded = Self { gpu, executable, resource, needs, destructors: Vec::new() };
         let of_kind = |kind| -> Result<Vec<Kernel>> {
             let kernels = object.kernels.iter().filter(|kernel| kernel.kind == kind);

@@ -8,13 +8,13 @@ use std::iter::repeat;
 use std::path::Path;
 use std::sync::Arc;
 
-use code_object::{CodeObject, Container, KernelKind, TargetId};
+use code_object::{CodeObject, Container, KernelKind};
 use parking_lot::Mutex;
 
 pub use variable::Variable;
 
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::executable::{MANAGED, unloadable, with_mapped_file};
+use crate::executable::{MANAGED, targets_of, unloadable, with_mapped_file};
 use crate::launch::Kernel;
 use crate::runtime::{Gpu, Runtime, health};
 use loaded::Loaded;
@@ -181,10 +181,6 @@ impl Part {
 
 fn has_code_for(container: &Container<'_>, gpu: Gpu) -> bool {
     container.select(&targets_of(gpu)).next().is_some_and(|object| object.is_ok())
-}
-
-fn targets_of(gpu: Gpu) -> Vec<TargetId> {
-    gpu.properties().isas.iter().filter_map(|isa| isa.parse().ok()).collect()
 }
 
 impl fmt::Debug for Module {

@@ -205,6 +205,12 @@ impl Packet {
         is_standard && bytemuck::cast::<_, [u64; 8]>(self)[7] == 0
     }
 
+    /// The kernarg address of a dispatch.
+    #[inline(always)]
+    pub(crate) fn kernargs(&mut self) -> &mut u64 {
+        &mut bytemuck::cast_mut::<_, DispatchPacket>(self).kernarg_address
+    }
+
     /// The header to publish and the setup, which are stored together.
     #[inline(always)]
     pub(crate) fn first_word_with(&self, header: Header) -> u32 {

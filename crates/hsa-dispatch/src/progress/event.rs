@@ -49,12 +49,14 @@ impl Event {
 
     /// When the GPU ran its packet, which for a recorded launch is the kernel. It must be complete.
     pub fn timing(&self) -> Result<Timing> {
-        if !self.query()? {
-            return Err(
-                error!(InvalidInput, "the event has not completed").with_fix("wait for it first")
-            );
-        }
+        self.check_complete()?;
         self.0.signal.timing(self.0.gpu)
+    }
+
+    pub(crate) fn check_complete(&self) -> Result<()> {
+        let too_early =
+            || error!(InvalidInput, "the event has not completed").with_fix("wait for it first");
+        self.query()?.then_some(()).ok_or_else(too_early)
     }
 
     /// The time from the end of `earlier` to the end of this one, or zero if that ended later.

@@ -21,7 +21,7 @@ mod sync;
 pub use event::Event;
 pub(crate) use failure::settle;
 pub use notify::Completion;
-pub(crate) use producer::barrier_packet;
+pub(crate) use producer::{acquiring_barrier, barrier_packet};
 pub(crate) use streams::{end_tick_of, follow_up, queued_work, wait_for, wait_in_drop, wait_of};
 pub(crate) use submit::{Given, Request};
 pub(crate) use submitter::Submitter;

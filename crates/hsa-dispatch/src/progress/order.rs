@@ -30,7 +30,11 @@ impl Submitter {
         waiting: &mut Waiting,
     ) -> Result<Order> {
         let (mut conflicts, gpu) = (Stamps::new(), self.gpu);
-        let is_reachable = request.uses.all(&mut |Use { resource, access }| {
+        let epoch = self.enter()?.epoch;
+        let is_reachable = request.uses.all(&mut |used @ Use { resource, access }| {
+            if used.is_renewable(&epoch) {
+                return true;
+            }
             resource
                 .usage
                 .pending(access)

@@ -28,6 +28,11 @@ pub(crate) fn barrier_packet() -> Packet {
     Packet { header, setup: 0, body: [0; 15] }
 }
 
+/// A barrier packet after which the GPU sees what anyone has written.
+pub(crate) fn acquiring_barrier() -> Packet {
+    Packet { header: barrier_packet().header.with_acquire(Scope::System), ..barrier_packet() }
+}
+
 /// The header of a launch that reads only what its GPU wrote, and of one that may read more.
 pub(crate) type Headers = [Header; 2];
 
@@ -54,6 +59,8 @@ pub(super) struct Producer {
     chosen_header: Option<Header>,
     /// The host, a copy engine or another GPU wrote what the next launch may read.
     pub(super) has_outside_writes: bool,
+    /// The latest of the host's writes that a system acquire of this stream has followed.
+    pub(super) acquired: u64,
     /// The marks of events, and those of the other volume.
     pub(super) event_marks: MarkPool,
     other_marks: MarkPool,
@@ -104,6 +111,7 @@ impl Producer {
             },
             chosen_header: None,
             has_outside_writes: false,
+            acquired: 0,
             event_marks,
             other_marks,
             in_flight: VecDeque::with_capacity(ticks),

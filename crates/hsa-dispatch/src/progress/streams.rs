@@ -27,7 +27,7 @@ pub(super) struct Progress {
     /// Its failure has been dealt with.
     // ORDERING: Relaxed, as it is written and read under the lock that settling holds.
     pub(super) is_settled: AtomicBool,
-    timeline: usize,
+    pub(super) timeline: usize,
 }
 
 impl Progress {

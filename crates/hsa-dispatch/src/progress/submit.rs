@@ -13,12 +13,12 @@ use super::event::Event;
 use super::foreign::Foreign;
 use super::mark::Volume;
 use super::order::Order;
-use super::producer::{Headers, Producer, barrier_packet};
+use super::producer::{Headers, Producer, acquiring_barrier, barrier_packet};
 use super::submitter::Submitter;
 use crate::error::{Result, error};
-use crate::lifetime::{Origin, Use, Uses};
+use crate::lifetime::{Origin, Use, Uses, host_writes};
 use crate::memory::KernargLayout;
-use crate::packet::{Header, Packet, Scope};
+use crate::packet::{Header, Packet, PacketKind, Scope};
 use crate::runtime::health;
 use crate::signal::Waiting;
 
@@ -37,6 +37,8 @@ pub(crate) struct Request<'a, U: ?Sized> {
     /// A copy engine does the work, and completes `awaits`. The tick ends before the packet, and the
     /// submission's event says when the engine may start.
     pub(crate) is_for_engine: bool,
+    /// A barrier packet with a system acquire goes after the last, and carries any signal.
+    pub(crate) is_fenced_off: bool,
     /// More of the same graph follows, so that what the graph replaces is not replaced yet.
     pub(crate) is_partial: bool,
     /// It deals with work that the library cannot see. Only the slow path looks at this.
@@ -55,6 +57,7 @@ impl<'a, U: ?Sized> Request<'a, U> {
             awaits,
             wants_event: false,
             is_for_engine: false,
+            is_fenced_off: false,
             is_partial: false,
             foreign: None,
         }
@@ -243,7 +246,7 @@ impl Producer {
             return Ok(Err(Obstacle::OtherStreams));
         }
         let barriers = after.len() as u64 + u64::from(is_for_engine);
-        let count = barriers + leading.len() as u64 + 1;
+        let count = barriers + leading.len() as u64 + 1 + u64::from(request.is_fenced_off);
         let (mut is_due, mut kernargs) = (count > self.packets_left(), 0);
         if let Some(layout) = request.kernargs {
             let Some(address) = self.find_kernargs(layout)? else {
@@ -289,8 +292,21 @@ impl Producer {
             let mut last = last(Given { kernargs, headers: &headers });
             request.kernargs.inspect(|_| this.kernarg_memory.publish());
             // A graph's first launch has the wide acquire of its own accord.
-            let is_launch = leading.first().unwrap_or(&last).to_dispatch().is_some();
+            let header = leading.first().unwrap_or(&last).header;
+            let is_launch = header.kind() == PacketKind::DISPATCH;
             this.has_outside_writes = this.has_outside_writes && !is_launch || is_for_engine;
+            if header.acquire() == Scope::System {
+                this.acquired = host_writes();
+            }
+            let (mut next, mut leading) = (first, leading);
+            if request.is_fenced_off {
+                // SAFETY: as for the packets that are published below.
+                unsafe {
+                    this.writer.ring().write(first, leading);
+                    this.writer.ring().write(start + count - 2, &[last]);
+                }
+                (next, leading, last) = (start + count - 1, &[], acquiring_barrier());
+            }
             awaits.inspect(|event| this.wait_for(event, &mut last));
             request.foreign.inspect(|foreign| this.note_foreign(foreign));
             match mark {
@@ -298,7 +314,7 @@ impl Producer {
                 None => this.credit -= if is_for_engine { 1 } else { count },
             }
             // SAFETY: the slots are reserved, the uses are stamped, and the caller vouches for the rest.
-            unsafe { this.publish([start, first], leading, last.header, &last) };
+            unsafe { this.publish([start, next], leading, last.header, &last) };
             event
         });
         self.kernargs.refresh();
@@ -318,6 +334,7 @@ impl Producer {
         uses.all(&mut |used| {
             match used.stamp(&epoch, gpu) {
                 Origin::ThisGpu => {}
+                Origin::Host(number) => self.has_outside_writes |= number > self.acquired,
                 Origin::Outside => self.has_outside_writes = true,
                 Origin::Unknown => self.always_acquire_widely(),
             }

@@ -45,6 +45,11 @@ impl Submitter {
         self.progress.wait
     }
 
+    #[inline]
+    pub(crate) fn timeline(&self) -> usize {
+        self.progress.timeline
+    }
+
     /// Passes the gate, unless the queue has failed.
     #[inline]
     pub(super) fn enter(&mut self) -> Result<Guard<'_, Producer>> {

@@ -137,6 +137,7 @@ impl Agent {
 }
 
 impl PartialEq for Agent {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         ptr::eq(self.state, other.state)
     }

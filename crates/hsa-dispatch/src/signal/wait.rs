@@ -128,6 +128,13 @@ impl Waiting {
         self.sleep(ready, healthy, |_| false)
     }
 
+    /// A wait for the next `time` of this one, or for what is left of it.
+    pub(crate) fn next(&mut self, time: Duration) -> Self {
+        let waited = self.since.get_or_insert_with(Instant::now).elapsed();
+        let left = self.wait.timeout.map_or(time, |timeout| timeout.saturating_sub(waited));
+        self.wait.timeout(time.min(left)).start()
+    }
+
     /// Returns the time waited, unless that is too long.
     fn check_deadline(&mut self) -> Result<Duration> {
         let waited = self.since.get_or_insert_with(Instant::now).elapsed();

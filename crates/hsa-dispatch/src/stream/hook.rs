@@ -37,25 +37,26 @@ impl Stream {
     }
 
     /// The slow path of `launches`, which are the request's first packets, with the hook around it.
+    /// A copy among them is `None`.
     ///
     /// # Safety
     /// The caller vouches for what the packets do.
     pub(crate) unsafe fn submit_launches<'a>(
         &mut self,
-        launches: impl Iterator<Item = Launch<'a>> + Clone,
+        launches: impl Iterator<Item = Option<Launch<'a>>> + Clone,
         request: &Request<'_, dyn Uses + '_>,
         last: &mut dyn FnMut(Given<'_>) -> Packet,
     ) -> Result<Option<Event>> {
         let mut hook = self.hook.as_mut().map(Mutex::get_mut);
         if let Some(hook) = &mut hook {
             self.submitter.check(request)?;
-            launches.clone().for_each(|launch| hook.before(launch));
+            launches.clone().flatten().for_each(|launch| hook.before(launch));
         }
         let mut waiting = self.submitter.wait().start();
         // SAFETY: the caller vouches for the packets.
         let (first, event) = unsafe { self.submitter.submit(request, &mut waiting, last) }?;
         if let Some(hook) = hook {
-            launches.zip(first..).for_each(|(launch, id)| hook.after(launch, id));
+            launches.zip(first..).for_each(|(launch, id)| _ = launch.map(|it| hook.after(it, id)));
         }
         Ok(event)
     }

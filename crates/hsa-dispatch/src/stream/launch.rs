@@ -119,12 +119,14 @@ impl Stream {
         };
         // SAFETY: the segment is this launch's, and the caller vouches for the kernel.
         let submitted = unsafe {
-            self.submit_launches([Launch { kernel, grid }].into_iter(), &request, &mut |given| {
-                Packet {
+            self.submit_launches(
+                [Some(Launch { kernel, grid })].into_iter(),
+                &request,
+                &mut |given| Packet {
                     header: given.headers[usize::from(checked.is_opaque)],
                     ..checked.write(given.kernargs, queue.as_ref()).into()
-                }
-            })
+                },
+            )
         };
         submitted.map_err(|cause| kernel.plan().refusal(cause))
     }

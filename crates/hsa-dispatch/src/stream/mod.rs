@@ -1,5 +1,6 @@
 //! Streams: checked launches, copies and events, in order on one queue.
 
+mod blit;
 mod bound;
 mod copy;
 mod engine;
@@ -8,17 +9,21 @@ mod hip;
 mod hook;
 mod launch;
 mod options;
+mod rows;
+mod staging;
 
 use std::sync::mpsc;
 use std::{fmt, mem, thread};
 
 use parking_lot::Mutex;
 
+pub(crate) use blit::{Blit, Blitter, LARGEST_INLINE};
 pub use bound::BoundKernel;
 pub use hip::HipStream;
 pub use hook::{Launch, LaunchHook};
 pub(crate) use launch::requested;
 pub use options::{LaunchOrdering, StreamOptions};
+pub use rows::Rows;
 
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::lifetime::{self, Stamp};
@@ -26,7 +31,7 @@ use crate::memory::KernargPlace;
 use crate::packet::{Header, PacketKind};
 use crate::progress::{self, Event, Submitter};
 use crate::queue::QueueHandle;
-use crate::runtime::{Gpu, health};
+use crate::runtime::{Agent, Gpu, health};
 use crate::signal::Wait;
 
 /// Work that runs in order on one queue.
@@ -55,7 +60,17 @@ pub struct Stream {
     pub(crate) kernarg_place: KernargPlace,
     /// The work on which the last `synchronize` timed out.
     overdue: Option<Stamp>,
-    /// The thread that starts its copies, from the first one on.
+    /// The ordering that the program has chosen for its launches.
+    ordering: Option<LaunchOrdering>,
+    /// Since the last blit, launches may have run with an ordering of the program's own.
+    pub(crate) has_had_own_ordering: bool,
+    /// Its GPU once more, in the form that a buffer's owner is compared with.
+    agent: Agent,
+    /// From its first copy or fill on.
+    blitter: Option<&'static Blitter>,
+    host_copy_limit: usize,
+    staging: staging::Staging,
+    /// The thread that starts its copies by an engine, from the first one on.
     copier: Option<mpsc::Sender<engine::Job>>,
 }
 
@@ -114,14 +129,18 @@ impl Stream {
     /// Replaces the barrier bit and the fences of later launches, or restores the usual ones.
     ///
     /// A packet that carries the stream's completion signal still gets the barrier bit and a
-    /// system-scope release. Graphs have [their own](crate::Graph::set_ordering).
+    /// system-scope release. Copies and fills stay in order, at the price of barrier packets around
+    /// them. Graphs have [their own](crate::Graph::set_ordering).
     ///
     /// # Safety
     /// Every later launch, also by safe code, must be free of races under this ordering. Without an
     /// acquire a kernel may even read the arguments of an earlier launch.
     pub unsafe fn set_ordering(&mut self, ordering: Option<LaunchOrdering>) -> Result<()> {
         let header = ordering.map(|ordering| ordering.apply(Header::new(PacketKind::DISPATCH)));
-        self.submitter.choose_header(header).map_err(Error::announce)
+        self.submitter.choose_header(header).map_err(Error::announce)?;
+        self.ordering = ordering;
+        self.has_had_own_ordering |= ordering.is_some();
+        Ok(())
     }
 
     fn drain(&mut self, wait: Wait) -> Result<()> {

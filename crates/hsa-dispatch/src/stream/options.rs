@@ -55,6 +55,7 @@ pub struct StreamOptions {
     wait: Wait,
     kernarg_place: KernargPlace,
     kernarg_bytes: usize,
+    host_copy_limit: usize,
 }
 
 impl Default for StreamOptions {
@@ -64,6 +65,7 @@ impl Default for StreamOptions {
             wait: Wait::default(),
             kernarg_place: KernargPlace::Host,
             kernarg_bytes: 1 << 20,
+            host_copy_limit: 16 << 10,
         }
     }
 }
@@ -96,6 +98,13 @@ impl StreamOptions {
         Self { kernarg_bytes, ..self }
     }
 
+    /// The most bytes that a copy to or from the host moves with a kernel in the stream's own
+    /// queue, 16 KiB by default. A larger one takes an engine, which starts later and leaves the
+    /// compute units free.
+    pub fn host_copy_limit(self, host_copy_limit: usize) -> Self {
+        Self { host_copy_limit, ..self }
+    }
+
     /// Creates a stream with a queue of its own.
     pub fn create(&self, gpu: Gpu) -> Result<Stream> {
         self.create_on(self.queue.create(gpu)?)
@@ -119,7 +128,19 @@ impl StreamOptions {
         let allocate = || KernargMemory::new(gpu, kernarg_place, kernarg_bytes);
         let submitter =
             Submitter::new(queue, patiently(Some(&mut wait.start()), || false, allocate)?, wait)?;
-        Ok(Stream { submitter, hook: None, kernarg_place, overdue: None, copier: None })
+        Ok(Stream {
+            submitter,
+            hook: None,
+            kernarg_place,
+            overdue: None,
+            ordering: None,
+            has_had_own_ordering: false,
+            agent: gpu.agent(),
+            blitter: None,
+            host_copy_limit: self.host_copy_limit,
+            staging: Default::default(),
+            copier: None,
+        })
     }
 }
 

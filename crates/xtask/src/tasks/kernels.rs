@@ -20,6 +20,7 @@ pub(super) const TASK: Task = Task {
 /// The number is its code object version: 5 is the newest that ROCr 5.2 loads, and 4 for HIP 5.2.
 const SOURCES: &[(&str, u8)] = &[
     ("crates/cli/kernels/built_in.hip", 5),
+    ("crates/hsa-dispatch/kernels/blit.hip", 5),
     ("crates/lab/kernels/bench.hip", 4),
     ("crates/lab/kernels/v5.hip", 5),
     ("crates/ops/kernels/operators.hip", 5),

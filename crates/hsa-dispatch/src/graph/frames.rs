@@ -1,0 +1,195 @@
+//! The kernargs of a recording, in as many copies as its submissions need.
+//!
+//! A kernel reads its arguments in place, so a patch never writes to what was submitted. The *image*
+//! is the host's own copy of all segments, and a *frame* is one that the GPU reads. The first patch
+//! after a submission moves on to a frame that no work reads any more. That frame lacks only words
+//! that were patched at some time, which are called *hot*, so only those are copied.
+
+use std::ops::Range;
+use std::ptr;
+
+use super::blocks::Block;
+use super::use_set::UseSet;
+use crate::error::Result;
+use crate::lifetime::Stamps;
+use crate::memory::{KernargLayout, KernargPlace};
+use crate::progress;
+use crate::runtime::Gpu;
+
+const WORD: usize = size_of::<u64>();
+
+#[derive(Debug)]
+pub(super) struct Frames {
+    /// The current frame's, or 0 while the image is empty.
+    address: u64,
+    image: Vec<u64>,
+    is_hot: Vec<bool>,
+    hot: Vec<usize>,
+    /// In the order of their use, so that the one after the current is the likeliest to be free.
+    ring: Vec<Frame>,
+    current: usize,
+    align_mask: u64,
+    gpu: Gpu,
+    pub(super) place: KernargPlace,
+}
+
+#[derive(Debug)]
+struct Frame {
+    block: Block,
+    /// The work that may read it, from when it stopped being the current frame.
+    readers: Stamps,
+}
+
+impl Frames {
+    pub(super) fn new(gpu: Gpu, place: KernargPlace) -> Self {
+        let (image, is_hot, hot, ring) = Default::default();
+        Self { address: 0, image, is_hot, hot, ring, current: 0, align_mask: 0, gpu, place }
+    }
+
+    #[inline(always)]
+    pub(super) fn address(&self) -> u64 {
+        self.address
+    }
+
+    pub(super) fn image(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.image)
+    }
+
+    /// Adds a segment and returns its offset. The current frame was opened, and may be another after.
+    pub(super) fn append(
+        &mut self,
+        segment: &[u64],
+        align_mask: u64,
+        uses: &mut UseSet,
+    ) -> Result<usize> {
+        let offset = (self.image.len() * WORD).next_multiple_of(align_mask as usize + 1);
+        let end = offset + size_of_val(segment);
+        let room = match &self.ring[..] {
+            [only] if align_mask <= self.align_mask => only.block.bytes as usize,
+            _ => 0,
+        };
+        let align_mask = align_mask.max(self.align_mask);
+        // Doubling keeps the cost of recording linear.
+        let layout = KernargLayout { bytes: end.max(2 * room) as u64, align_mask };
+        let larger = (end > room).then(|| Block::new(self.gpu, self.place, layout)).transpose()?;
+        self.image.resize(offset / WORD, 0);
+        self.image.extend_from_slice(segment);
+        self.is_hot.resize(self.image.len(), false);
+        self.align_mask = align_mask;
+        match larger {
+            Some(block) => {
+                self.ring.drain(..).for_each(|frame| uses.remove(frame.block.used()));
+                self.insert(0, block, uses);
+            }
+            None => self.copy_to_frame(offset / WORD..end / WORD),
+        }
+        self.publish();
+        Ok(offset)
+    }
+
+    /// Moves on to a frame that no work reads, if `uses` has submissions in flight.
+    #[inline]
+    pub(super) fn rotate(&mut self, uses: &mut UseSet) -> Result<()> {
+        let readers = uses.submissions_in_flight();
+        let Some(frame) = self.ring.get_mut(self.current).filter(|_| !readers.is_empty()) else {
+            return Ok(());
+        };
+        match (&mut frame.readers[..], &readers[..]) {
+            ([old], [new]) => *old = *new,
+            _ => frame.readers = readers.clone(),
+        }
+        let next = if self.current + 1 == self.ring.len() { 0 } else { self.current + 1 };
+        let Frame { block, readers } = &self.ring[next];
+        if !readers.iter().all(|stamp| stamp.is_complete()) {
+            return self.grow(next, uses);
+        }
+        (self.current, self.address) = (next, block.address);
+        let (frame, image) = (block.start().cast::<u64>(), self.image.as_ptr());
+        for &word in &self.hot {
+            // SAFETY: hot words lie within the image and so within each frame, and no work reads this one.
+            unsafe { frame.add(word).write(image.add(word).read()) };
+        }
+        Ok(())
+    }
+
+    /// Puts a new frame before the one at `next`, which is still being read.
+    #[cold]
+    fn grow(&mut self, next: usize, uses: &mut UseSet) -> Result<()> {
+        const FRAMES_BETWEEN_LOOKS: usize = 64;
+        let bytes = (self.image.len() * WORD) as u64;
+        // A stream that has gone idle neither ends its tick nor notices that it has completed.
+        if self.ring.len().is_multiple_of(FRAMES_BETWEEN_LOOKS) {
+            self.ring[next].readers.iter().copied().for_each(progress::follow_up);
+        }
+        let layout = KernargLayout { bytes, align_mask: self.align_mask };
+        self.insert(self.current + 1, Block::new(self.gpu, self.place, layout)?, uses);
+        Ok(())
+    }
+
+    fn insert(&mut self, position: usize, block: Block, uses: &mut UseSet) {
+        uses.add(block.used());
+        (self.current, self.address) = (position, block.address);
+        self.ring.insert(position, Frame { block, readers: Stamps::new() });
+        self.copy_to_frame(0..self.image.len());
+    }
+
+    fn copy_to_frame(&mut self, words: Range<usize>) {
+        let (start, words) = (words.start, &self.image[words]);
+        let frame = self.ring[self.current].block.start().cast::<u64>();
+        // SAFETY: the frame has room for the image, and is new or was opened.
+        unsafe { frame.add(start).copy_from_nonoverlapping(words.as_ptr(), words.len()) };
+    }
+
+    /// Notes that these bytes of the image will be patched.
+    #[inline(always)]
+    pub(super) fn heat(&mut self, bytes: Range<usize>) {
+        for word in bytes.start / WORD..bytes.end.div_ceil(WORD) {
+            if !self.is_hot[word] {
+                self.heat_word(word);
+            }
+        }
+    }
+
+    #[cold]
+    fn heat_word(&mut self, word: usize) {
+        self.is_hot[word] = true;
+        self.hot.push(word);
+    }
+
+    /// Has `write` patch the image and the current frame, each from `offset` on.
+    ///
+    /// # Safety
+    /// It writes only hot bytes, and no work reads the current frame.
+    #[inline(always)]
+    pub(super) unsafe fn patch<R>(&mut self, offset: usize, write: impl Fn(*mut u8) -> R) -> R {
+        write(ptr::with_exposed_provenance_mut(self.address as usize + offset));
+        write(self.image.as_mut_ptr().cast::<u8>().wrapping_add(offset))
+    }
+
+    /// Replaces the words from `offset` on, and heats those that differ.
+    ///
+    /// # Safety
+    /// No work reads the current frame.
+    pub(super) unsafe fn replace(&mut self, offset: usize, segment: &[u64]) {
+        for (word, &new) in (offset / WORD..).zip(segment) {
+            if self.image[word] != new {
+                self.heat(word * WORD..(word + 1) * WORD);
+                // SAFETY: the word is hot, and the caller rules out readers.
+                unsafe { self.patch(word * WORD, |to| to.cast::<u64>().write(new)) };
+            }
+        }
+    }
+
+    /// Ensures that the patches so far arrive before a later doorbell.
+    #[inline(always)]
+    pub(super) fn publish(&self) {
+        if self.place == KernargPlace::Device {
+            self.flush();
+        }
+    }
+
+    #[cold]
+    fn flush(&self) {
+        self.ring.get(self.current).inspect(|frame| frame.block.publish());
+    }
+}
