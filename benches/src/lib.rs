@@ -8,8 +8,8 @@ use std::{env, thread};
 use anyhow::{Result, ensure};
 use hsa_dispatch::raw::{Packet, Queue};
 use hsa_dispatch::{
-    Arg, ArgPointers, Buffer, Device, Graph, Grid, Kernel, Packed, Prepared, RuntimeOptions,
-    Stream, StreamOptions, bytemuck,
+    Arg, ArgPointers, Buffer, BufferPool, Device, Graph, Grid, Kernel, Packed, Param, Prepared,
+    RuntimeOptions, Stream, StreamOptions, bytemuck,
 };
 
 /// The operations in one call of a hot path.
@@ -77,6 +77,26 @@ pub const HOT_PATHS: &[HotPath] = unsafe {
             stream.replay(graph)
         }),
         ("graph/packet", 1, |Rig { stream, graph, .. }| stream.replay(graph)),
+        ("graph/set-each-param", 1, |Rig { stream, with_params: (graph, params), .. }| {
+            params.iter().try_for_each(|&param| graph.set(param, 1))?;
+            stream.replay(graph)
+        }),
+        ("blit/upload", 0, |Rig { stream, bytes: [to, ..], .. }| {
+            batch(|| stream.upload(to.slice_mut(..64)?, black_box(&[7; 64][..])))
+        }),
+        ("blit/staged-upload", 0, |Rig { stream, bytes: [to, ..], .. }| {
+            batch(|| stream.upload(to.slice_mut(..512)?, black_box(&[7; 512][..])))
+        }),
+        ("blit/copy", 0, |Rig { stream, bytes: [to, from], .. }| {
+            batch(|| stream.copy(&mut *to, &*from))
+        }),
+        ("blit/fill", 0, |Rig { stream, bytes: [to, ..], .. }| batch(|| stream.fill(&mut *to, 7))),
+        ("pool/buffer-and-launch", 1, |Rig { stream, kernel, grid, total, pool, .. }| {
+            batch(|| {
+                let temporary = stream.alloc::<u32>(pool, black_box(1))?;
+                stream.launch(kernel, &*grid, (&mut *total, &temporary, 1u32))
+            })
+        }),
         ("event/record-and-wait", 0, |Rig { stream, other, .. }| {
             batch(|| other.wait(&stream.record()?))
         }),
@@ -110,6 +130,9 @@ pub struct Rig {
     spare: Buffer<u32>,
     prepared: Prepared,
     graph: Graph,
+    with_params: (Graph, Vec<Param<u32>>),
+    bytes: [Buffer<u8>; 2],
+    pool: BufferPool,
     launches: u64,
 }
 
@@ -126,6 +149,11 @@ impl Rig {
         let prepared = stream.prepare(&kernel, grid, (&mut total, &input, 1u32))?;
         let mut graph = stream.graph();
         batch(|| graph.launch(&kernel, grid, (&mut total, &input, 1u32)).map(drop))?;
+        let mut with_params = stream.graph();
+        let params: Vec<_> = (0..BATCH).map(|_| with_params.param(1u32)).collect();
+        for &amount in &params {
+            with_params.launch(&kernel, grid, (&mut total, &input, amount))?;
+        }
         let other = StreamOptions::new().create_on(gpu.shared_queue()?.producer())?;
         let (queue, graph, spare) = (gpu.queue()?, graph.build(), gpu.upload(&[0u32])?);
         Ok(Self {
@@ -139,6 +167,9 @@ impl Rig {
             spare,
             prepared,
             graph,
+            with_params: (with_params.build(), params),
+            bytes: [gpu.zeroed(1024)?, gpu.zeroed(1024)?],
+            pool: gpu.buffer_pool()?,
             launches: 0,
         })
     }

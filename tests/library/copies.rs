@@ -4,7 +4,7 @@ use hsa_dispatch::{Buffer, ErrorKind, Gpu};
 
 use crate::support::*;
 
-fn pattern(len: usize) -> Vec<u8> {
+pub(crate) fn pattern(len: usize) -> Vec<u8> {
     (0..len).map(|index| (index % 251) as u8).collect()
 }
 
@@ -16,26 +16,26 @@ fn each_kind(gpu: Gpu, len: usize) -> [Buffer<u8>; 3] {
 #[test]
 fn a_stream_copies_between_all_kinds_of_memory_at_odd_offsets() {
     let (gpu, values) = (gpu(), pattern(1001));
-    let mut stream = gpu.stream().unwrap();
-    for mut from in each_kind(gpu, 1001) {
-        stream.upload(&mut from, &values).unwrap();
-        for mut to in each_kind(gpu, 1001) {
-            stream.copy(to.slice_mut(1..=997).unwrap(), from.slice(4..).unwrap()).unwrap();
-            assert_eq!(to.to_vec().unwrap(), [&[0], &values[4..], &[0; 3]].concat());
+    for mut stream in [gpu.stream().unwrap(), stream_with_engines(gpu)] {
+        for mut from in each_kind(gpu, 1001) {
+            stream.upload(&mut from, &values).unwrap();
+            for mut to in each_kind(gpu, 1001) {
+                stream.copy(to.slice_mut(1..=997).unwrap(), from.slice(4..).unwrap()).unwrap();
+                assert_eq!(to.to_vec().unwrap(), [&[0], &values[4..], &[0; 3]].concat());
+            }
         }
     }
 }
 
 #[test]
 fn copies_and_fills_keep_their_place_among_launches() {
-    // Its copies hold up the engines, which every test of the process needs.
-    test_support::isolated(copy_behind_a_blocked_kernel);
+    copy_behind_a_blocked_kernel(gpu().stream().unwrap());
+    copy_behind_a_blocked_kernel(stream_with_engines(gpu()));
 }
 
-fn copy_behind_a_blocked_kernel() {
-    let gpu = gpu();
-    let ([fold], mut stream, blocker) =
-        (kernels(gpu, ["fold"]), gpu.stream().unwrap(), Blocker::new(gpu));
+fn copy_behind_a_blocked_kernel(mut stream: hsa_dispatch::Stream) {
+    let gpu = stream.gpu();
+    let ([fold], blocker) = (kernels(gpu, ["fold"]), Blocker::new(gpu));
     let (mut state, mut snapshots) =
         (gpu.zeroed::<u32>(1).unwrap(), gpu.alloc_host::<u32>(2).unwrap());
     blocker.block(&mut stream);
@@ -105,7 +105,7 @@ fn empty_buffers_work_and_wrong_lengths_are_refused() {
 
 #[test]
 fn copies_work_without_copy_engines() {
-    on_virtual("no-sdma", |_, _| copy_behind_a_blocked_kernel());
+    on_virtual("no-sdma", |gpu, _| copy_behind_a_blocked_kernel(stream_with_engines(gpu)));
 }
 
 #[test]

@@ -2,7 +2,11 @@
 
 #![expect(clippy::duplicate_mod, reason = "each example is a program with its own helper")]
 
-use crate::support::{gpu, on_virtual};
+use hsa_dispatch::Scope;
+use transformer::model::{Model, Weights};
+
+use crate::fences::headers;
+use crate::support::{gpu, on_virtual, runtime_knows};
 
 #[path = "../../crates/hsa-dispatch/examples/decode_graph.rs"]
 mod decode_graph;
@@ -12,6 +16,8 @@ mod load_and_launch;
 mod raw_dispatch;
 #[path = "../../crates/hsa-dispatch/examples/scheduler.rs"]
 mod scheduler;
+#[path = "../../crates/hsa-dispatch/examples/transformer/main.rs"]
+pub(crate) mod transformer;
 
 macro_rules! examples {
     ($($name:ident)*) => {$(
@@ -23,7 +29,7 @@ macro_rules! examples {
     )*};
 }
 
-examples!(raw_dispatch load_and_launch decode_graph scheduler);
+examples!(raw_dispatch load_and_launch decode_graph scheduler transformer);
 
 #[test]
 fn the_graph_of_hipccs_output_agrees_with_the_host() {
@@ -46,5 +52,43 @@ fn the_graph_of_hipccs_output_agrees_with_the_host() {
             expected.extend(state);
         }
         assert_eq!(history, expected);
+    });
+}
+
+#[test]
+fn the_transformer_passes_the_checker_on_the_newest_instinct_of_rocm_6_or_5() {
+    let target = if runtime_knows("gfx942") { "gfx942" } else { "gfx90a" };
+    on_virtual(&format!("target={target},harsh,check"), |_, device| {
+        transformer::main().unwrap();
+        assert_eq!(device.take_findings().len(), 0);
+    });
+}
+
+#[test]
+fn the_transformers_step_has_only_the_barriers_and_fences_that_it_needs() {
+    on_virtual("", |gpu, device| {
+        let (code, mut stream) = (transformer::compile(gpu).unwrap(), gpu.stream().unwrap());
+        let mut model = Model::new(gpu, &code, &Weights::random()).unwrap();
+        let is_always_wide = gpu.properties().name.starts_with("gfx12");
+        let log = device.record();
+        transformer::by_launches(&mut stream, &mut model).unwrap();
+        let mut work = headers(&log, &mut stream);
+        work.retain(|header| !header.starts_with("barrier"));
+        // Two copies, a fill, and 11 launches in each of 3 layers and 2 after them, for 6 tokens.
+        assert_eq!(work.len(), 6 * 38);
+        let wide: Vec<_> = (0..work.len()).filter(|&at| work[at].contains(" system/")).collect();
+        assert_eq!(wide, Vec::from_iter(0..if is_always_wide { work.len() } else { 1 }));
+
+        let (_, graph) = transformer::by_graph(&mut stream, &mut model).unwrap();
+        let headers: Vec<_> = graph.packets().iter().map(|packet| packet.header).collect();
+        // The first copy runs beside the fill, and in each layer three projections and two overlap.
+        assert_eq!(
+            (headers.len(), headers.iter().filter(|it| it.barrier()).count()),
+            (38, 38 - 1 - 3 * 3)
+        );
+        for header in &headers[1..] {
+            let narrow = if header.barrier() { Scope::Agent } else { Scope::None };
+            assert_eq!(header.acquire(), if is_always_wide { Scope::System } else { narrow });
+        }
     });
 }

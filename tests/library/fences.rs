@@ -83,10 +83,10 @@ fn a_write_by_the_host_widens_the_next_acquire() {
 }
 
 #[test]
-fn a_copy_has_system_scope_on_both_sides() {
+fn a_copy_by_an_engine_has_system_scope_on_both_sides() {
     on_virtual(WITH_AGENT_ACQUIRES, |gpu, device| {
         let ([fold], mut stream, mut state) =
-            (kernels(gpu, ["fold"]), gpu.stream().unwrap(), gpu.zeroed::<u32>(1).unwrap());
+            (kernels(gpu, ["fold"]), stream_with_engines(gpu), gpu.zeroed::<u32>(1).unwrap());
         launch(&mut stream, &fold, lanes(1), (&mut state, 1u32)).and(stream.synchronize()).unwrap();
         let log = device.record();
         stream.upload(&mut state, &[5]).unwrap();

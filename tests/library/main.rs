@@ -4,9 +4,12 @@
 //! steer the virtual GPU get it in a process of their own.
 
 mod api;
+mod arenas;
+mod blits;
 mod code_objects;
 mod copies;
 mod destruction;
+mod edges;
 mod events;
 mod examples;
 mod failures;
@@ -18,7 +21,9 @@ mod launches;
 mod lifetimes;
 mod machines;
 mod manual;
+mod params;
 mod patches;
+mod pools;
 mod process;
 mod publication;
 mod raw;

@@ -28,10 +28,14 @@ pub(crate) fn runtime() -> Runtime {
 
 /// Whether the runtime under test is ROCr 7 or later, the first to know gfx950.
 pub(crate) fn is_rocr_7() -> bool {
+    runtime_knows("gfx950")
+}
+
+pub(crate) fn runtime_knows(target: &str) -> bool {
     let library = hsa_dispatch::raw::sys::Library::open(
         env::var_os("HSA_DISPATCH_RUNTIME").as_deref().map(AsRef::as_ref),
     );
-    test_support::runtime_knows(library.unwrap().path(), "gfx950")
+    test_support::runtime_knows(library.unwrap().path(), target)
 }
 
 pub(crate) fn gpu() -> Gpu {
@@ -87,6 +91,11 @@ pub(crate) fn lanes(count: u32) -> Grid {
 /// With a ring of 64 packets.
 pub(crate) fn small_stream(gpu: Gpu, wait: Wait) -> Stream {
     StreamOptions::new().queue(QueueOptions::new().size(64)).wait(wait).create(gpu).unwrap()
+}
+
+/// An engine does each of its copies to or from the host.
+pub(crate) fn stream_with_engines(gpu: Gpu) -> Stream {
+    StreamOptions::new().host_copy_limit(0).create(gpu).unwrap()
 }
 
 /// What the kernel `fold` makes of these values.

@@ -11,7 +11,8 @@ use std::{env, thread};
 use fastrand::Rng;
 use hsa_dispatch::raw::SharedQueue;
 use hsa_dispatch::{
-    Buffer, ErrorKind, Event, Gpu, Kernel, QueueOptions, Result, Stream, StreamOptions, Wait,
+    Buffer, BufferPool, ErrorKind, Event, Gpu, Kernel, QueueOptions, Result, Rows, Stream,
+    StreamOptions, Wait,
 };
 
 use crate::support::*;
@@ -36,6 +37,7 @@ struct World {
     kernels: [Kernel; 5],
     buffers: [Mutex<Modelled>; BUFFERS],
     shared: Mutex<SharedQueue>,
+    pool: BufferPool,
     event: Mutex<Option<Event>>,
     good_reads: AtomicU32,
 }
@@ -47,12 +49,14 @@ fn shared_queue(gpu: Gpu) -> SharedQueue {
 impl World {
     fn stream(&self, random: &mut Rng) -> Stream {
         let wait = if self.is_hostile && random.u8(..4) == 0 { HASTILY } else { PATIENTLY };
+        // Half of them use the engines for the host's memory.
+        let options = StreamOptions::new().wait(wait).host_copy_limit(random.usize(..2) << 10);
         if random.bool() {
-            return small_stream(self.gpu, wait);
+            return options.queue(QueueOptions::new().size(64)).create(self.gpu).unwrap();
         }
         let mut shared = self.shared.lock().unwrap();
         loop {
-            match self.allowed(StreamOptions::new().wait(wait).create_on(shared.producer())) {
+            match self.allowed(options.create_on(shared.producer())) {
                 Some(stream) => return stream,
                 None => *shared = shared_queue(self.gpu),
             }
@@ -100,7 +104,7 @@ impl World {
         let (value, all) = (random.u32(..), lanes(LEN as u32));
         let sum = from.values.map(|old| old.wrapping_add(value));
         let start = if random.bool() { 0 } else { random.usize(..=LEN) };
-        match random.u8(..14) {
+        match random.u8(..19) {
             0 => to.slice_mut(start..)?.fill(value).map(|()| values[start..].fill(value)),
             1 => stream.fill(to.slice_mut(start..)?, value).map(|()| values[start..].fill(value)),
             2 => (stream.upload(to.slice_mut(start..)?, &sum[start..]))
@@ -133,6 +137,46 @@ impl World {
             }
             8 => self.check(to.to_vec(), *values),
             9 => self.check(stream.download(&*to), *values),
+            10 => {
+                let mut new = stream.alloc::<u32>(&self.pool, LEN)?;
+                launch(stream, add, all, (&mut new, &from.buffer, value))?;
+                (*to, *values) = (new, sum);
+                self.pool.trim(random.usize(..8) << 12)
+            }
+            11 => {
+                // Both parts are cut while their writer may still be running.
+                let mut whole = stream.alloc::<u32>(&self.pool, 64 + 2 * LEN)?;
+                stream.upload(&mut whole, &[value; 64 + 2 * LEN])?;
+                let tail = whole.split_off(64 + LEN)?;
+                (from.buffer, from.values) = (whole.into_arena()?.take(LEN)?, [value; LEN]);
+                (*to, *values) = (tail, [value; LEN]);
+                Ok(())
+            }
+            12 => {
+                stream.copy_2d(to, &from.buffer, Rows::new(2, 3).target_pitch(5))?;
+                values[..3].copy_from_slice(&from.values[..3]);
+                values[5..].copy_from_slice(&from.values[3..6]);
+                Ok(())
+            }
+            13 | 14 => {
+                let (mut graph, mut temporary) =
+                    (stream.graph(), stream.alloc::<u32>(&self.pool, LEN)?);
+                let (slot, amount) = (graph.param(0), graph.param(0u32));
+                graph.derive_edges().launch(add, all, (&mut temporary, &from.buffer, amount))?;
+                graph.fill(from.buffer.slice_mut_at(slot, 1)?, amount)?;
+                graph.copy(to, &temporary)?;
+                let mut graph = graph.build();
+                for _ in 0..3 {
+                    let (at, value) = (random.usize(..LEN), random.u32(..));
+                    graph
+                        .set(slot, at)
+                        .and(graph.set(amount, value))
+                        .and_then(|()| replay(stream, &graph))?;
+                    *values = from.values.map(|old| old.wrapping_add(value));
+                    from.values[at] = value;
+                }
+                Ok(())
+            }
             _ => {
                 launch(stream, add, all, (&mut *to, &from.buffer, value))?;
                 *values = sum;
@@ -198,6 +242,7 @@ fn run(gpu: Gpu, seed: u64) -> u32 {
             Mutex::new(Modelled { buffer: buffer.unwrap(), values: [0; LEN] })
         }),
         shared: Mutex::new(shared_queue(gpu)),
+        pool: gpu.buffer_pool().unwrap(),
         event: Mutex::new(None),
         good_reads: AtomicU32::new(0),
     };

@@ -131,7 +131,7 @@ impl Blitter {
     /// The blit's [segment](Blit::segment) at `address` is the caller's to write.
     #[inline(always)]
     pub(crate) unsafe fn write(&self, blit: Blit, inline: &[u8], address: u64) -> DispatchPacket {
-        let chunks = (blit.width + CHUNK_BYTES - 1) / CHUNK_BYTES * blit.rows;
+        let chunks = blit.width.div_ceil(CHUNK_BYTES) * blit.rows;
         let work_items =
             ((chunks.saturating_sub(1) | (GROUP_SIZE - 1)) + 1).min(self.most_work_items);
         let segment = std::ptr::with_exposed_provenance_mut::<Blit>(address as usize);
