@@ -154,10 +154,10 @@ impl Checker {
         }
     }
 
-    /// It does not count as a fence. The runtime has its own, for the code that it loads.
-    pub(crate) fn ranged_cache_action(&self, at: &Scene, command: (u32, Place)) {
-        let detail = "its cache action has a range, and can fault: it must cover all addresses";
-        self.report_command(at, command, FindingKind::MalformedCommand, detail.into());
+    /// It does not count as a fence. The runtime may limit its own to the code that it loads.
+    pub(crate) fn flawed_cache_action(&self, at: &Scene, command: (u32, Place), flaw: &str) {
+        let detail = format!("its cache action {flaw}");
+        self.report_command(at, command, FindingKind::MalformedCommand, detail);
     }
 
     /// A wait for memory has passed, as if for a signal.

@@ -50,6 +50,9 @@ KERNEL(reverse_in_lds) {
 // Reads the grid's size from its own packet.
 KERNEL(grid_size) { to[n] = ((constant uint *)__builtin_amdgcn_dispatch_ptr())[3]; }
 
+// Reads the number of slots from its queue.
+KERNEL(queue_size) { to[0] = ((constant uint *)__builtin_amdgcn_queue_ptr())[6]; }
+
 // Reads one word for all work-items, with a scalar load.
 KERNEL(broadcast) { to[ITEM] = ((constant uint *)(ulong)from)[0]; }
 

@@ -146,13 +146,13 @@ impl AqlQueue {
             Command::Dispatch => self.launch_from(turn, place, registers)?,
             Command::Drain | Command::Release { .. } if is_draining => return Ok(false),
             Command::Drain => turn.parts.check(device, table, |c, _| c.drained(id, place)),
-            &Command::Acquire { caches, is_ranged, .. } => {
+            &Command::Acquire { caches, flaw, .. } => {
                 if caches.instruction {
                     device.chip.code[turn.memory.gpu].invalidate();
                 }
-                turn.parts.check(device, table, |checker, at| match is_ranged {
-                    true => checker.ranged_cache_action(at, (id, place)),
-                    false => checker.cache_action(id, caches),
+                turn.parts.check(device, table, |checker, at| match flaw {
+                    Some(flaw) => checker.flawed_cache_action(at, (id, place), flaw),
+                    None => checker.cache_action(id, caches),
                 });
             }
             Command::Release { caches, store, interrupt } => {

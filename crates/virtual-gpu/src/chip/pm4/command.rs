@@ -30,12 +30,15 @@ const GCR_GLK_INV: u32 = 1 << 7;
 const GCR_GLV_INV: u32 = 1 << 8;
 const GCR_GL1_INV: u32 = 1 << 9;
 const GCR_GL2_RANGE: u32 = 3 << 11;
+const GCR_GL2_DISCARD: u32 = 1 << 13;
 const GCR_GL2_INV: u32 = 1 << 14;
 const GCR_GL2_WB: u32 = 1 << 15;
 
-// RELEASE_MEM has some of these beside its event, and none for the scalar cache of every GPU.
+// RELEASE_MEM has some of these beside its event, but none for the scalar cache.
 const RELEASE_GLV_INV: u32 = 1 << 14;
 const RELEASE_GL1_INV: u32 = 1 << 15;
+const RELEASE_GL2_RANGE: u32 = 3 << 17;
+const RELEASE_GL2_DISCARD: u32 = 1 << 19;
 const RELEASE_GL2_INV: u32 = 1 << 20;
 const RELEASE_GL2_WB: u32 = 1 << 21;
 
@@ -57,11 +60,12 @@ pub(crate) enum Command {
     Dispatch,
     /// Waits for all waves.
     Drain,
-    /// Acts on caches at once, whatever is running. `control` is its `GCR_CNTL`.
+    /// Acts on caches at once, whatever is running. `control` is its `GCR_CNTL`, and `flaw` says
+    /// why it cannot serve as a fence.
     Acquire {
         control: u32,
         caches: Caches,
-        is_ranged: bool,
+        flaw: Option<&'static str>,
     },
     /// Once all waves have ended: acts on caches, stores, and raises an interrupt.
     Release {
@@ -115,10 +119,15 @@ pub(crate) struct Wait {
 impl Wait {
     pub(crate) fn accepts(&self, value: u64) -> bool {
         let order = (value & self.mask).cmp(&self.reference);
-        // The functions are always, <, <=, ==, !=, >= and >.
-        let passes = [true, order.is_lt(), order.is_le(), order.is_eq(), order.is_ne()];
-        passes.into_iter().chain([order.is_ge(), order.is_gt()]).nth(self.function as usize)
-            == Some(true)
+        match self.function {
+            0 => true,
+            1 => order.is_lt(),
+            2 => order.is_le(),
+            3 => order.is_eq(),
+            4 => order.is_ne(),
+            5 => order.is_ge(),
+            _ => order.is_gt(),
+        }
     }
 
     pub(crate) fn poll(&self, memory: View) -> Result<u64, MemoryFault> {
@@ -216,7 +225,11 @@ fn acquire(control: u32, has_range: bool) -> Command {
         write_back: has(GCR_GL2_WB),
     };
     let is_ranged = has_range || has(GCR_GL1_RANGE | GCR_GL2_RANGE) || control & GCR_GLI_INV > 1;
-    Command::Acquire { control, caches, is_ranged }
+    let flaw = match is_ranged {
+        true => Some("has a range, and can fault: it must cover all addresses"),
+        false => has(GCR_GL2_DISCARD).then_some("discards what L2 has not written back"),
+    };
+    Command::Acquire { control, caches, flaw }
 }
 
 fn release(
@@ -228,6 +241,9 @@ fn release(
 ) -> Result<Command, String> {
     if !matches!(event & 0xfff, BOTTOM_OF_PIPE_TS | CACHE_FLUSH_AND_INV_TS_EVENT) {
         return Err(format!("has event {:#x}, which is not the end of the pipe", event & 0xfff));
+    }
+    if event & (RELEASE_GL2_RANGE | RELEASE_GL2_DISCARD) != 0 {
+        return Err(format!("has event {event:#x}, which acts on a part of L2 or discards it"));
     }
     let (destination, interrupt, source) = (select >> 16 & 3, select >> 24 & 7, select >> 29);
     if destination > 1 || interrupt > 3 || source > 3 {
@@ -264,4 +280,54 @@ fn wait(
     }
     let address = aligned(address, if is_wide { 8 } else { 4 })?;
     Ok(Command::Wait(Wait { address, is_wide, function, reference, mask }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::chip::pm4::Family;
+
+    /// A panic would end the thread that serves every queue.
+    #[test]
+    fn any_words_decode_or_are_refused() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let opcodes = [0x10, 0x15, 0x37, 0x3c, 0x40, 0x46, 0x49, 0x58, 0x76, 0x76, 0x76, 0x93];
+        let (mut dispatches, mut refusals) = (0, 0);
+        for family in [Family::Gfx11, Family::Gfx12] {
+            let mut registers = Registers::poisoned(family);
+            for _ in 0..20_000 {
+                let length = random.usize(..10);
+                let body = (0..length).map(|_| match random.u8(..4) {
+                    0 => random.u32(0x1f8..0x258),
+                    1 => random.u32(..4).wrapping_sub(2),
+                    2 => 1 << random.u32(..32),
+                    _ => random.u32(..),
+                });
+                let body: Vec<_> = body.collect();
+                match decode(opcodes[random.usize(..opcodes.len())], &body, &mut registers) {
+                    Ok(Command::Dispatch) => {
+                        dispatches += 1;
+                        _ = (registers.grid(), registers.scratch_bytes(), registers.shader());
+                    }
+                    Ok(Command::Registers(offsets)) => assert_eq!(offsets.len(), length - 1),
+                    Ok(_) => {}
+                    Err(_) => refusals += 1,
+                }
+            }
+        }
+        assert!(dispatches > 100 && refusals > 100, "{dispatches} and {refusals}");
+    }
+
+    #[test]
+    fn a_wait_compares_the_masked_value_with_its_reference() {
+        // Whether each function passes for a value below, at and above the reference.
+        let table = [0b111, 0b100, 0b110, 0b010, 0b101, 0b011, 0b001];
+        for (function, expected) in (0..).zip(table) {
+            let Ok(Command::Wait(wait)) = wait(0x10 | function, 8, false, 5, 0xff) else {
+                panic!("function {function} is refused")
+            };
+            let passes = [0x104, 0x105, 0x106].map(|value| u32::from(wait.accepts(value)));
+            assert_eq!(passes[0] << 2 | passes[1] << 1 | passes[2], expected, "{function}");
+        }
+    }
 }

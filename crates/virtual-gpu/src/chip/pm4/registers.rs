@@ -57,8 +57,9 @@ pub(crate) const RSRC2_LDS_SIZE: u32 = 0x1ff << 15;
 pub(crate) const LIMITS_WAVES_PER_SH: u32 = 0x3ff;
 pub(crate) const PGM_HI_DATA: u32 = 0xff;
 const NUM_THREAD_PARTIAL: u32 = 0xffff << 16;
-const NUM_THREAD_FULL_GFX11: u32 = 0xffff;
-const NUM_THREAD_FULL_GFX12: u32 = 0x1fff;
+const NUM_THREAD_FULL: u32 = 0xffff;
+/// On gfx12 the three bits above this interleave the workgroups of x and y.
+const NUM_THREAD_FULL_INTERLEAVED: u32 = 0x1fff;
 const TMPRING_WAVESIZE_GFX11: u32 = 0x7fff << 12;
 const TMPRING_WAVESIZE_GFX12: u32 = 0x3_ffff << 12;
 
@@ -151,11 +152,11 @@ impl Registers {
     }
 
     pub(crate) fn group(&self) -> [u16; 3] {
-        let full = match self.family {
-            Family::Gfx11 => NUM_THREAD_FULL_GFX11,
-            Family::Gfx12 => NUM_THREAD_FULL_GFX12,
+        let full = |axis| match (self.family, axis) {
+            (Family::Gfx12, 0 | 1) => NUM_THREAD_FULL_INTERLEAVED,
+            _ => NUM_THREAD_FULL,
         };
-        [0, 1, 2].map(|axis| self.field(NUM_THREAD_X + axis, full) as u16)
+        [0, 1, 2].map(|axis| self.field(NUM_THREAD_X + axis, full(axis)) as u16)
     }
 
     /// The work-items in each dimension, or why no grid can be made.

@@ -35,7 +35,7 @@ fn vendor_packets_that_firmware_cannot_follow() {
 fn commands_that_cannot_be_carried_out() {
     on_each("check", |gpu| {
         let fill = gpu.launch("fill", 64, gpu.zeros(64), NONE, 1);
-        let cases: [(&[u32], &str); 12] = [
+        let cases: [(&[u32], &str); 13] = [
             (&[0xc003_7600, 0x207, 64], "ends at word 7 of a buffer of 5"),
             (&[0xc000_7600, 0x207], "SET_SH_REG has at least 3"),
             (&[0xc000_ee00, 0], "opcode 0xee"),
@@ -48,6 +48,7 @@ fn commands_that_cannot_be_carried_out() {
             (&[0xc005_3c00, 0x03, 0, 0, 0, 0, 4], "no plain wait for memory"),
             (&[0xc003_3700, 0x0010_0000, 0, 0, 0], "no plain write to memory"),
             (&[0xc006_4900, 0x528, 0x4300_0000, 4, 0, 0, 0, 0], "not a multiple of 8"),
+            (&[0xc006_4900, 0x8_0528, 0, 0, 0, 0, 0, 0], "a part of L2 or discards it"),
         ];
         for (command, text) in cases {
             let (findings, fault) = gpu.refuse(gpu.packet(&[&DRAIN, command].concat()));
@@ -58,6 +59,8 @@ fn commands_that_cannot_be_carried_out() {
         let in_groups = fill.with(|launch| (launch.initiator, launch.size[0]) = (0x8005, 1 << 26));
         for (launch, text) in [
             (fill.set(0x207, 1025), "a workgroup of [1025, 1, 1]"),
+            // gfx12 has narrowed this field for x and y only.
+            (fill.set(0x209, 0x2001), "a workgroup of [64, 1, 8193]"),
             (fill.flip(0x213, 129 << 15), "more than the LDS"),
             (in_groups.clone(), "2^32 work-items"),
             (in_groups.with(|launch| launch.initiator |= 2), "a partial group of 0"),
@@ -69,6 +72,7 @@ fn commands_that_cannot_be_carried_out() {
             ranged[word] = value;
             assert_found(&gpu.run(&ranged), MalformedCommand, "has a range");
         }
+        assert_found(&gpu.run(&acquire(SYSTEM | 1 << 13)), MalformedCommand, "discards");
     });
 }
 
@@ -145,6 +149,19 @@ fn registers_must_agree_with_the_kernel() {
                 false => assert_eq!(gpu.run(&launch.alone()), []),
             }
         }
+
+        if gpu.is_gfx12() {
+            assert_found(&gpu.run(&fill.flip(0x208, 1 << 13).alone()), WrongRegister, "0x2000");
+        }
+
+        let (queue, by_queue) = (gpu.queue(), gpu.launch("queue_size", 1, to, NONE, 0));
+        let given = |address| {
+            let registers = (0x240..).zip(halves(address));
+            by_queue.with(|launch| launch.registers.extend(registers)).alone()
+        };
+        queue.run(gpu.packet(&given(queue.raw as u64)));
+        assert_eq!((gpu.hsa.findings(), to.read()[0]), (vec![], Queue::SLOTS as u32));
+        assert_found(&gpu.run(&given(queue.raw as u64)), WrongRegister, "as its queue");
 
         let shifted = gpu.zeros(8).skip(2).write(fill.kernargs.read());
         let by_packet = gpu.launch("grid_size", 64, to, NONE, 0);
@@ -250,6 +267,26 @@ fn what_a_buffer_uses_must_not_change_in_flight() {
         done.wait();
         assert_found(&gpu.hsa.device.take_findings(), CommandsChanged, "changed before");
         assert_eq!(to.read(), [1; 128]);
+    });
+}
+
+#[test]
+fn a_ring_of_long_buffers_is_checked_too() {
+    where_known("target=gfx1100,check", |hsa| {
+        let gpu = Gpu { hsa, index: 0, target: Target::Gfx1100 };
+        // The ring holds more dispatches than the checker watches from their doorbell on.
+        let idle = gpu.launch("fill", 0, NONE, NONE, 0);
+        let again = [&idle.command()[..], &DRAIN].concat().repeat(1100);
+        let (packet, queue) = (gpu.packet(&[idle.alone(), again].concat()), gpu.queue());
+        let racing = gpu.launch("fill", 64, gpu.zeros(64), NONE, 1);
+        let racing = gpu.packet(&[racing.words(), racing.alone()].concat());
+        let hold = hsa.device.hold();
+        (0..60).for_each(|_| _ = queue.submit(packet));
+        let done = queue.start(racing);
+        drop(hold);
+        done.wait();
+        assert_found(&hsa.device.take_findings(), Race, "packet 60");
+        assert_eq!(hsa.device.counters().dispatches, 60 * 1101 + 2);
     });
 }
 

@@ -91,6 +91,26 @@ fn waves_start_from_the_registers_and_not_from_the_descriptor() {
 }
 
 #[test]
+fn a_program_may_bring_its_own_code_and_scratch() {
+    on_each("check", |gpu| {
+        // A copy of the code that the runtime knows nothing of, and so has no descriptor.
+        let (to, scratch) = (gpu.zeros(64), gpu.hsa.vram(gpu.index, 1 << 16));
+        let loaded = gpu.launch("use_scratch", 64, to, NONE, 4);
+        let [low, high] = [0x20c, 0x20d].map(|at| u64::from(loaded.registers[&at]));
+        let code = Buffer { start: (high << 40 | low << 8) as *mut u32, length: 256 };
+        let copy = gpu.buffer(&code.read());
+        let units = (32 * loaded.kernel.private_bytes).div_ceil(256);
+        let own = loaded.with(|launch| {
+            launch.registers.extend((0x20c..).zip(halves(copy.address() >> 8)));
+            launch.registers.extend((0x210..).zip(halves(scratch.address() >> 8)));
+            launch.registers.insert(0x218, units << 12 | 2);
+        });
+        assert_eq!(gpu.run(&[&acquire(SYSTEM)[..], &own.alone()].concat()), []);
+        assert_eq!(to.read(), (0..64).map(|item| 6 * item).collect::<Vec<_>>());
+    });
+}
+
+#[test]
 fn waves_of_64_lanes() {
     on_each("check", |gpu| {
         let source = "kernel void test(global uint *to) {
