@@ -2,7 +2,7 @@
 
 #![expect(clippy::duplicate_mod, reason = "each example is a program with its own helper")]
 
-use hsa_dispatch::Scope;
+use hsa_dispatch::{GraphBuilder, Scope};
 use transformer::model::{Model, Weights};
 
 use crate::fences::headers;
@@ -79,7 +79,8 @@ fn the_transformers_step_has_only_the_barriers_and_fences_that_it_needs() {
         let wide: Vec<_> = (0..work.len()).filter(|&at| work[at].contains(" system/")).collect();
         assert_eq!(wide, Vec::from_iter(0..if is_always_wide { work.len() } else { 1 }));
 
-        let (_, graph) = transformer::by_graph(&mut stream, &mut model).unwrap();
+        let (_, graph) =
+            transformer::by_graph(&mut stream, &mut model, GraphBuilder::build).unwrap();
         let headers: Vec<_> = graph.packets().iter().map(|packet| packet.header).collect();
         // The first copy runs beside the fill, and in each layer three projections and two overlap.
         assert_eq!(

@@ -23,6 +23,7 @@ mod machines;
 mod manual;
 mod params;
 mod patches;
+mod pm4;
 mod pools;
 mod process;
 mod publication;

@@ -49,6 +49,8 @@ pub use code_object;
 
 pub use buffer::{Arena, Buffer, BufferPool, Slice, SliceMut};
 pub use error::{Error, ErrorKind, Result, Status};
+#[cfg(feature = "pm4")]
+pub use graph::Pm4;
 pub use graph::{Graph, GraphBuilder, Launcher, NodeId, NodeTimes, Prepared};
 pub use hostcall::{DeviceOutput, OutputChannel};
 pub use launch::{

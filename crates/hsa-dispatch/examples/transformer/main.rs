@@ -8,7 +8,7 @@ mod weights;
 
 use std::error::Error;
 
-use hsa_dispatch::{Gpu, Graph, Result, Runtime, Stream};
+use hsa_dispatch::{Gpu, Graph, GraphBuilder, Result, Runtime, Stream};
 use model::Model;
 use weights::{CONTEXT, Weights};
 
@@ -18,7 +18,8 @@ pub(crate) fn main() -> Result<(), Box<dyn Error>> {
     let (gpu, weights) = (Runtime::open()?.gpu(0)?, Weights::random());
     let (code, mut stream) = (compile(gpu)?, gpu.stream()?);
     let launched = by_launches(&mut stream, &mut Model::new(gpu, &code, &weights)?)?;
-    let (replayed, graph) = by_graph(&mut stream, &mut Model::new(gpu, &code, &weights)?)?;
+    let (replayed, graph) =
+        by_graph(&mut stream, &mut Model::new(gpu, &code, &weights)?, GraphBuilder::build)?;
     assert_eq!(launched, replayed);
 
     let mut cache = Default::default();
@@ -43,11 +44,15 @@ pub(crate) fn by_launches(stream: &mut Stream, model: &mut Model) -> Result<Vec<
     })
 }
 
-pub(crate) fn by_graph(stream: &mut Stream, model: &mut Model) -> Result<(Vec<Vec<f32>>, Graph)> {
+pub(crate) fn by_graph(
+    stream: &mut Stream,
+    model: &mut Model,
+    build: fn(GraphBuilder) -> Graph,
+) -> Result<(Vec<Vec<f32>>, Graph)> {
     let mut builder = stream.graph();
     let params = (builder.param(0), builder.param(0));
     model.step(builder.derive_edges(), params.0, params.1)?;
-    let mut graph = builder.build();
+    let mut graph = build(builder);
     let logits = decode(|token, position| {
         graph.set(params.0, token)?;
         graph.set(params.1, position)?;

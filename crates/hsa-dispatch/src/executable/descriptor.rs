@@ -18,6 +18,10 @@ pub struct KernelDescriptor {
     pub resources: [u32; 2],
     /// The bits that enable user SGPRs, wave32 and a dynamic stack.
     pub properties: u32,
+    /// The third resource register, `COMPUTE_PGM_RSRC3`. Version 2 has none.
+    pub rsrc3: u32,
+    /// The words of arguments that are preloaded into SGPRs in bits 6:0, and their offset above.
+    pub kernarg_preload: u16,
 }
 
 impl KernelDescriptor {
@@ -35,6 +39,8 @@ impl KernelDescriptor {
             entry_offset: pod_read_unaligned(&bytes[16..24]),
             resources: [word(48), word(52)],
             properties: if is_v2 { word(56) } else { word(56) & 0xffff },
+            rsrc3: if is_v2 { 0 } else { word(44) },
+            kernarg_preload: if is_v2 { 0 } else { (word(56) >> 16) as u16 },
         }
     }
 }

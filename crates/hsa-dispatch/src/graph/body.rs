@@ -17,18 +17,35 @@ pub(super) struct Body {
     pub(super) derives_edges: bool,
     /// Made when it is next needed, so that many patches that change the edges cost one derivation.
     pub(super) schedule: OnceLock<Schedule>,
+    /// If it runs as PM4. `schedule` then stays empty, so that no patch has to keep that up to date.
+    #[cfg(feature = "pm4")]
+    pub(super) pm4: Option<Box<super::pm4::Retained>>,
 }
 
 impl Body {
     pub(super) fn new(stream: &Stream) -> Self {
         let (placements, schedule) = Default::default();
-        Self { nodes: Nodes::new(stream), placements, derives_edges: false, schedule }
+        Self {
+            nodes: Nodes::new(stream),
+            placements,
+            derives_edges: false,
+            schedule,
+            #[cfg(feature = "pm4")]
+            pm4: None,
+        }
     }
 
     #[inline(always)]
     pub(super) fn schedule(&self) -> &Schedule {
-        self.schedule
-            .get_or_init(|| Schedule::new(&self.nodes, &self.placements, self.derives_edges))
+        self.schedule.get().unwrap_or_else(|| self.make_schedule())
+    }
+
+    #[cold]
+    fn make_schedule(&self) -> &Schedule {
+        let place = &self.schedule;
+        #[cfg(feature = "pm4")]
+        let place = self.pm4.as_ref().map_or(place, |retained| &retained.schedule);
+        place.get_or_init(|| Schedule::new(&self.nodes, &self.placements, self.derives_edges))
     }
 
     /// See [`Nodes::open`].
@@ -57,6 +74,12 @@ impl Body {
                 Ok(Change::Uses) if self.derives_edges => drop(self.schedule.take()),
                 Ok(Change::Packet | Change::Uses) => schedule.refresh(&self.nodes, node),
                 Ok(Change::Segment) | Err(_) => {}
+            }
+        } else {
+            #[cfg(feature = "pm4")]
+            if let Some(retained) = &mut self.pm4 {
+                let change = *change.as_ref().unwrap_or(&Change::Segment);
+                retained.follow(&self.nodes, node, change, self.derives_edges);
             }
         }
         change.map(drop)

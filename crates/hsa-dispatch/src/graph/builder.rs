@@ -28,7 +28,15 @@ impl Stream {
         // ORDERING: Relaxed, as the number only has to be unique.
         let id = GRAPHS.fetch_add(1, Ordering::Relaxed);
         let (body, params) = (Body::new(self), Default::default());
-        GraphBuilder { graph: Graph { body, params, has_own_ordering: false, id } }
+        let graph = Graph {
+            body,
+            params,
+            has_own_ordering: false,
+            #[cfg(feature = "pm4")]
+            pm4_refusal: None,
+            id,
+        };
+        GraphBuilder { graph }
     }
 }
 

@@ -9,9 +9,11 @@ use std::ops::Range;
 use std::ptr;
 
 use super::blocks::Block;
+#[cfg(feature = "pm4")]
+use super::pm4::CommandBuffer;
 use super::use_set::UseSet;
 use crate::error::Result;
-use crate::lifetime::Stamps;
+use crate::lifetime::{Stamps, Use};
 use crate::memory::{KernargLayout, KernargPlace};
 use crate::progress;
 use crate::runtime::Gpu;
@@ -38,6 +40,18 @@ struct Frame {
     block: Block,
     /// The work that may read it, from when it stopped being the current frame.
     readers: Stamps,
+    /// Every frame of a graph that runs as PM4 has these, and they are free when it is.
+    #[cfg(feature = "pm4")]
+    commands: Option<Box<CommandBuffer>>,
+}
+
+impl Frame {
+    fn uses(&self) -> impl Iterator<Item = Use<'_>> {
+        let uses = [self.block.used()].into_iter();
+        #[cfg(feature = "pm4")]
+        let uses = uses.chain(self.commands.as_deref().map(CommandBuffer::used));
+        uses
+    }
 }
 
 impl Frames {
@@ -71,15 +85,15 @@ impl Frames {
         let align_mask = align_mask.max(self.align_mask);
         // Doubling keeps the cost of recording linear.
         let layout = KernargLayout { bytes: end.max(2 * room) as u64, align_mask };
-        let larger = (end > room).then(|| Block::new(self.gpu, self.place, layout)).transpose()?;
+        let larger = (end > room).then(|| self.new_frame(layout)).transpose()?;
         self.image.resize(offset / WORD, 0);
         self.image.extend_from_slice(segment);
         self.is_hot.resize(self.image.len(), false);
         self.align_mask = align_mask;
         match larger {
-            Some(block) => {
-                self.ring.drain(..).for_each(|frame| uses.remove(frame.block.used()));
-                self.insert(0, block, uses);
+            Some(frame) => {
+                self.ring.drain(..).for_each(|old| old.uses().for_each(|used| uses.remove(used)));
+                self.insert(0, frame, uses);
             }
             None => self.copy_to_frame(offset / WORD..end / WORD),
         }
@@ -99,7 +113,7 @@ impl Frames {
             _ => frame.readers = readers.clone(),
         }
         let next = if self.current + 1 == self.ring.len() { 0 } else { self.current + 1 };
-        let Frame { block, readers } = &self.ring[next];
+        let Frame { block, readers, .. } = &self.ring[next];
         if !readers.iter().all(|stamp| stamp.is_complete()) {
             return self.grow(next, uses);
         }
@@ -117,20 +131,51 @@ impl Frames {
     fn grow(&mut self, next: usize, uses: &mut UseSet) -> Result<()> {
         const FRAMES_BETWEEN_LOOKS: usize = 64;
         let bytes = (self.image.len() * WORD) as u64;
+        #[cfg(feature = "pm4")]
+        if self.commands().is_some_and(|it| self.ring.len() >= it.most_frames(bytes as usize)) {
+            self.ring[next]
+                .readers
+                .iter()
+                .try_for_each(|&stamp| progress::wait_for(stamp, None))?;
+            return self.rotate(uses);
+        }
         // A stream that has gone idle neither ends its tick nor notices that it has completed.
         if self.ring.len().is_multiple_of(FRAMES_BETWEEN_LOOKS) {
             self.ring[next].readers.iter().copied().for_each(progress::follow_up);
         }
         let layout = KernargLayout { bytes, align_mask: self.align_mask };
-        self.insert(self.current + 1, Block::new(self.gpu, self.place, layout)?, uses);
+        self.insert(self.current + 1, self.new_frame(layout)?, uses);
         Ok(())
     }
 
-    fn insert(&mut self, position: usize, block: Block, uses: &mut UseSet) {
-        uses.add(block.used());
-        (self.current, self.address) = (position, block.address);
-        self.ring.insert(position, Frame { block, readers: Stamps::new() });
+    fn new_frame(&self, layout: KernargLayout) -> Result<Frame> {
+        Ok(Frame {
+            block: Block::new(self.gpu, self.place, layout)?,
+            readers: Stamps::new(),
+            #[cfg(feature = "pm4")]
+            commands: self.commands().map(CommandBuffer::another).transpose()?.map(Box::new),
+        })
+    }
+
+    fn insert(&mut self, position: usize, frame: Frame, uses: &mut UseSet) {
+        frame.uses().for_each(|used| uses.add(used));
+        (self.current, self.address) = (position, frame.block.address);
+        self.ring.insert(position, frame);
         self.copy_to_frame(0..self.image.len());
+    }
+
+    /// Gives commands to the only frame of a recording that was never submitted.
+    #[cfg(feature = "pm4")]
+    pub(super) fn attach(&mut self, commands: CommandBuffer, uses: &mut UseSet) {
+        uses.add(commands.used());
+        self.ring[self.current].commands = Some(Box::new(commands));
+    }
+
+    /// Those of the current frame.
+    #[cfg(feature = "pm4")]
+    #[inline(always)]
+    pub(super) fn commands(&self) -> Option<&CommandBuffer> {
+        self.ring.get(self.current)?.commands.as_deref()
     }
 
     fn copy_to_frame(&mut self, words: Range<usize>) {

@@ -14,6 +14,8 @@ mod launcher;
 mod node;
 mod nodes;
 mod params;
+#[cfg(feature = "pm4")]
+mod pm4;
 mod prepared;
 mod replay;
 mod schedule;
@@ -25,6 +27,8 @@ use std::fmt;
 
 pub use builder::GraphBuilder;
 pub use launcher::Launcher;
+#[cfg(feature = "pm4")]
+pub use pm4::Pm4;
 pub use prepared::Prepared;
 pub use times::NodeTimes;
 
@@ -70,6 +74,9 @@ pub struct Graph {
     params: params::Params,
     /// A node has had an ordering of the program's own.
     has_own_ordering: bool,
+    /// Why it runs as AQL, if PM4 was asked for.
+    #[cfg(feature = "pm4")]
+    pm4_refusal: Option<Error>,
     id: u64,
 }
 
@@ -90,7 +97,8 @@ impl Graph {
         (0..self.len()).map(move |index| NodeId { graph, index })
     }
 
-    /// The packets that a replay copies into the queue. The stream may add its signal to the last.
+    /// The AQL packets that a replay copies into the queue, unless the graph runs as PM4. The stream
+    /// may add its signal to the last.
     pub fn packets(&self) -> &[Packet] {
         &self.body.schedule().packets
     }
@@ -133,6 +141,12 @@ impl Graph {
     /// Without an acquire, a kernel may read the arguments that it had before a patch.
     pub fn set_ordering(&mut self, node: NodeId, ordering: Option<LaunchOrdering>) -> Result<()> {
         let node = node.index_in(self.id)?;
+        #[cfg(feature = "pm4")]
+        if self.body.pm4.is_some() {
+            self.body.open()?;
+            self.body.nodes.frames.publish();
+            self.body.pm4.iter_mut().for_each(|retained| retained.forget());
+        }
         self.body.placements[node].ordering = ordering;
         self.has_own_ordering |= ordering.is_some();
         if let Some(schedule) = self.body.schedule.get_mut() {

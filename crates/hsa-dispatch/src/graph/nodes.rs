@@ -52,6 +52,12 @@ impl Nodes {
         }
     }
 
+    /// That of the recording stream, if it is still there.
+    #[cfg(feature = "pm4")]
+    pub(super) fn queue(&self) -> Option<QueueHandle> {
+        self.queue.recorded_on.upgrade()
+    }
+
     /// The packet of a node, with its arguments in the current frame.
     #[inline]
     pub(super) fn packet(&self, node: usize) -> Packet {

@@ -109,6 +109,11 @@ impl Stream {
     /// As for [`replay`](Self::replay).
     #[inline(always)]
     unsafe fn replay_as(&mut self, graph: &Graph, wants_event: bool) -> Result<Option<Event>> {
+        #[cfg(feature = "pm4")]
+        if let Some(retained) = &graph.body.pm4 {
+            // SAFETY: the caller vouches for the kernels.
+            return unsafe { self.replay_pm4(&graph.body, retained, wants_event) };
+        }
         let packets = &graph.body.schedule().packets;
         let Some((last, leading)) = packets.split_last() else { return Ok(None) };
         self.has_had_own_ordering |= graph.has_own_ordering;

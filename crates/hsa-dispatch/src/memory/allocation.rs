@@ -34,10 +34,20 @@ pub(crate) struct Allocation {
 impl Allocation {
     /// Host memory is mapped for every GPU, and device memory for its own.
     pub(crate) fn from_pool(pool: Pool, bytes: usize) -> Result<Self> {
+        Self::with_flags(pool, bytes, 0)
+    }
+
+    /// Memory that a GPU may fetch commands from. It needs ROCr 6.3.
+    #[cfg(feature = "pm4")]
+    pub(crate) fn executable(pool: Pool, bytes: usize) -> Result<Self> {
+        Self::with_flags(pool, bytes, HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG)
+    }
+
+    fn with_flags(pool: Pool, bytes: usize, flags: u32) -> Result<Self> {
         let (owner, api) = (pool.owner(), pool.owner().runtime().api());
         // SAFETY: the pool is live.
         let allocate = |size, start: &mut _| unsafe {
-            call!(api, hsa_amd_memory_pool_allocate(pool.as_raw(), size, 0, start))
+            call!(api, hsa_amd_memory_pool_allocate(pool.as_raw(), size, flags, start))
         };
         let start = allocate_within(bytes, pool.properties().max_buffer_bytes, allocate)?;
         Self::adopt(start, bytes, owner)

@@ -43,6 +43,9 @@ pub(crate) struct Request<'a, U: ?Sized> {
     pub(crate) is_partial: bool,
     /// It deals with work that the library cannot see. Only the slow path looks at this.
     pub(crate) foreign: Option<&'a Foreign>,
+    /// Its only packet is one of PM4, which launches these.
+    #[cfg(feature = "pm4")]
+    pub(crate) commands: Option<&'a crate::queue::KernelList>,
 }
 
 impl<'a, U: ?Sized> Request<'a, U> {
@@ -60,6 +63,8 @@ impl<'a, U: ?Sized> Request<'a, U> {
             is_fenced_off: false,
             is_partial: false,
             foreign: None,
+            #[cfg(feature = "pm4")]
+            commands: None,
         }
     }
 }
@@ -116,6 +121,8 @@ impl Submitter {
         };
         let kernargs = kernargs.map_or(0, |layout| producer.kernargs.take_next(layout));
         let (header, last) = last(Given { kernargs, headers: &producer.headers });
+        #[cfg(feature = "pm4")]
+        request.commands.inspect(|kernels| producer.queue.note_commands(first, kernels));
         if !wants_event && awaits.is_none() {
             // SAFETY: the slots are reserved, the uses are stamped, and the caller vouches for the rest.
             unsafe { producer.publish([first; 2], leading, header, last.borrow()) };
@@ -268,6 +275,8 @@ impl Producer {
         let mut mark = volume.map(|volume| self.take_mark(volume));
 
         let first = start + barriers;
+        #[cfg(feature = "pm4")]
+        request.commands.inspect(|kernels| self.queue.note_commands(first, kernels));
         let event = self.with_all_credit(|this| {
             let mut event = None;
             for id in start..first {
@@ -291,9 +300,9 @@ impl Producer {
             let headers = if this.has_outside_writes { [this.headers[1]; 2] } else { this.headers };
             let mut last = last(Given { kernargs, headers: &headers });
             request.kernargs.inspect(|_| this.kernarg_memory.publish());
-            // A graph's first launch has the wide acquire of its own accord.
+            // A graph's first launch, or its PM4 packet, has the wide acquire of its own accord.
             let header = leading.first().unwrap_or(&last).header;
-            let is_launch = header.kind() == PacketKind::DISPATCH;
+            let is_launch = matches!(header.kind(), PacketKind::DISPATCH | PacketKind::VENDOR);
             this.has_outside_writes = this.has_outside_writes && !is_launch || is_for_engine;
             if header.acquire() == Scope::System {
                 this.acquired = host_writes();

@@ -42,6 +42,8 @@ pub(super) struct State {
     /// The last CU mask that was set from here. Stopping frees the driver's record of the queue, so
     /// that and each change of a setting hold this lock.
     pub(super) mask: Mutex<Option<Vec<u32>>>,
+    #[cfg(feature = "pm4")]
+    pub(super) commands: super::commands::CommandLog,
     owned: bool,
 }
 
@@ -123,6 +125,8 @@ impl QueueHandle {
             reserved,
             destruction,
             mask,
+            #[cfg(feature = "pm4")]
+            commands: Default::default(),
             owned,
         };
         let handle = Self(Arc::new(state));
@@ -293,8 +297,12 @@ impl QueueHandle {
         };
         let mut names = Vec::new();
         for id in start.max(end.saturating_sub(ring.size()))..end {
-            let name = registry::kernel_name(ring.kernel_object(id));
-            names.extend(name.filter(|name| !names.contains(name)));
+            let objects = [ring.kernel_object(id)].into_iter();
+            #[cfg(feature = "pm4")]
+            let objects = objects.chain(self.0.commands.kernels(id));
+            for name in objects.map(registry::kernel_name) {
+                names.extend(name.filter(|name| !names.contains(name)));
+            }
         }
         names
     }

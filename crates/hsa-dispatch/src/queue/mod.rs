@@ -1,6 +1,8 @@
 //! User-mode queues: reserve slots, fill them, publish, ring the doorbell.
 
 mod batch;
+#[cfg(feature = "pm4")]
+mod commands;
 mod compute_units;
 mod failure;
 mod handle;
@@ -18,6 +20,8 @@ use std::thread;
 use hsa_sys::hsa_queue_t;
 
 pub use batch::Batch;
+#[cfg(feature = "pm4")]
+pub(crate) use commands::KernelList;
 pub(crate) use failure::{FailureHook, fail, kernels_in_flight, live_queues, on_failure};
 pub use handle::QueueHandle;
 pub(crate) use handle::{NEW_QUEUES, WeakQueue};

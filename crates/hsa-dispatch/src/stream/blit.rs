@@ -1,21 +1,18 @@
 //! Blits: copies and fills by a kernel of the library, each as one packet in the stream's own queue.
 
-use std::sync::OnceLock;
-use std::time::{Duration, Instant};
-
 use bytemuck::{Pod, Zeroable};
 use code_object::Container;
-use parking_lot::Mutex;
 
+use super::once::OncePerGpu;
 use super::{Rows, Stream};
 use crate::buffer::Span;
-use crate::error::{ErrorKind, Result, error};
-use crate::executable::{Executable, Loader, targets_of, unloadable};
+use crate::error::{Result, error};
+use crate::executable::{Executable, KernelSymbol, Loader, targets_of, unloadable};
 use crate::lifetime::{Use, Uses};
 use crate::memory::KernargLayout;
 use crate::packet::{DispatchPacket, Header, Packet, PacketKind, Scope};
 use crate::progress::{Given, Request, barrier_packet};
-use crate::runtime::{Gpu, health, spawn};
+use crate::runtime::Gpu;
 use crate::signal::{Wait, Waiting};
 
 const CODE: &[u8] = include_bytes!("../../kernels/blit.hsaco");
@@ -24,8 +21,6 @@ const GROUP_SIZE: u64 = 64;
 const CHUNK_BYTES: u64 = 16;
 /// Up to this many bytes from the host travel with the arguments, and need no staging.
 pub(crate) const LARGEST_INLINE: usize = 256;
-/// Loading needs the GPU, which a kernel that waits for the host may be filling.
-const LOADING_PATIENCE: Duration = Duration::from_secs(10);
 
 /// The arguments of both kernels, as `kernels/blit.hip` has them.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
@@ -75,41 +70,24 @@ impl Blit {
 /// The two kernels on one GPU. They are never unloaded.
 #[derive(Debug)]
 pub(crate) struct Blitter {
-    copy: u64,
-    fill: u64,
+    copy: KernelSymbol,
+    fill: KernelSymbol,
     /// Enough to keep every compute unit busy. Beyond it, work-items loop.
     most_work_items: u64,
     _executable: Executable,
 }
 
-struct Loading {
-    gpu: Gpu,
-    since: Instant,
-    outcome: OnceLock<Result<Blitter>>,
-}
-
 impl Blitter {
-    /// Loads them at the first call for a GPU, on a thread so that the wait can end.
+    /// Loads them at the first call for a GPU.
     pub(crate) fn of(gpu: Gpu, wait: Wait) -> Result<&'static Self> {
-        static LOADINGS: Mutex<Vec<&'static Loading>> = Mutex::new(Vec::new());
-        health::check()?;
-        let mut loadings = LOADINGS.lock();
-        // Memory may become free, so that is worth another try.
-        loadings.retain(|it| !matches!(it.outcome.get(), Some(Err(cause)) if cause.kind() == ErrorKind::OutOfResources));
-        let loading = match loadings.iter().find(|loading| loading.gpu == gpu) {
-            Some(&loading) => loading,
-            None => {
-                let (since, outcome) = (Instant::now(), OnceLock::new());
-                let loading: &Loading = Box::leak(Box::new(Loading { gpu, since, outcome }));
-                spawn("load", move || _ = loading.outcome.set(Self::load(gpu)))?;
-                loadings.push(loading);
-                loading
-            }
-        };
-        drop(loadings);
-        let wait = wait.at_most(LOADING_PATIENCE.saturating_sub(loading.since.elapsed()));
-        wait.start().poll(|| loading.outcome.get().is_some(), health::check)?;
-        loading.outcome.wait().as_ref().map_err(Clone::clone)
+        static BLITTERS: OncePerGpu<Blitter> = OncePerGpu::new("load", 10, Blitter::load);
+        BLITTERS.get(gpu, wait)
+    }
+
+    /// The one of its kernels that a packet names.
+    #[cfg(feature = "pm4")]
+    pub(crate) fn kernel_at(&self, object: u64) -> &KernelSymbol {
+        if object == self.copy.object { &self.copy } else { &self.fill }
     }
 
     fn load(gpu: Gpu) -> Result<Self> {
@@ -118,8 +96,8 @@ impl Blitter {
         let object = object.ok_or_else(|| error!(Unsupported, "the library has none for {gpu}"))?;
         let executable = Executable::from_bytes(gpu, object.bytes(), Loader::Reader)?;
         Ok(Self {
-            copy: executable.kernel("hsad_copy")?.object,
-            fill: executable.kernel("hsad_fill")?.object,
+            copy: executable.kernel("hsad_copy")?,
+            fill: executable.kernel("hsad_fill")?,
             most_work_items: u64::from(gpu.properties().compute_units.max(1)) * 8 * GROUP_SIZE,
             _executable: executable,
         })
@@ -143,7 +121,7 @@ impl Blitter {
         DispatchPacket {
             group_size: [GROUP_SIZE as u16, 1, 1],
             grid_size: [work_items as u32, 1, 1],
-            kernel_object: if blit.period == 0 { self.copy } else { self.fill },
+            kernel_object: if blit.period == 0 { self.copy.object } else { self.fill.object },
             kernarg_address: address,
             ..DispatchPacket::default()
         }

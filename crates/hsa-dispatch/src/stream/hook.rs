@@ -56,7 +56,9 @@ impl Stream {
         // SAFETY: the caller vouches for the packets.
         let (first, event) = unsafe { self.submitter.submit(request, &mut waiting, last) }?;
         if let Some(hook) = hook {
-            launches.zip(first..).for_each(|(launch, id)| _ = launch.map(|it| hook.after(it, id)));
+            // All launches of a PM4 graph are in its one packet.
+            let ids = (first..).map(|id| id.min(first + request.leading.len() as u64));
+            launches.zip(ids).for_each(|(launch, id)| _ = launch.map(|it| hook.after(it, id)));
         }
         Ok(event)
     }

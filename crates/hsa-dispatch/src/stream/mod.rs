@@ -8,6 +8,7 @@ mod foreign;
 mod hip;
 mod hook;
 mod launch;
+mod once;
 mod options;
 mod rows;
 mod staging;
@@ -22,6 +23,8 @@ pub use bound::BoundKernel;
 pub use hip::HipStream;
 pub use hook::{Launch, LaunchHook};
 pub(crate) use launch::requested;
+#[cfg(feature = "pm4")]
+pub(crate) use once::OncePerGpu;
 pub use options::{LaunchOrdering, StreamOptions};
 pub use rows::Rows;
 

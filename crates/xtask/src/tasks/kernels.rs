@@ -21,10 +21,15 @@ pub(super) const TASK: Task = Task {
 const SOURCES: &[(&str, u8)] = &[
     ("crates/cli/kernels/built_in.hip", 5),
     ("crates/hsa-dispatch/kernels/blit.hip", 5),
+    (TRIAL, 5),
     ("crates/lab/kernels/bench.hip", 4),
     ("crates/lab/kernels/v5.hip", 5),
     ("crates/ops/kernels/operators.hip", 5),
 ];
+
+/// This source is only for the GPUs that take PM4.
+const TRIAL: &str = "crates/hsa-dispatch/kernels/trial.hip";
+const PM4_TARGETS: &[(&str, &str)] = &[("clang-19", "gfx1100 gfx1151 gfx1201")];
 
 /// Each compiler with its targets. A GPU that is not among them gets its family's generic target.
 const TARGETS: &[(&str, &str)] = &[
@@ -56,11 +61,12 @@ fn kernels(arguments: &[String]) -> Result<()> {
     let check = is_check(arguments)?;
     packages::ensure(&[packages::FOR_KERNELS])?;
     for &(source, version) in SOURCES {
+        let targets = if source == TRIAL { PM4_TARGETS } else { TARGETS };
         let source = root().join(source);
         let (checked_in, file) =
             source.parent().zip(source.file_name()).context("a bare source")?;
         let output = if check { fresh_dir("generated/kernels")? } else { checked_in.into() };
-        let objects = compile(checked_in, Path::new(file), version)?;
+        let objects = compile(checked_in, Path::new(file), version, targets)?;
         bundle(&objects, &output.join(file).with_extension("hsaco"))?;
         ensure_current(&output, checked_in, TASK.name)?;
     }
@@ -68,9 +74,14 @@ fn kernels(arguments: &[String]) -> Result<()> {
 }
 
 /// Returns each target with its code object.
-fn compile(folder: &Path, file: &Path, version: u8) -> Result<Vec<(&'static str, PathBuf)>> {
+fn compile(
+    folder: &Path,
+    file: &Path,
+    version: u8,
+    targets: &[(&str, &'static str)],
+) -> Result<Vec<(&'static str, PathBuf)>> {
     let work = fresh_dir("generated/code-objects")?;
-    let jobs: Vec<_> = TARGETS
+    let jobs: Vec<_> = targets
         .iter()
         .flat_map(|&(clang, targets)| targets.split_whitespace().map(move |name| (clang, name)))
         .collect();
