@@ -133,7 +133,7 @@ impl Footprint {
     /// Joins what several threads recorded.
     pub(super) fn merge(mut parts: Vec<Self>) -> Self {
         let mut whole = parts.pop().unwrap_or_default();
-        whole.sets_mut().into_iter().for_each(Bytes::sort);
+        whole.sets_mut().into_iter().filter(|set| !set.runs.is_empty()).for_each(Bytes::sort);
         for part in &parts {
             whole.sets_mut().into_iter().zip(part.sets()).for_each(|(to, from)| to.absorb(from));
         }

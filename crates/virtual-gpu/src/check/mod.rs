@@ -26,7 +26,7 @@ pub(crate) use footprint::Footprint;
 pub(crate) use objects::{Executable, Executables};
 pub(crate) use rules::Rung;
 
-use crate::chip::{Body, Place, RawPacket, kernel_info};
+use crate::chip::{Body, PacketKind, Place, RawPacket, kernel_info};
 use crate::driver::PageTable;
 use crate::{Config, Device};
 use fences::Fences;
@@ -95,7 +95,11 @@ impl Queue {
 
     /// Where the pending work at `place` is, or else where it belongs.
     fn search(&self, place: Place) -> Result<usize, usize> {
-        self.pending.binary_search_by_key(&place, |pending| pending.work.origin.place)
+        match self.pending.front() {
+            // Most work launches and completes in order.
+            Some(oldest) if oldest.work.origin.place == place => Ok(0),
+            _ => self.pending.binary_search_by_key(&place, |pending| pending.work.origin.place),
+        }
     }
 
     fn pending_at(&self, place: Place) -> Option<&Pending> {
@@ -166,13 +170,14 @@ impl Checker {
 
     pub(crate) fn publish(&mut self, at: &Scene, id: u32, index: u64, packet: RawPacket) {
         let (published, place) = (self.tick(), Place::packet(index));
-        let commands = match packet.body() {
+        let body = packet.body();
+        let commands = match body {
             Body::Commands => self.publish_commands(at, (id, place), &packet),
             _ => None,
         };
         let Some(queue) = self.queues.get_mut(&id) else { return };
         let (mut origin, mut kernargs, mut kernel_object) = (queue.origin(place), None, 0);
-        if let Body::Dispatch(dispatch) = packet.body() {
+        if let Body::Dispatch(dispatch) = body {
             kernel_object = dispatch.kernel_object;
             origin.kernel = at.executables.kernel_name(kernel_object).cloned();
             if let Ok(kernel) = kernel_info(at.device, at.table.view(queue.gpu), kernel_object) {
@@ -239,7 +244,7 @@ impl Checker {
         pending.check_unchanged(at);
         let (trusts_header, gpu) = (pending.trusts_header(at), queue.gpu);
         let Pending { packet, kernargs, commands, mut work } = pending;
-        if packet.is_some_and(|packet| matches!(packet.body(), Body::Commands)) {
+        if packet.is_some_and(|packet| packet.header().kind == PacketKind::Vendor) {
             self.end_commands(at, id, &mut work);
         }
         let floor = work.floor;

@@ -50,9 +50,9 @@ impl Job {
     ) -> Result<Self, Fault> {
         let packet = Box::new(packet);
         dispatch.packet_address = packet.0.as_ptr() as u64;
-        let mut bus = Bus { packet: Some(&packet), ..Bus::new(device, memory) };
+        let mut bus = Bus { packet: Some(&packet), finds_code: true, ..Bus::new(device, memory) };
         let launch = Launch::new(&device.chip.code[memory.gpu], &dispatch, &mut bus)?;
-        Ok(Self::of(memory, launch, dispatch.kernel_object, Some(packet)))
+        Ok(Self::of(memory, launch, Some(packet)))
     }
 
     pub(super) fn from_registers(
@@ -62,13 +62,13 @@ impl Job {
         registers: &ShaderRegisters,
     ) -> Result<Self, Fault> {
         let launch = Launch::from_registers(&device.chip.code[memory.gpu], dispatch, registers)?;
-        Ok(Self::of(memory, launch, registers.entry, None))
-    }
-
-    fn of(memory: View, launch: Launch, code: u64, packet: Option<Box<RawPacket>>) -> Self {
-        if let Ok(allocation) = memory.find(code) {
+        if let Ok(allocation) = memory.find(registers.entry) {
             allocation.ran_code.store(true, Relaxed);
         }
+        Ok(Self::of(memory, launch, None))
+    }
+
+    fn of(memory: View, launch: Launch, packet: Option<Box<RawPacket>>) -> Self {
         Self { gpu: memory.gpu, launch, units: OnceLock::new(), packet, state: Mutex::default() }
     }
 
@@ -127,6 +127,8 @@ struct Bus<'a> {
     device: &'a Device,
     memory: View<'a>,
     packet: Option<&'a RawPacket>,
+    /// It reads the descriptor of a kernel that launches, which lies with its code.
+    finds_code: bool,
     units: Option<Units>,
     footprint: Option<Footprint>,
     tolerated: Option<Fault>,
@@ -134,7 +136,15 @@ struct Bus<'a> {
 
 impl<'a> Bus<'a> {
     fn new(device: &'a Device, memory: View<'a>) -> Self {
-        Self { device, memory, packet: None, units: None, footprint: None, tolerated: None }
+        Self {
+            device,
+            memory,
+            packet: None,
+            finds_code: false,
+            units: None,
+            footprint: None,
+            tolerated: None,
+        }
     }
 
     fn packet_at(&self, address: u64) -> Option<*const u64> {
@@ -151,6 +161,9 @@ unsafe impl amdgpu_isa::Device for Bus<'_> {
             return Some(Mapping::read_only(packet as u64, 64, packet.cast_mut().cast()));
         }
         let allocation = self.memory.find(address).ok()?;
+        if self.finds_code {
+            allocation.ran_code.store(true, Relaxed);
+        }
         let host = allocation.host_pointer(allocation.address);
         let mut mapping = Mapping::read_only(allocation.address, allocation.size, host);
         (mapping.writable, mapping.executable) = (allocation.writable, allocation.executable);

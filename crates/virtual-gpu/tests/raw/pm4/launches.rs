@@ -219,6 +219,19 @@ fn the_log_shows_the_commands_of_a_buffer() {
 }
 
 #[test]
+fn the_runtime_flushes_the_instruction_cache_when_it_loads_code() {
+    on_each("check", |gpu| {
+        let recording = gpu.hsa.device.record();
+        gpu.hsa.load(gpu.index);
+        let packets = recording.packets().into_iter().filter(|packet| packet.internal);
+        let commands: Vec<_> = packets.flat_map(|packet| packet.commands).collect();
+        let flushes = |command: &Pm4Command| matches!(command, Pm4Command::CacheAction(bits) if bits & 3 != 0);
+        assert!(!commands.is_empty() && commands.iter().all(flushes), "{commands:x?}");
+        assert_eq!(gpu.hsa.findings(), []);
+    });
+}
+
+#[test]
 fn a_failure_names_its_dispatch_and_ends_the_buffer() {
     on_each("", |gpu| {
         let to = gpu.zeros(64);
