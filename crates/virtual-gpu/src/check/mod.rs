@@ -59,8 +59,8 @@ pub(crate) struct Checker {
     queues: BTreeMap<u32, Queue>,
     buffers: Buffers,
     fences: Fences,
-    /// The addresses of the values of the live signals that packets have completed.
-    completed_signals: BTreeSet<u64>,
+    /// The addresses of the values of the live signals that packets have completed or waited for.
+    signal_values: BTreeSet<u64>,
 }
 
 #[derive(Default)]
@@ -124,8 +124,8 @@ impl Queue {
 
 impl Checker {
     pub(crate) fn new(config: &Config) -> Self {
-        let (queues, buffers, completed_signals) = Default::default();
-        Self { now: 0, queues, buffers, fences: Fences::new(config), completed_signals }
+        let (queues, buffers, signal_values) = Default::default();
+        Self { now: 0, queues, buffers, fences: Fences::new(config), signal_values }
     }
 
     fn tick(&mut self) -> Tick {
@@ -225,9 +225,12 @@ impl Checker {
         }
         match packet.body() {
             Body::BarrierAnd([0, 0, 0, 0, 0]) | Body::BarrierValue { signal: 0, .. } => {}
-            Body::BarrierAnd(_) | Body::BarrierOr(_) | Body::BarrierValue { .. } => {
-                queue.informed = now
+            Body::BarrierAnd(signals) | Body::BarrierOr(signals) => {
+                queue.informed = now;
+                let signals = signals.into_iter().filter(|&signal| signal != 0);
+                self.signal_values.extend(signals.map(|it| it.wrapping_add(SIGNAL_VALUE_OFFSET)));
             }
+            Body::BarrierValue { .. } => queue.informed = now,
             _ => {}
         }
         if pending.trusts_header(at) {
@@ -264,7 +267,7 @@ impl Checker {
             self.fences.release(gpu, packet.header().release, now);
         }
         if let Some(signal) = packet.completion_signal() {
-            self.completed_signals.insert(signal.wrapping_add(SIGNAL_VALUE_OFFSET));
+            self.signal_values.insert(signal.wrapping_add(SIGNAL_VALUE_OFFSET));
             self.announce(id, |other| other < floor || other == place);
         }
     }
@@ -284,7 +287,7 @@ impl Checker {
         self.judge(at, id, &work, &footprint);
         let Some(queue) = self.queues.get_mut(&id) else { return };
         // That is how a stream of HIP waits for a signal.
-        if footprint.atomic_reads.runs().any(|run| self.completed_signals.contains(&run.start)) {
+        if footprint.atomic_reads.runs().any(|run| self.signal_values.contains(&run.start)) {
             queue.informed = self.now;
         }
         if queue.history.len() == KEPT_HISTORY {
@@ -332,6 +335,10 @@ impl Checker {
                 footprint.overwrites(theirs).map(|address| (address, "writes what", "uses"));
             let (address, own, others) = conflict
                 .or_else(|| Some((theirs.overwrites(footprint)?, "uses what", "writes")))?;
+            // HIP sets a signal with a plain store, which the host or a barrier packet then sees.
+            if self.signal_values.contains(&address) {
+                return None;
+            }
             let synchronized = theirs.talks_to(footprint) || footprint.talks_to(theirs);
             let other = &other.origin;
             let order = match work.origin.place.word().or(other.place.word()) {

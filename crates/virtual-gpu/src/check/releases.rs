@@ -44,7 +44,7 @@ impl Checker {
             let detail = "it was destroyed before the packet was done with it".into();
             at.report(&pending.work.origin, kind, Some(signal), detail);
         }
-        self.completed_signals.remove(&signal.wrapping_add(SIGNAL_VALUE_OFFSET));
+        self.signal_values.remove(&signal.wrapping_add(SIGNAL_VALUE_OFFSET));
         self.note_release(signal..signal.saturating_add(SIGNAL_BYTES), kind);
     }
 

@@ -365,6 +365,21 @@ fn a_kernel_that_polls_something_else_than_the_signal() {
     });
 }
 
+/// Streams of HIP take turns at a word of signal memory like this, ordered only by the host.
+#[test]
+fn two_kernels_that_store_to_something_else_than_a_signal() {
+    twins("", Race, |hsa, faulty| {
+        let (queues, signal) = ([hsa.queue(), hsa.queue()], Signal::new(0));
+        queues[0].run(Packet::barrier_and(&[signal]));
+        let word = pick(faulty, hsa.host(1), Buffer::value_of(signal));
+        let hold = hsa.device.hold();
+        let done =
+            queues.each_ref().map(|queue| queue.start(hsa.dispatch("fill", 1, word, NONE, 0)));
+        drop(hold);
+        done.into_iter().for_each(Signal::wait);
+    });
+}
+
 #[test]
 fn a_copy_that_does_not_wait_for_its_kernel() {
     twins("", Race, |hsa, faulty| {
