@@ -18,6 +18,8 @@ pub struct Arg {
     pub size: u32,
     /// For a [`ArgKind::DynamicSharedPointer`], the alignment of the memory: a power of two.
     pub pointee_align: Option<u32>,
+    /// For a pointer, whether the metadata says that the kernel only reads through it.
+    pub is_read_only: bool,
 }
 
 impl Arg {

@@ -31,6 +31,7 @@ mod kernel;
 mod limits;
 mod lookup;
 mod metadata;
+mod parameter;
 mod scan;
 mod target;
 
@@ -40,5 +41,6 @@ pub use container::{Container, Object, read_unmapped};
 pub use error::{Content, Error};
 pub use kernel::{Kernel, KernelKind};
 pub use lookup::{LookupError, demangle, find_kernel};
+pub use parameter::{Number, ParameterType};
 pub use scan::{Effects, Scan, functions_with_grid_sync};
 pub use target::{Mismatch, TargetId, choose_target};

@@ -96,6 +96,7 @@ fn kernel_field<'a, T: Tokens<'a>>(
 fn argument<'a, T: Tokens<'a>>(reader: &mut Reader<'a, T>, end: &mut u32) -> Result<Arg> {
     let (mut name, mut type_name, mut kind) = (None, None, None);
     let (mut offset, mut align, mut size, mut pointee_align) = (None, None, None, None);
+    let mut is_read_only = false;
     reader.map(|reader, key| {
         match key {
             ".name" | "Name" => name = reader.string()?,
@@ -107,6 +108,11 @@ fn argument<'a, T: Tokens<'a>>(reader: &mut Reader<'a, T>, end: &mut u32) -> Res
             "Align" => align = Some(reader.required_number()?),
             ".size" | "Size" => size = Some(reader.required_number()?),
             ".pointee_align" | "PointeeAlign" => pointee_align = reader.number()?,
+            ".is_const" | "IsConst" => is_read_only |= reader.number()? == Some(1),
+            ".actual_access" | "ActualAccQual" | ".address_space" | "AddrSpaceQual" => {
+                let says_so = ["read_only", "ReadOnly", "constant", "Constant"];
+                is_read_only |= reader.text()?.is_some_and(|text| says_so.contains(&&*text));
+            }
             _ => reader.skip()?,
         }
         Ok(())
@@ -116,5 +122,5 @@ fn argument<'a, T: Tokens<'a>>(reader: &mut Reader<'a, T>, end: &mut u32) -> Res
         return Err(Error::Metadata("an argument lacks its kind, offset or size".into()));
     };
     *end = offset.saturating_add(size);
-    Ok(Arg { name, type_name, kind, offset, size, pointee_align })
+    Ok(Arg { name, type_name, kind, offset, size, pointee_align, is_read_only })
 }

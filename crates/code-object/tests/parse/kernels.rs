@@ -129,3 +129,22 @@ fn a_grid_wide_barrier_is_found_in_the_function_that_holds_it() {
         assert_eq!(syncs, [(true, true), (false, true), (false, false)], "{target}");
     }
 }
+
+#[test]
+fn parameter_types_come_from_the_metadata_or_the_mangled_name() {
+    let described = |compile: Compile| {
+        let object = parse_all(&fs::read(compile.build()).unwrap()).unwrap().remove(0);
+        let types = object.kernels[0].parameter_types().into_iter().map(|it| {
+            let number = it.number.map_or("?".into(), |number| number.to_string());
+            format!("{}{number}", if it.is_read_only { "const " } else { "" })
+        });
+        types.collect::<Vec<_>>().join(", ")
+    };
+    let opencl = "typedef struct { int a; } int64;
+        kernel void k(global const float *a, constant uint *b, global short4 *c, ulong d, int64 e) {}";
+    let expected = "const float32, const uint32, int16, uint64, ?";
+    assert_eq!(described(Compile::opencl(opencl, "gfx90a")), expected);
+    let hip = "template <class A, class B> struct Pair { A a; B b; };
+        __attribute__((global)) void k(const double *a, const int **b, Pair<int, int> c, bool d) {}";
+    assert_eq!(described(Compile::bare_hip(hip, "gfx90a")), "const float64, ?, ?, bool");
+}
