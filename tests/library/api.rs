@@ -22,7 +22,7 @@ all_are!([Send + Sync + Unpin]
 );
 all_are!([Send + Sync + Unpin + Clone]
     Error, Event, HipStream, Kernel, Module, Variable, RuntimeOptions, QueueOptions, StreamOptions, Device,
-    Driver, Properties, SharedQueue, QueueHandle, Region,
+    Driver, Properties, SharedQueue, QueueHandle, Region, Aborter,
 );
 all_are!([Send + Sync + Unpin + Copy]
     Runtime, Gpu, Grid, Wait, Timing, LaunchOrdering, NodeId, Slice<'_, u32>, Arg<'_>, Packed<'_>,

@@ -17,6 +17,7 @@ mod fences;
 mod foreign;
 mod graphs;
 mod hip;
+mod interpreters;
 mod launches;
 mod lifetimes;
 mod machines;

@@ -66,7 +66,8 @@ pub use runtime::{Driver, Gpu, PciAddress, Properties, Runtime};
 pub use signal::{Timing, Wait};
 pub use start::{Device, RuntimeOptions};
 pub use stream::{
-    BoundKernel, HipStream, Launch, LaunchHook, LaunchOrdering, Rows, Stream, StreamOptions,
+    Aborter, BoundKernel, HipStream, Launch, LaunchHook, LaunchOrdering, Rows, Stream,
+    StreamOptions,
 };
 
 /// The HSA runtime's own objects, each of which gives and takes its handle.

@@ -71,8 +71,26 @@ impl<T: Pod> Buffer<T> {
     /// `gpu` can read and write `len` values at `pointer`. Until the buffer is dropped and the work
     /// that uses it has completed, they stay allocated and no one else races with that work.
     pub unsafe fn from_raw(gpu: Gpu, pointer: *mut T, len: usize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::from_owner(gpu, pointer, len, ()) }
+    }
+
+    /// Like [`from_raw`](Self::from_raw), for memory that `owner` keeps allocated.
+    ///
+    /// `owner` is dropped, on any thread, once the buffer is dropped and the work that uses it has
+    /// completed. Its destructor must not call this library.
+    ///
+    /// # Safety
+    /// `gpu` can read and write `len` values at `pointer` until `owner` is dropped, and no one else
+    /// races with the work that uses them.
+    pub unsafe fn from_owner(
+        gpu: Gpu,
+        pointer: *mut T,
+        len: usize,
+        owner: impl Send + Sync + 'static,
+    ) -> Self {
         let location = Location::new(pointer as u64, None, gpu.agent());
-        let resource = Resource::new((), Some(gpu));
+        let resource = Resource::new(owner, Some(gpu));
         resource.usage.expect_unseen_writers();
         Self { resource, location, len, values: PhantomData }
     }

@@ -199,7 +199,17 @@ macro_rules! common_methods {
 common_methods!(Slice);
 common_methods!(SliceMut);
 
-impl<T: Pod> Slice<'_, T> {
+impl<'a, T: Pod> Slice<'a, T> {
+    /// The same values, to write: for a buffer that is shared, and guarded by other means than a borrow.
+    ///
+    /// # Safety
+    /// While the result is used, no other thread uses the buffer, and the host holds no slice of it.
+    /// A copy to it does not overlap its source.
+    #[inline]
+    pub unsafe fn assume_mut(self) -> SliceMut<'a, T> {
+        SliceMut::new(self.span, self.len)
+    }
+
     /// A part of it.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         self.span.part::<T>(self.len, range).map(|(span, len)| Self::new(span, len))

@@ -32,6 +32,17 @@ impl Stream {
         }
     }
 
+    /// Like [`try_launch`](Self::try_launch), for a prepared launch.
+    ///
+    /// # Safety
+    /// As for [`submit`](Self::submit).
+    #[inline(always)]
+    #[must_use]
+    pub unsafe fn try_submit(&mut self, prepared: &Prepared) -> bool {
+        // SAFETY: the caller vouches for the kernel.
+        unsafe { self.submit_fast(prepared, false) }.is_some()
+    }
+
     /// Like [`submit`](Self::submit), with an event on the dispatch packet itself. Waiting for it
     /// is the shortest round trip, and its [`timing`](Event::timing) is the kernel's.
     ///

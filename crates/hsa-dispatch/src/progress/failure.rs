@@ -93,7 +93,8 @@ fn give_up_failed_streams(remains: &mut Vec<Remains>) -> bool {
 fn wait_until_stopped(remains: &[Remains], wait: Wait) -> Result<()> {
     let is_running = |remains: &&Remains| remains.can_stop && !remains.stream.queue.has_stopped();
     // Each is asked each time, as asking hurries it along.
-    wait.start().poll(|| remains.iter().filter(is_running).count() == 0, health::check)
+    wait.start_uninterrupted()
+        .poll(|| remains.iter().filter(is_running).count() == 0, health::check)
 }
 
 fn set_signals(remains: &[Remains]) -> Result<()> {

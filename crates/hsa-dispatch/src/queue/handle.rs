@@ -182,6 +182,12 @@ impl QueueHandle {
         self.0.latch.check().map_err(Error::announce)
     }
 
+    /// Whether it has stopped, and some call has given the program that error. Code that replaces a
+    /// failed queue can ask first, so that no failure goes unreported.
+    pub fn has_reported_failure(&self) -> bool {
+        self.0.latch.get().is_some_and(Error::is_announced)
+    }
+
     /// Waits until `signal` is 0 or less, and fails as soon as this queue does.
     pub fn wait(&self, signal: &Signal, wait: Wait) -> Result<()> {
         match signal.wait_while(Condition::Less(1), &mut wait.start(), || self.check()) {
@@ -365,7 +371,7 @@ impl Drop for State {
         }
         // SAFETY: the queue is ours, and this was its last handle.
         if let Some(mut destruction) = begun.or_else(|| unsafe { self.begin_destruction() }) {
-            let mut waiting = Wait::default().timeout(STOP_PATIENCE).start();
+            let mut waiting = Wait::default().timeout(STOP_PATIENCE).start_uninterrupted();
             let _stops_later = waiting.poll(|| destruction.has_stopped(), health::check);
             destruction.finish();
         }

@@ -1,10 +1,13 @@
 //! How a thread waits for the GPU: it spins, then sleeps, and gives up at a deadline or a failure.
 
 use std::hint;
+use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::error::{Result, error};
+
+static IS_INTERRUPTED: OnceLock<fn() -> bool> = OnceLock::new();
 
 /// How to wait. The default spins for 100 µs, then blocks, and has no timeout.
 ///
@@ -38,6 +41,14 @@ impl Wait {
         Self { timeout: Some(time), ..self }
     }
 
+    /// Has every wait in the process ask `is_interrupted`, on the waiting thread and at least every
+    /// 130 ms. If it says so, the wait ends as at a timeout. This is for a program's Ctrl-C.
+    ///
+    /// Only the first function counts. It is also asked while a thread spins, so keep it short.
+    pub fn interrupt_if(is_interrupted: fn() -> bool) {
+        IS_INTERRUPTED.get_or_init(|| is_interrupted);
+    }
+
     /// The same way of waiting, for no longer than `time`.
     pub(crate) fn at_most(self, time: Duration) -> Self {
         self.timeout(self.timeout.map_or(time, |timeout| timeout.min(time)))
@@ -52,7 +63,12 @@ impl Wait {
     }
 
     pub(crate) fn start(self) -> Waiting {
-        Waiting { wait: self, since: None, pause: FIRST_PAUSE }
+        Waiting { wait: self, since: None, pause: FIRST_PAUSE, is_interruptible: true }
+    }
+
+    /// For cleaning up after a failure, which an interruption may have caused and must not cut short.
+    pub(crate) fn start_uninterrupted(self) -> Waiting {
+        Waiting { is_interruptible: false, ..self.start() }
     }
 }
 
@@ -72,6 +88,7 @@ pub(crate) struct Waiting {
     /// Set late, so that a short wait never reads the clock.
     since: Option<Instant>,
     pause: Duration,
+    is_interruptible: bool,
 }
 
 impl Waiting {
@@ -143,6 +160,9 @@ impl Waiting {
                 Err(error!(Timeout, "timed out after {timeout:?}").with_fix(
                     "allow more time, or look for a kernel or a dependency that never ends",
                 ))
+            }
+            _ if self.is_interruptible && IS_INTERRUPTED.get().is_some_and(|asked| asked()) => {
+                Err(error!(Timeout, "the wait was interrupted"))
             }
             _ => Ok(waited),
         }

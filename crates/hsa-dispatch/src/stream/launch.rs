@@ -44,6 +44,20 @@ impl Stream {
         }
     }
 
+    /// Launches if that takes no wait and no system call, as for a launch like the one before.
+    ///
+    /// Otherwise it changes nothing and returns false, and only [`launch`](Self::launch) can do it or
+    /// say what is wrong. So an interpreter can keep its lock for most launches.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    #[inline(always)]
+    #[must_use]
+    pub unsafe fn try_launch(&mut self, kernel: &Kernel, grid: &Grid, args: impl Args) -> bool {
+        // SAFETY: the caller vouches for the kernel.
+        unsafe { self.launch_fast(kernel, grid, &args, false) }.is_some()
+    }
+
     /// Like [`launch`](Self::launch), with an event on the dispatch packet itself. Waiting for it
     /// needs no second packet, and its [`timing`](Event::timing) is the kernel's.
     ///

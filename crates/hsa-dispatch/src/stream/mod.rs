@@ -125,8 +125,12 @@ impl Stream {
     /// Takes its queue off the GPU, with any kernel that is running. Its waiters get an error, and
     /// so do the streams that share the queue or wait for its events.
     pub fn abort(&mut self) {
-        self.fail();
-        let _the_program_knows = self.queue().check();
+        self.aborter().abort();
+    }
+
+    /// A handle with which another thread can [`abort`](Self::abort) it, even while it waits.
+    pub fn aborter(&self) -> Aborter {
+        Aborter(self.queue().clone())
     }
 
     /// Replaces the barrier bit and the fences of later launches, or restores the usual ones.
@@ -158,13 +162,24 @@ impl Stream {
     fn is_overdue(&mut self) -> bool {
         self.overdue.is_some_and(|stamp| self.submitter.is_idle().is_err() || !stamp.is_complete())
     }
+}
+
+/// Aborts a [`Stream`] from any thread, such as a watchdog. It keeps the stream's queue alive.
+#[derive(Debug, Clone)]
+pub struct Aborter(QueueHandle);
+
+impl Aborter {
+    /// See [`Stream::abort`].
+    pub fn abort(&self) {
+        self.fail();
+        let _the_program_knows = self.0.check();
+    }
 
     fn fail(&self) {
         if !health::alarmed() {
-            let queue = self.queue();
-            let failure = error!(QueueFailed, "queue {} was aborted", queue.id())
+            let failure = error!(QueueFailed, "queue {} was aborted", self.0.id())
                 .with_fix("go on with a new stream");
-            queue.latch().set(failure.with_kernels(queue.kernels_in_flight()));
+            self.0.latch().set(failure.with_kernels(self.0.kernels_in_flight()));
             progress::settle();
         }
     }
@@ -181,7 +196,7 @@ impl Drop for Stream {
                 return;
             }
             // A program that was given the timeout means the drop as an abort.
-            if is_overdue { self.abort() } else { self.fail() }
+            if is_overdue { self.abort() } else { self.aborter().fail() }
         }
         if health::alarmed() {
             // Its work may never end, and in a forked child any lock may be held for good.
