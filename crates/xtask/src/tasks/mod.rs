@@ -10,6 +10,7 @@ mod release;
 mod runtime;
 mod sabotage;
 mod test;
+mod wheel;
 
 use std::{error, fmt};
 
@@ -28,6 +29,7 @@ pub(crate) const TASKS: &[Task] = &[
     release::TASK,
     runtime::TASK,
     dist::TASK,
+    wheel::TASK,
     package::TASK,
     bindings::TASK,
     header::TASK,

@@ -26,7 +26,8 @@ pub(super) fn rustdoc() -> Result<()> {
 pub(super) fn python(bin: &Path) -> Result<()> {
     let ruff = |arguments| command(bin.join("ruff"), arguments);
     let files = output(&mut ruff("check --no-cache --show-files"))?;
-    let files: Vec<_> = files.lines().filter(|file| file.ends_with(".py")).collect();
+    let files: Vec<_> =
+        files.lines().filter(|file| file.ends_with(".py") || file.ends_with(".pyi")).collect();
     if files.is_empty() {
         return Ok(());
     }
@@ -39,4 +40,11 @@ pub(super) fn python(bin: &Path) -> Result<()> {
     run(command(bin.join("mypy"), "--disallow-untyped-defs --ignore-missing-imports --cache-dir")
         .arg(target_dir().join("mypy"))
         .args(files.iter().filter(|file| !is_test(file))))
+}
+
+/// Holds the native module's stubs against the module, which is in the package under `python_path`.
+pub(super) fn stubs(bin: &Path, python_path: &Path) -> Result<()> {
+    let mut stubtest = command(bin.join("stubtest"), "hsa_dispatch._native --mypy-config-file");
+    stubtest.arg(root().join("pyproject.toml")).current_dir(python_path);
+    run(stubtest.env("PYTHONPATH", python_path))
 }

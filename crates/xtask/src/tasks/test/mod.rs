@@ -64,6 +64,7 @@ fn test(arguments: &[String]) -> Result<()> {
     }
     if options.only.is_none() {
         steps.check("the release's Rust interface", release::compare);
+        steps.check("the Python stubs", || lints::stubs(&tools.python, &suite.python_path));
         steps.check("doc tests", || suite.run_doc_tests(&passes[0]));
     }
     eprintln!("\n== the suite");

@@ -12,6 +12,9 @@ const TARGETS: [(&str, u32); 4] = [("gfx1100", 6), ("gfx1151", 6), ("gfx1201", 6
 const WITHOUT_RUNTIME: &[&str] =
     &["amdgpu-isa/", "code-object/", "hsa-dispatch/", "timeline/", "xtask/"];
 
+/// The tests of the Python package, as a test program.
+pub(super) const PYTEST: &str = "python/pytest";
+
 /// Test programs, each with the arguments that choose its tests.
 type Selection = &'static [(&'static str, &'static str)];
 
@@ -35,6 +38,8 @@ pub(super) struct Pass {
     pub(super) device: String,
     pub(super) virtual_options: Option<String>,
     tests: Tests,
+    /// The arguments that choose the Python tests, if it runs any.
+    python: Option<&'static str>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +59,7 @@ impl Pass {
     /// The arguments that choose the tests of `program`, unless this pass leaves it out.
     pub(super) fn filter(&self, program: &str) -> Option<&'static str> {
         match self.tests {
+            _ if program == PYTEST => self.python,
             Tests::All => Some(""),
             Tests::WithRuntime => {
                 (!WITHOUT_RUNTIME.iter().any(|prefix| program.starts_with(prefix))).then_some("")
@@ -69,8 +75,10 @@ impl Pass {
 /// or the device.
 pub(super) fn all(device: &str, runtime: PathBuf, others: &[Rocm], seeds: &[u64]) -> Vec<Pass> {
     let name = format!("{device}, {}", runtime.file_name().unwrap_or_default().display());
-    let first =
-        Pass { name, runtime, device: device.into(), virtual_options: None, tests: Tests::All };
+    // Triton's tests take four targets, of which the system's runtime may know only one.
+    let python = Some(if device == HARDWARE { "" } else { "--ignore python/tests/test_triton.py" });
+    let (virtual_options, tests) = (None, Tests::All);
+    let first = Pass { name, runtime, device: device.into(), virtual_options, tests, python };
     // A real GPU may be newer than the other runtimes, and has no harsh mode.
     if device == HARDWARE {
         return vec![first];
@@ -79,6 +87,7 @@ pub(super) fn all(device: &str, runtime: PathBuf, others: &[Rocm], seeds: &[u64]
         name: format!("{device}, ROCr {}", rocm.major),
         runtime: rocm.runtime.clone(),
         tests: Tests::WithRuntime,
+        python: (rocm.major >= 7).then_some("python/tests/test_hip.py"),
         ..first.clone()
     };
     let mut passes: Vec<_> = [first.clone()].into_iter().chain(others.iter().map(on)).collect();
@@ -89,6 +98,7 @@ pub(super) fn all(device: &str, runtime: PathBuf, others: &[Rocm], seeds: &[u64]
             name: format!("{}, harsh with seed {seed}", base.name),
             virtual_options: Some(harsh.clone()),
             tests: Tests::WithRuntime,
+            python: (!others.is_empty()).then_some(""),
             ..base
         });
         let newest = others.last().map_or_else(|| first.clone(), on);
@@ -96,6 +106,7 @@ pub(super) fn all(device: &str, runtime: PathBuf, others: &[Rocm], seeds: &[u64]
             name: format!("{}, torn slots, harsh with seed {seed}", newest.name),
             virtual_options: Some(format!("{harsh},torn-slots")),
             tests: Tests::Only(WITH_TORN_SLOTS),
+            python: None,
             ..newest
         });
         for (target, since) in TARGETS {
@@ -105,6 +116,7 @@ pub(super) fn all(device: &str, runtime: PathBuf, others: &[Rocm], seeds: &[u64]
                 device: "virtual".into(),
                 virtual_options: Some(format!("target={target},{harsh}")),
                 tests: Tests::Only(ON_EACH_TARGET),
+                python: None,
                 ..on(rocm)
             }));
         }

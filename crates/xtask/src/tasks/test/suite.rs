@@ -10,10 +10,11 @@ use std::{env, mem};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::passes::Pass;
+use super::passes::{PYTEST, Pass};
 use super::steps::Step;
 use crate::parallel;
-use crate::shell::{cargo, command, output, run, target_dir};
+use crate::setup::python;
+use crate::shell::{cargo, command, output, root, run, target_dir};
 
 /// Far above any program's need. Without it, a test that hangs would hide the results of the rest.
 const DEADLINE: &str = "15m";
@@ -21,6 +22,8 @@ const DEADLINE: &str = "15m";
 pub(super) struct Suite {
     programs: Vec<TestProgram>,
     search_path: OsString,
+    /// The folder that holds the Python package, with the module of this build.
+    pub(super) python_path: PathBuf,
 }
 
 struct TestProgram {
@@ -47,9 +50,12 @@ impl Suite {
         let mut programs: Vec<_> = messages.lines().filter_map(test_program).collect();
         ensure!(!programs.is_empty(), "cargo built no tests");
         programs.sort_by(|one, other| one.name.cmp(&other.name));
+        let (executable, crate_dir) = (python_bin.join("pytest"), root().to_owned());
+        programs.insert(0, TestProgram { name: PYTEST.into(), executable, crate_dir });
+        let python_path = python::link_package("debug")?;
         let inherited = env::var_os("PATH").unwrap_or_default();
         let folders = [python_bin.to_owned()].into_iter().chain(env::split_paths(&inherited));
-        Ok(Self { programs, search_path: env::join_paths(folders)? })
+        Ok(Self { programs, search_path: env::join_paths(folders)?, python_path })
     }
 
     /// Runs the jobs whose name, `PASS: PROGRAM`, contains `only`. Returns a step for each pass.
@@ -92,6 +98,9 @@ impl Suite {
         test.arg(&program.executable).arg("--quiet").args(filter.split_whitespace());
         test.stdin(Stdio::null());
         test.current_dir(&program.crate_dir).env("CARGO_MANIFEST_DIR", &program.crate_dir);
+        if program.name == PYTEST {
+            self.configure_python(&mut test, pass);
+        }
         // A file, because a pipe would stay open for as long as any process that a test left behind.
         let log = tempfile::NamedTempFile::new()?;
         test.stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?);
@@ -104,7 +113,11 @@ impl Suite {
         // A filter that has fallen behind a test's name must not pass for success.
         step.passed &= filter.is_empty() || !text.contains("running 0 tests");
         let is_news = |line: &&str| {
-            !step.passed || line.contains("skipped:") || line.starts_with("test result")
+            !step.passed
+                || line.contains("skipped:")
+                || line.starts_with("test result")
+                || line.starts_with("SKIPPED")
+                || line.contains(" passed")
         };
         let lines: Vec<_> = text.lines().filter(is_news).collect();
         eprintln!("-- {name}{}\n{}", if step.passed { "" } else { " FAILED" }, lines.join("\n"));
@@ -117,6 +130,18 @@ impl Suite {
 
     pub(super) fn run_doctor(&self, pass: &Pass) -> Result<()> {
         run(self.configure(&mut command(target_dir().join("debug/hsa-dispatch"), "doctor"), pass))
+    }
+
+    fn configure_python(&self, pytest: &mut Command, pass: &Pass) {
+        // An installed package would bring its plugin along.
+        pytest
+            .env("PYTHONPATH", &self.python_path)
+            .env("PYTEST_PLUGINS", "hsa_dispatch.pytest_plugin");
+        // NumPy loads the system's C++ library, which is too old for a runtime that brings its own.
+        let own_cxx = pass.runtime.with_file_name("libstdc++.so.6");
+        if own_cxx.exists() {
+            pytest.env("LD_PRELOAD", own_cxx);
+        }
     }
 
     fn configure<'a>(&self, command: &'a mut Command, pass: &Pass) -> &'a mut Command {
