@@ -14,6 +14,8 @@ mod decode_graph;
 mod load_and_launch;
 #[path = "../../crates/hsa-dispatch/examples/raw_dispatch.rs"]
 mod raw_dispatch;
+#[path = "../../crates/hsa-dispatch/examples/resident.rs"]
+mod resident;
 #[path = "../../crates/hsa-dispatch/examples/scheduler.rs"]
 mod scheduler;
 #[path = "../../crates/hsa-dispatch/examples/transformer/main.rs"]
@@ -29,7 +31,7 @@ macro_rules! examples {
     )*};
 }
 
-examples!(raw_dispatch load_and_launch decode_graph scheduler transformer);
+examples!(raw_dispatch load_and_launch decode_graph resident scheduler transformer);
 
 #[test]
 fn the_graph_of_hipccs_output_agrees_with_the_host() {

@@ -323,7 +323,7 @@ fn a_hook_sees_every_kind_of_launch_until_it_is_removed() {
 
 struct CountingAllocator;
 
-thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
+thread_local!(pub(crate) static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
 
 // SAFETY: it passes every call on to the system's allocator.
 unsafe impl GlobalAlloc for CountingAllocator {

@@ -29,6 +29,7 @@ mod pools;
 mod process;
 mod publication;
 mod raw;
+mod resident;
 mod rings;
 mod several_gpus;
 mod soak;

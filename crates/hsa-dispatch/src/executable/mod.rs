@@ -286,7 +286,7 @@ impl Executable {
 
     /// The loader's copy of what is at `address`. The host may be unable to read the original.
     #[doc(alias = "hsa_ven_amd_loader_query_host_address")]
-    fn host_copy(&self, address: u64) -> Result<*const u8> {
+    pub(crate) fn host_copy(&self, address: u64) -> Result<*const u8> {
         let mut table = hsa_ven_amd_loader_1_00_pfn_t::default();
         let (extension, size) = (HSA_EXTENSION_AMD_LOADER as u16, size_of_val(&table));
         let (mut copy, _no_load) = (ptr::null(), LOADING.write());

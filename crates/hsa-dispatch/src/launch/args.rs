@@ -73,6 +73,7 @@ macro_rules! tuple {
 
         #[allow(unused_variables, unused_unsafe, reason = "the empty tuple uses nothing")]
         impl<$($name: Argument),*> Pack for ($($name,)*) {
+            #[inline(always)]
             fn visit(&self, _: &Plan, each: &mut dyn FnMut(Value<'_>) -> Result<()>) -> Result<()> {
                 $(each(self.$index.value())?;)*
                 Ok(())

@@ -77,6 +77,11 @@ impl Plan {
         is_alone.then_some(parameter.offset)
     }
 
+    /// Fails unless the arguments fit the parameters.
+    pub(crate) fn check_arguments(&self, args: &dyn Pack) -> Result<()> {
+        self.lay_out(args, |_, _| {}).map(drop)
+    }
+
     /// Calls `place` with each value and its offset; a local pointer's value is then its offset in
     /// LDS. Returns where the arguments end, and the LDS that local pointers add to the fixed part.
     fn lay_out(

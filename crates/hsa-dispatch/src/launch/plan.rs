@@ -54,9 +54,31 @@ impl Plan {
         symbol: KernelSymbol,
         needs: &Needs,
     ) -> Result<Self> {
+        Self::with_services(gpu, metadata, symbol, needs.scan.of(metadata), &|kind| {
+            needs.address(gpu, kind)
+        })
+    }
+
+    /// For checking the arguments of a function inside this kernel, which has no hidden ones.
+    pub(crate) fn for_function(&self, metadata: &code_object::Kernel) -> Result<Self> {
+        let plan = Self::with_services(self.gpu, metadata, self.symbol, self.effects, &|_| Ok(0))?;
+        // Unlike a kernel's metadata, this tells a number from a struct.
+        let is_opaque = |arg: &code_object::Arg| {
+            let name = arg.type_name.as_deref().unwrap_or("struct");
+            arg.size >= 8 && (name == "struct" || name.ends_with('*'))
+        };
+        Ok(Self { may_hold_pointers: metadata.explicit_args().any(is_opaque), ..plan })
+    }
+
+    fn with_services(
+        gpu: Gpu,
+        metadata: &code_object::Kernel,
+        symbol: KernelSymbol,
+        effects: code_object::Effects,
+        address_for: &dyn Fn(&code_object::Hidden) -> Result<u64>,
+    ) -> Result<Self> {
         let explicit: Vec<_> = metadata.explicit_args().map(Parameter::declared).collect();
         let explicit_end = explicit.iter().map(Parameter::end).max().unwrap_or(0);
-        let address_for = |kind: &_| needs.address(gpu, kind);
         let stack = if metadata.uses_dynamic_stack { DEFAULT_STACK_BYTES } else { 0 };
         let limits = Limits::new(metadata, gpu.properties(), metadata.group_segment_size.into());
         let [rsrc1, _] = symbol.descriptor.resources;
@@ -76,7 +98,7 @@ impl Plan {
             parameters: metadata.args.is_some().then_some(explicit),
             has_hidden_part: metadata.kernarg_size as usize > explicit_end,
             hidden: HiddenArgs::new(metadata, explicit_end, address_for)?,
-            effects: needs.scan.of(metadata),
+            effects,
             gpu,
             metadata: metadata.clone(),
         };

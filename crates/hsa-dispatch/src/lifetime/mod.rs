@@ -82,6 +82,10 @@ impl Resource {
         self.reach.lock().as_ref().is_none_or(|gpus| gpus.contains(&gpu))
     }
 
+    pub(crate) fn is_host_memory(&self) -> bool {
+        self.reach.lock().is_none()
+    }
+
     /// Adds `gpu` to those that reach it, if `map` succeeds for the longer list.
     pub(crate) fn extend_reach(
         &self,

@@ -6,7 +6,7 @@ use std::sync::atomic::{Ordering, fence};
 use super::Allocation;
 use super::allocation::allow_access;
 use crate::error::{Result, error};
-use crate::runtime::Gpu;
+use crate::runtime::{Gpu, Pool};
 
 /// A cache line, so that a segment being written shares none with one being read.
 const GRANULE: usize = 64;
@@ -83,11 +83,19 @@ unsafe impl Sync for KernargMemory {}
 
 impl KernargMemory {
     pub(crate) fn new(gpu: Gpu, place: KernargPlace, bytes: usize) -> Result<Self> {
-        if place == KernargPlace::Host {
-            let block = Allocation::from_pool(gpu.kernarg_pool()?, bytes)?;
-            return Ok(Self { block, bytes, spare_word: None, flush_register: None });
+        match place {
+            KernargPlace::Host => Self::on_host(gpu.kernarg_pool()?, bytes),
+            KernargPlace::Device => Self::on_device(gpu, gpu.device_pool()?, bytes),
         }
-        let (pool, host) = (gpu.device_pool()?, gpu.nearest_cpu());
+    }
+
+    pub(crate) fn on_host(pool: Pool, bytes: usize) -> Result<Self> {
+        let block = Allocation::from_pool(pool, bytes)?;
+        Ok(Self { block, bytes, spare_word: None, flush_register: None })
+    }
+
+    pub(crate) fn on_device(gpu: Gpu, pool: Pool, bytes: usize) -> Result<Self> {
+        let host = gpu.nearest_cpu();
         if !pool.is_accessible_to(host)? {
             return Err(error!(Unsupported, "the host cannot write to the memory of {gpu}")
                 .with_fix(
@@ -111,6 +119,13 @@ impl KernargMemory {
 
     pub(crate) fn place(&self) -> KernargPlace {
         if self.spare_word.is_some() { KernargPlace::Device } else { KernargPlace::Host }
+    }
+
+    /// Sends the bytes just written on their way, to a kernel that polls for them.
+    pub(crate) fn send(&self) {
+        self.spare_word.inspect(|_| drain_write_combining());
+        // SAFETY: the register is mapped.
+        self.flush_register.inspect(|register| unsafe { register.write_volatile(1) });
     }
 
     /// Ensures that the bytes just written arrive before a later doorbell.

@@ -63,6 +63,21 @@ impl Variable {
         span.copy_from_host(bytemuck::cast_slice(values))
     }
 
+    /// What the code object gives it. Unlike a read, this waits for nothing.
+    pub(crate) fn initial_bytes(&self) -> Result<Vec<u8>> {
+        let (executable, last) = (&self.loaded.executable, self.bytes.saturating_sub(1));
+        let start = executable.host_copy(self.address())?;
+        if executable.host_copy(self.address() + last as u64).ok() != Some(start.wrapping_add(last))
+        {
+            return Err(error!(
+                CodeObject,
+                "a variable of {} bytes overruns its segment", self.bytes
+            ));
+        }
+        // SAFETY: both ends lie in the loader's copy, which it keeps for as long as the executable.
+        Ok(unsafe { std::slice::from_raw_parts(start, self.bytes) }.to_vec())
+    }
+
     fn span(&self, bytes: usize) -> Result<Span<'_>> {
         if bytes != self.bytes {
             return Err(error!(InvalidInput, "the variable has {} bytes, not {bytes}", self.bytes));

@@ -4,6 +4,7 @@
 //! threads find it among the `streams`, to learn when a stamp completes. A `mark` ends each tick,
 //! and is what an `event` waits for.
 
+mod detour;
 mod event;
 mod failure;
 mod foreign;
@@ -18,6 +19,7 @@ mod submit;
 mod submitter;
 mod sync;
 
+pub(crate) use detour::{Detour, Detoured, Inside, Visitor};
 pub use event::Event;
 pub(crate) use failure::settle;
 pub use notify::Completion;

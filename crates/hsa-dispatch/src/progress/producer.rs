@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::{hint, mem};
 
+use super::detour::Detour;
 use super::event::Event;
 use super::foreign::Foreign;
 use super::kernargs::KernargRing;
@@ -71,13 +72,15 @@ pub(super) struct Producer {
     last_awaited: Stamp,
     /// Other people's signals that our packets name, each with the stamp of its packet.
     pub(super) foreign: VecDeque<(Stamp, Foreign)>,
+    /// What runs the work, if the packet processor does not.
+    pub(super) detour: Option<Box<dyn Detour>>,
 }
 
 /// A tick that has ended, and where its kernargs and packets end.
 pub(super) struct Tick {
     pub(super) mark: Arc<Mark>,
     kernargs_end: u64,
-    packets_end: u64,
+    pub(super) packets_end: u64,
 }
 
 impl Producer {
@@ -118,6 +121,7 @@ impl Producer {
             held: Vec::new(),
             last_awaited: Stamp::NONE,
             foreign: VecDeque::new(),
+            detour: None,
             queue,
             // Last, as nothing gives the timeline back if a step before it fails.
             epoch: Epoch::begin()?,
@@ -154,6 +158,16 @@ impl Producer {
             self.withhold_credit();
         }
         result
+    }
+
+    /// For a detour: notes work that no mark covers, and lets up to `credit` more take the fast path.
+    pub(super) fn grant(&mut self, credit: u64) {
+        (self.credit, self.withheld) = (credit.min(self.credit_per_tick - 1), 0);
+    }
+
+    /// For a detour: notes that the tick has no work yet, and that its first takes the slow path.
+    pub(super) fn begin_tick(&mut self) {
+        (self.credit, self.withheld) = (0, self.credit_per_tick);
     }
 
     /// How many packets the tick can still take before one has to end it.
@@ -221,6 +235,9 @@ impl Producer {
     #[inline]
     pub(super) fn try_end_tick(&mut self, volume: Volume) -> Result<Option<Event>> {
         self.queue.latch().check()?;
+        if self.detour.is_some() {
+            return self.end_tick_on_detour();
+        }
         self.ready_mark(volume)?;
         let Some(id) = self.writer.reserve(1) else { return Ok(None) };
         let (mark, mut packet) = (self.take_mark(volume), barrier_packet());

@@ -45,6 +45,8 @@ pub(super) struct State {
     #[cfg(feature = "pm4")]
     pub(super) commands: super::commands::CommandLog,
     owned: bool,
+    /// Names what a kernel of the queue is busy with. It is dropped after the queue is destroyed.
+    work: OnceLock<Box<dyn Fn() -> Option<String> + Send + Sync>>,
 }
 
 /// A handle that does not keep its queue alive.
@@ -113,7 +115,7 @@ impl QueueHandle {
         let ring = ring.ok_or_else(|| error!(InvalidInput, "{queue:?} is not an HSA queue"))?;
         // SAFETY: as above.
         let id = unsafe { (*queue).id };
-        let (sequencer, reserved, destruction, mask) = Default::default();
+        let (sequencer, reserved, destruction, mask, work) = Default::default();
         let completed = UNKNOWN.into();
         let state = State {
             gpu,
@@ -128,6 +130,7 @@ impl QueueHandle {
             #[cfg(feature = "pm4")]
             commands: Default::default(),
             owned,
+            work,
         };
         let handle = Self(Arc::new(state));
         failure::register(&handle);
@@ -310,7 +313,13 @@ impl QueueHandle {
                 names.extend(name.filter(|name| !names.contains(name)));
             }
         }
+        names.extend(self.0.work.get().and_then(|name| name()));
         names
+    }
+
+    /// Has errors name what `name` returns along with the kernels in flight.
+    pub(crate) fn name_work_with(&self, name: impl Fn() -> Option<String> + Send + Sync + 'static) {
+        self.0.work.get_or_init(|| Box::new(name));
     }
 
     /// Begins to take a failed queue off the GPU, or returns false if that cannot be done from here.

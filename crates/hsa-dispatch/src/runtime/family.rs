@@ -37,7 +37,6 @@ impl Family {
     ///
     /// Chips whose registers are not known here get no limit.
     pub(crate) fn register_limit(self, rsrc1: u32, lanes: u32) -> (u32, u32) {
-        const USES_BOTH_UNITS: u32 = 1 << 29;
         // The registers of a SIMD, the block in which waves get them, and the unit of the
         // descriptor's field. From gfx10 on these are for 32 lanes, and halve for 64.
         let sizes = match self {
@@ -51,8 +50,21 @@ impl Family {
         let [total, block, unit] =
             sizes.map(|size| if self.0 >= 10 { size * 32 / lanes } else { size });
         let registers = (((rsrc1 & 63) + 1) * unit).next_multiple_of(block);
-        let simds = if self.0 < 10 || rsrc1 & USES_BOTH_UNITS != 0 { 4 } else { 2 };
+        let simds = if self.0 < 10 { 4 } else { 2 * self.units_of_group(rsrc1) };
         (registers, total / registers * simds * lanes)
+    }
+
+    /// The compute units over which a group with this `rsrc1` spreads.
+    pub(crate) fn units_of_group(self, rsrc1: u32) -> u32 {
+        const USES_BOTH_UNITS: u32 = 1 << 29;
+        if self.0 >= 10 && rsrc1 & USES_BOTH_UNITS != 0 { 2 } else { 1 }
+    }
+
+    /// The most waves with this many scalar registers that a compute unit holds. Before gfx10 each
+    /// of its SIMDs has 800, and the trap handler adds 16 to those of a wave.
+    pub(crate) fn wave_limit(self, scalar_registers: u32) -> u32 {
+        let registers = scalar_registers.min(128).next_multiple_of(16) + 16;
+        if self.0 < 10 { 4 * (800 / registers) } else { u32::MAX }
     }
 
     /// Whether its host data path can be flushed. HIP avoids that before gfx908 and on gfx10.1.

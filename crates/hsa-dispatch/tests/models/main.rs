@@ -2,4 +2,5 @@
 //! exhaustively. Each model compiles the real source file again, on loom's atomics.
 
 mod gate;
+mod resident;
 mod sequencer;

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use amdgpu_isa::{Access, AccessKind};
 
+use crate::driver::PageTable;
+
 /// How many of the latest runs a new one may be merged into. Kernels stream through a few arrays.
 const OPEN_RUNS: usize = 4;
 /// Compilers round scalar loads of three or more dwords up to a power of two.
@@ -97,6 +99,8 @@ pub(crate) struct Footprint {
     pub(super) atomic_reads: Bytes,
     /// Read-modify-writes, and stores that bypass the caches.
     pub(super) atomic_writes: Bytes,
+    /// The read-modify-writes once more.
+    updates: Bytes,
 }
 
 impl Footprint {
@@ -110,6 +114,9 @@ impl Footprint {
             _ => &mut self.reads,
         };
         set.add(access.address..access.address + access.size);
+        if access.kind == AccessKind::Atomic {
+            self.updates.add(access.address..access.address + access.size);
+        }
     }
 
     pub(crate) fn read(&mut self, bytes: Range<u64>) {
@@ -134,7 +141,9 @@ impl Footprint {
     pub(super) fn merge(mut parts: Vec<Self>) -> Self {
         let mut whole = parts.pop().unwrap_or_default();
         whole.sets_mut().into_iter().filter(|set| !set.runs.is_empty()).for_each(Bytes::sort);
+        whole.updates.sort();
         for part in &parts {
+            whole.updates.absorb(&part.updates);
             whole.sets_mut().into_iter().zip(part.sets()).for_each(|(to, from)| to.absorb(from));
         }
         whole
@@ -147,13 +156,30 @@ impl Footprint {
         }
     }
 
+    /// Leaves `range` out of every set.
+    pub(super) fn remove(&mut self, range: &Range<u64>) {
+        self.sets_mut().into_iter().for_each(|set| set.remove(range));
+    }
+
+    /// Whether it polls and stores to a block of fine-grained host memory, as a resident kernel
+    /// does. A kernel that prints also updates that block, and its other work is not the host's.
+    pub(super) fn converses_with_host(&self, table: &PageTable) -> bool {
+        let polled = self.atomic_reads.runs().filter_map(|run| table.holding(run.start));
+        polled.filter(|block| block.coherent && block.vram_of.is_none()).any(|block| {
+            let has = |set: &Bytes| set.within(block.range()).next().is_some();
+            (has(&self.writes) || has(&self.atomic_writes)) && !has(&self.updates)
+        })
+    }
+
     pub(super) fn sets(&self) -> [&Bytes; 6] {
-        let Self { reads, scalar_reads, wide_reads, writes, atomic_reads, atomic_writes } = self;
+        let Self { reads, scalar_reads, wide_reads, writes, atomic_reads, atomic_writes, .. } =
+            self;
         [reads, scalar_reads, wide_reads, writes, atomic_reads, atomic_writes]
     }
 
     fn sets_mut(&mut self) -> [&mut Bytes; 6] {
-        let Self { reads, scalar_reads, wide_reads, writes, atomic_reads, atomic_writes } = self;
+        let Self { reads, scalar_reads, wide_reads, writes, atomic_reads, atomic_writes, .. } =
+            self;
         [reads, scalar_reads, wide_reads, writes, atomic_reads, atomic_writes]
     }
 

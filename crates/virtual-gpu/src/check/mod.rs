@@ -259,7 +259,11 @@ impl Checker {
             if let Some(commands) = commands.filter(|_| packet.is_some()) {
                 footprint.fetch(commands.range());
             }
-            self.finish(at, id, work, footprint);
+            if footprint.converses_with_host(at.table) {
+                self.finish_conversation(at, id, &work, footprint);
+            } else {
+                self.finish(at, id, work, footprint);
+            }
         }
         let Some(packet) = packet else { return };
         let now = self.tick();
@@ -317,6 +321,20 @@ impl Checker {
 
         let now = self.tick();
         self.fences.record(at, &work.origin, footprint, now);
+    }
+
+    /// A dispatch that talks with the host orders and fences its accesses by itself, and the host may
+    /// release a buffer that it is done with. So only its bounds are checked, and it leaves no history.
+    fn finish_conversation(&mut self, at: &Scene, id: u32, work: &Work, mut footprint: Footprint) {
+        footprint.all_writes().for_each(|run| self.fences.forget(run));
+        if !self.buffers.remembers_releases_after(work.published) {
+            return;
+        }
+        self.buffers.released_after(work.published).for_each(|it| footprint.remove(&it.range));
+        let by_runtime = self.queues.get(&id).is_some_and(|queue| !queue.is_programs);
+        if let Some((address, detail)) = self.buffers.stray_access(at, &footprint, by_runtime) {
+            at.report(&work.origin, FindingKind::OutOfBounds, Some(address), detail);
+        }
     }
 
     /// The finished work that nothing orders before `work`.

@@ -136,6 +136,10 @@ impl Buffers {
         self.releases.iter().rev().take_while(move |release| release.when > when)
     }
 
+    pub(super) fn remembers_releases_after(&self, when: Tick) -> bool {
+        self.released_after(when).count() < KEPT_RELEASES
+    }
+
     /// The first byte that `footprint` touches outside every buffer, and a description.
     ///
     /// The runtime keeps things of its own in the same blocks, so for its work only the unused end
