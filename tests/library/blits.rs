@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use fastrand::Rng;
 use hsa_dispatch::{
     ErrorKind, Gpu, KernargPlace, Launch, LaunchHook, LaunchOrdering, Launcher, Pod, Rows, Scope,
-    StreamOptions,
+    StreamOptions, Wait,
 };
 
 use crate::copies::pattern;
 use crate::fences::{WITH_AGENT_ACQUIRES, headers};
+use crate::launches::ALLOCATIONS;
 use crate::support::*;
 
 #[test]
@@ -259,4 +260,64 @@ fn each_of_many_staged_uploads_keeps_its_own_values() {
         }
     }
     assert!(buffer.to_vec().unwrap() == Vec::from_iter((0..200).flat_map(|round| [round; 2000])));
+}
+
+#[test]
+fn a_step_like_the_one_before_allocates_nothing_and_never_calls_the_driver() {
+    on_virtual("", |gpu, device| {
+        let ([add], pool) = (kernels(gpu, ["add"]), gpu.buffer_pool().unwrap());
+        let mut stream = StreamOptions::new().wait(Wait::SPIN).create(gpu).unwrap();
+        let ([mut a, mut b], mut pinned) =
+            ([(); 2].map(|()| gpu.zeroed::<u32>(1024).unwrap()), gpu.alloc_host(16).unwrap());
+        let mut builder = stream.graph();
+        let amount = builder.param(0u32);
+        let start = builder.map(amount, |amount| amount as usize % 8);
+        builder.launch(&add, lanes(1), (&mut a, b.slice_at(start, 1).unwrap(), amount)).unwrap();
+        let (mut graph, values) = (builder.build(), [5; 1024]);
+        let mut step = |round: u32| {
+            let mut temporary = stream.alloc::<u32>(&pool, 1024)?;
+            stream.upload(&mut temporary, &values)?;
+            stream.upload(temporary.slice_mut(..16)?, &[round; 16])?;
+            stream.fill(&mut a, 0).and(stream.copy(&mut b, &temporary))?;
+            graph.set(amount, round).and(replay(&mut stream, &graph))?;
+            stream.copy(&mut pinned, a.slice(..16)?).and(stream.synchronize())
+        };
+        // By then staging has gone through its chunks once.
+        (0..140).try_for_each(&mut step).unwrap();
+        let before = (ALLOCATIONS.get(), device.driver_calls());
+        (140..280).try_for_each(&mut step).unwrap();
+        assert_eq!((ALLOCATIONS.get(), device.driver_calls()), before);
+        assert_eq!(pinned.as_slice().unwrap()[..2], [2 * 279, 0]);
+    });
+}
+
+#[test]
+fn until_the_kernels_are_loaded_engines_do_the_work() {
+    on_virtual("", |gpu, device| {
+        let [mut a, mut b] = [(); 2].map(|()| gpu.zeroed::<u16>(8).unwrap());
+        let mut stream = StreamOptions::new().wait(BRIEFLY).create(gpu).unwrap();
+        let (log, hold) = (device.record(), device.hold());
+        stream.fill(&mut a, 1).and(stream.upload(a.slice_mut(..2).unwrap(), &[2, 3])).unwrap();
+        stream.copy_2d(&mut b, &a, Rows::new(2, 2).target_pitch(3)).unwrap();
+        drop(hold);
+        assert!(headers(&log, &mut stream).iter().all(|header| header.starts_with("barrier")));
+        assert_eq!(b.to_vec().unwrap(), [2, 3, 0, 1, 1, 0, 0, 0]);
+        eventually(|| {
+            stream.fill(&mut a, 4).unwrap();
+            headers(&log, &mut stream).iter().any(|header| header.starts_with("hsad_fill"))
+        });
+    });
+}
+
+#[test]
+fn a_stream_fills_and_a_graph_copies_the_memory_of_another_gpu() {
+    on_virtual("target=gfx90a,gpus=2", |gpu, _| {
+        let (mut stream, mut here) = (gpu.stream().unwrap(), gpu.zeroed::<u8>(4).unwrap());
+        let mut there = gpu.runtime().gpu(1).unwrap().zeroed::<u8>(6).unwrap();
+        stream.fill(there.slice_mut(2..).unwrap(), 9).unwrap();
+        let mut builder = stream.graph();
+        builder.copy_2d(&mut here, &there, Rows::new(2, 2).source_pitch(4)).unwrap();
+        replay(&mut stream, &builder.build()).unwrap();
+        assert_eq!(stream.download(&here).unwrap(), [0, 0, 9, 9]);
+    });
 }

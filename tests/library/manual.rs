@@ -1,7 +1,9 @@
 //! The code in the library's manual, which is run here and must match the pages.
 
 use hsa_dispatch::raw::{BarrierPacket, Packet};
-use hsa_dispatch::{Buffer, Gpu, Grid, Kernel, QueueOptions, Result, StreamOptions, Wait};
+use hsa_dispatch::{
+    Buffer, Gpu, Grid, Kernel, Launcher, Param, QueueOptions, Result, StreamOptions, Wait,
+};
 
 use crate::support::{gpu, kernels};
 
@@ -62,6 +64,35 @@ fn two_packets(gpu: Gpu) -> Result<()> {
     queue.wait(&done, Wait::default())
 }
 
+fn step(
+    on: &mut impl Launcher,
+    add: &Kernel,
+    rows: &mut Buffer<u32>,
+    x: &Buffer<u32>,
+    position: Param<u32>,
+) -> Result<()> {
+    let start = on.map(position, |position| 64 * position as usize);
+    let grid = Grid::items(64).group_size(64);
+    // SAFETY: add(out, in, amount) uses 64 values of each buffer.
+    unsafe { on.launch(add, grid, (rows.slice_mut_at(start, 64)?, x, position)) }
+}
+
+fn four_steps(gpu: Gpu, add: &Kernel, rows: &mut Buffer<u32>, x: &Buffer<u32>) -> Result<()> {
+    let mut stream = gpu.stream()?;
+    step(&mut stream, add, rows, x, 0.into())?;
+
+    let mut builder = stream.graph();
+    let position = builder.param(0);
+    step(builder.derive_edges(), add, rows, x, position)?;
+    let mut graph = builder.build();
+    for next in 1..4 {
+        graph.set(position, next)?;
+        // SAFETY: as in `step`.
+        unsafe { stream.replay(&graph) }?;
+    }
+    stream.synchronize()
+}
+
 #[test]
 fn the_manuals_code_gives_the_right_results() {
     let gpu = gpu();
@@ -76,12 +107,17 @@ fn the_manuals_code_gives_the_right_results() {
     from_four_threads(gpu, &count, &counter).unwrap();
     assert_eq!(counter.to_vec().unwrap(), [4]);
     two_packets(gpu).unwrap();
+
+    let mut rows = gpu.zeroed(4 * 64).unwrap();
+    four_steps(gpu, &add, &mut rows, &gpu.upload(&[7; 64]).unwrap()).unwrap();
+    assert_eq!(rows.to_vec().unwrap(), [[7; 64], [8; 64], [9; 64], [10; 64]].concat());
 }
 
 #[test]
 fn the_manual_shows_this_code() {
-    let blocks: Vec<_> = include_str!("../../docs/library.md").split("```rust\n").skip(1).collect();
-    assert_eq!(blocks.len(), 4);
+    let pages = [include_str!("../../docs/library.md"), include_str!("../../docs/steps.md")];
+    let blocks: Vec<_> = pages.iter().flat_map(|page| page.split("```rust\n").skip(1)).collect();
+    assert_eq!(blocks.len(), 5);
     for block in blocks {
         let code = block.split("```").next().unwrap();
         assert!(include_str!("manual.rs").contains(code), "not tested:\n{code}");
