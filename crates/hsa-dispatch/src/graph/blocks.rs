@@ -1,6 +1,5 @@
 //! Kernarg memory that stays resident. Blocks share chunks, since pinning memory is slow.
 
-use std::ptr;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -68,11 +67,6 @@ impl Block {
 
     pub(super) fn used(&self) -> Use<'_> {
         Use { resource: &self.resource, access: Access::Read }
-    }
-
-    #[inline(always)]
-    pub(super) fn start(&self) -> *mut u8 {
-        ptr::with_exposed_provenance_mut(self.address as usize)
     }
 
     /// See [`KernargMemory::publish`].

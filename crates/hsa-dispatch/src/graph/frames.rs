@@ -4,6 +4,8 @@
 //! is the host's own copy of all segments, and a *frame* is one that the GPU reads. The first patch
 //! after a submission moves on to a frame that no work reads any more. That frame lacks only words
 //! that were patched at some time, which are called *hot*, so only those are copied.
+//!
+//! Small frames lie in a row in one *slab*, so that most moves need no look at the work in flight.
 
 use std::ops::Range;
 use std::ptr;
@@ -19,16 +21,22 @@ use crate::progress;
 use crate::runtime::Gpu;
 
 const WORD: usize = size_of::<u64>();
+/// A slab has up to this many frames, as long as they fit in that many bytes.
+const MOST_FRAMES: u64 = 64;
+const SLAB_BYTES: u64 = 8 << 10;
 
 #[derive(Debug)]
 pub(super) struct Frames {
     /// The current frame's, or 0 while the image is empty.
     address: u64,
+    /// That of the current slab's last frame, and the distance between its frames.
+    last: u64,
+    stride: u64,
     image: Vec<u64>,
     is_hot: Vec<bool>,
     hot: Vec<usize>,
     /// In the order of their use, so that the one after the current is the likeliest to be free.
-    ring: Vec<Frame>,
+    ring: Vec<Slab>,
     current: usize,
     align_mask: u64,
     gpu: Gpu,
@@ -36,16 +44,17 @@ pub(super) struct Frames {
 }
 
 #[derive(Debug)]
-struct Frame {
+struct Slab {
     block: Block,
-    /// The work that may read it, from when it stopped being the current frame.
+    frames: u64,
+    /// The work that may read them, from when it stopped being the current slab.
     readers: Stamps,
-    /// Every frame of a graph that runs as PM4 has these, and they are free when it is.
+    /// In a graph that runs as PM4, a slab is one frame with these, which are free when it is.
     #[cfg(feature = "pm4")]
     commands: Option<Box<CommandBuffer>>,
 }
 
-impl Frame {
+impl Slab {
     fn uses(&self) -> impl Iterator<Item = Use<'_>> {
         let uses = [self.block.used()].into_iter();
         #[cfg(feature = "pm4")]
@@ -57,7 +66,19 @@ impl Frame {
 impl Frames {
     pub(super) fn new(gpu: Gpu, place: KernargPlace) -> Self {
         let (image, is_hot, hot, ring) = Default::default();
-        Self { address: 0, image, is_hot, hot, ring, current: 0, align_mask: 0, gpu, place }
+        Self {
+            address: 0,
+            last: 0,
+            stride: 0,
+            image,
+            is_hot,
+            hot,
+            ring,
+            current: 0,
+            align_mask: 0,
+            gpu,
+            place,
+        }
     }
 
     #[inline(always)]
@@ -79,89 +100,127 @@ impl Frames {
         let offset = (self.image.len() * WORD).next_multiple_of(align_mask as usize + 1);
         let end = offset + size_of_val(segment);
         let room = match &self.ring[..] {
-            [only] if align_mask <= self.align_mask => only.block.bytes as usize,
+            [only] if only.frames == 1 && align_mask <= self.align_mask => {
+                only.block.bytes as usize
+            }
             _ => 0,
         };
         let align_mask = align_mask.max(self.align_mask);
         // Doubling keeps the cost of recording linear.
         let layout = KernargLayout { bytes: end.max(2 * room) as u64, align_mask };
-        let larger = (end > room).then(|| self.new_frame(layout)).transpose()?;
+        let larger = (end > room).then(|| self.new_slab(layout, 1)).transpose()?;
         self.image.resize(offset / WORD, 0);
         self.image.extend_from_slice(segment);
         self.is_hot.resize(self.image.len(), false);
-        self.align_mask = align_mask;
+        (self.align_mask, self.stride) =
+            (align_mask, (end as u64).next_multiple_of(align_mask + 1));
         match larger {
-            Some(frame) => {
+            Some(slab) => {
                 self.ring.drain(..).for_each(|old| old.uses().for_each(|used| uses.remove(used)));
-                self.insert(0, frame, uses);
+                self.insert(0, slab, uses);
             }
-            None => self.copy_to_frame(offset / WORD..end / WORD),
+            None => self.copy_to(self.address, offset / WORD..end / WORD),
         }
         self.publish();
         Ok(offset)
     }
 
-    /// Moves on to a frame that no work reads, if `uses` has submissions in flight.
-    #[inline]
+    /// Moves on to a frame that no work reads, if `uses` may have submissions in flight.
+    #[inline(always)]
     pub(super) fn rotate(&mut self, uses: &mut UseSet) -> Result<()> {
+        if self.address == self.last {
+            return self.leave_slab(uses);
+        }
+        self.address += self.stride;
+        self.catch_up();
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn leave_slab(&mut self, uses: &mut UseSet) -> Result<()> {
         let readers = uses.submissions_in_flight();
-        let Some(frame) = self.ring.get_mut(self.current).filter(|_| !readers.is_empty()) else {
+        let Some(slab) = self.ring.get_mut(self.current).filter(|_| !readers.is_empty()) else {
             return Ok(());
         };
-        match (&mut frame.readers[..], &readers[..]) {
+        match (&mut slab.readers[..], &readers[..]) {
             ([old], [new]) => *old = *new,
-            _ => frame.readers = readers.clone(),
+            _ => slab.readers = readers.clone(),
         }
         let next = if self.current + 1 == self.ring.len() { 0 } else { self.current + 1 };
-        let Frame { block, readers, .. } = &self.ring[next];
-        if !readers.iter().all(|stamp| stamp.is_complete()) {
+        if !self.ring[next].readers.iter().all(|stamp| stamp.is_complete()) {
             return self.grow(next, uses);
         }
-        (self.current, self.address) = (next, block.address);
-        let (frame, image) = (block.start().cast::<u64>(), self.image.as_ptr());
-        for &word in &self.hot {
-            // SAFETY: hot words lie within the image and so within each frame, and no work reads this one.
-            unsafe { frame.add(word).write(image.add(word).read()) };
-        }
+        self.enter(next);
+        self.catch_up();
         Ok(())
     }
 
-    /// Puts a new frame before the one at `next`, which is still being read.
+    #[inline(always)]
+    fn enter(&mut self, position: usize) {
+        let Slab { block, frames, .. } = &self.ring[position];
+        (self.current, self.address) = (position, block.address);
+        self.last = block.address + (frames - 1) * self.stride;
+    }
+
+    #[inline(always)]
+    fn catch_up(&mut self) {
+        let frame = ptr::with_exposed_provenance_mut::<u64>(self.address as usize);
+        let image = self.image.as_ptr();
+        // SAFETY: hot words lie within the image and so within each frame, and no work reads this one.
+        let copy = |&word: &usize| unsafe { frame.add(word).write(image.add(word).read()) };
+        match &self.hot[..] {
+            // The unrolled loop takes longer to set up than this.
+            [only] => copy(only),
+            all => all.iter().for_each(copy),
+        }
+    }
+
+    /// Puts a new slab before the one at `next`, which is still being read.
     #[cold]
     fn grow(&mut self, next: usize, uses: &mut UseSet) -> Result<()> {
-        const FRAMES_BETWEEN_LOOKS: usize = 64;
-        let bytes = (self.image.len() * WORD) as u64;
+        const SLABS_BETWEEN_LOOKS: usize = 16;
+        // They double, as many recordings are patched only once or twice.
+        let frames = (2 * self.ring[self.current].frames)
+            .min(SLAB_BYTES / self.stride)
+            .clamp(1, MOST_FRAMES);
         #[cfg(feature = "pm4")]
-        if self.commands().is_some_and(|it| self.ring.len() >= it.most_frames(bytes as usize)) {
-            self.ring[next]
-                .readers
-                .iter()
-                .try_for_each(|&stamp| progress::wait_for(stamp, None))?;
-            return self.rotate(uses);
-        }
+        let frames = match self.commands().map(|it| it.most_frames(self.stride as usize)) {
+            Some(most) if self.ring.len() >= most => {
+                self.ring[next]
+                    .readers
+                    .iter()
+                    .try_for_each(|&stamp| progress::wait_for(stamp, None))?;
+                return self.leave_slab(uses);
+            }
+            Some(_) => 1,
+            None => frames,
+        };
         // A stream that has gone idle neither ends its tick nor notices that it has completed.
-        if self.ring.len().is_multiple_of(FRAMES_BETWEEN_LOOKS) {
+        if self.ring.len().is_multiple_of(SLABS_BETWEEN_LOOKS) {
             self.ring[next].readers.iter().copied().for_each(progress::follow_up);
         }
-        let layout = KernargLayout { bytes, align_mask: self.align_mask };
-        self.insert(self.current + 1, self.new_frame(layout)?, uses);
+        let layout = KernargLayout { bytes: frames * self.stride, align_mask: self.align_mask };
+        self.insert(self.current + 1, self.new_slab(layout, frames)?, uses);
         Ok(())
     }
 
-    fn new_frame(&self, layout: KernargLayout) -> Result<Frame> {
-        Ok(Frame {
+    fn new_slab(&self, layout: KernargLayout, frames: u64) -> Result<Slab> {
+        Ok(Slab {
             block: Block::new(self.gpu, self.place, layout)?,
+            frames,
             readers: Stamps::new(),
             #[cfg(feature = "pm4")]
             commands: self.commands().map(CommandBuffer::another).transpose()?.map(Box::new),
         })
     }
 
-    fn insert(&mut self, position: usize, frame: Frame, uses: &mut UseSet) {
-        frame.uses().for_each(|used| uses.add(used));
-        (self.current, self.address) = (position, frame.block.address);
-        self.ring.insert(position, frame);
-        self.copy_to_frame(0..self.image.len());
+    fn insert(&mut self, position: usize, slab: Slab, uses: &mut UseSet) {
+        slab.uses().for_each(|used| uses.add(used));
+        self.ring.insert(position, slab);
+        self.enter(position);
+        for frame in (self.address..=self.last).step_by(self.stride as usize) {
+            self.copy_to(frame, 0..self.image.len());
+        }
     }
 
     /// Gives commands to the only frame of a recording that was never submitted.
@@ -178,10 +237,11 @@ impl Frames {
         self.ring.get(self.current)?.commands.as_deref()
     }
 
-    fn copy_to_frame(&mut self, words: Range<usize>) {
+    /// `frame` is in the current slab, and no work reads it.
+    fn copy_to(&self, frame: u64, words: Range<usize>) {
         let (start, words) = (words.start, &self.image[words]);
-        let frame = self.ring[self.current].block.start().cast::<u64>();
-        // SAFETY: the frame has room for the image, and is new or was opened.
+        let frame = ptr::with_exposed_provenance_mut::<u64>(frame as usize);
+        // SAFETY: a frame has room for the image, and the callers name one that is new or was opened.
         unsafe { frame.add(start).copy_from_nonoverlapping(words.as_ptr(), words.len()) };
     }
 
@@ -235,6 +295,6 @@ impl Frames {
 
     #[cold]
     fn flush(&self) {
-        self.ring.get(self.current).inspect(|frame| frame.block.publish());
+        self.ring.get(self.current).inspect(|slab| slab.block.publish());
     }
 }

@@ -9,7 +9,7 @@ use crate::stream::Launch;
 pub(super) struct Node {
     /// A blit has none.
     pub(super) launch: Option<(Kernel, Grid)>,
-    /// A param changes only the image, so the values in `bound` may be out of date here.
+    /// Params and quick patches change only the image; see [`Node::catch_up`].
     pub(super) args: OwnedArgs,
     /// Its kernarg address is the offset of its segment in a frame.
     pub(super) packet: DispatchPacket,
@@ -21,8 +21,31 @@ pub(super) struct Node {
     pub(super) is_opaque: bool,
     /// The arguments that come from params.
     pub(super) bound: Vec<usize>,
+    /// For each argument that was patched with bytes: which others can just replace those.
+    pub(super) quick: Vec<Quick>,
     pub(super) is_grid_bound: bool,
     pub(super) is_grid_hot: bool,
+}
+
+/// The kind of bytes that an argument is, and their offset in a frame, where they are hot.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Quick {
+    pub(super) kind: usize,
+    pub(super) offset: usize,
+}
+
+impl Quick {
+    /// Values of one kind differ only in their bytes. None has the kind 0.
+    #[inline(always)]
+    pub(super) fn kind_of(value: Value<'_>) -> Option<usize> {
+        match value {
+            Value::Bytes { bytes, is_number, .. } => {
+                Some(4 * bytes.len() + 1 + usize::from(is_number))
+            }
+            Value::Untyped(bytes) => Some(4 * bytes.len() + 3),
+            Value::Pointer { .. } | Value::Local(_) => None,
+        }
+    }
 }
 
 /// A node as the GPU gets it.
@@ -61,6 +84,7 @@ impl Node {
             offsets: built.offsets,
             is_opaque: built.is_opaque,
             bound: Vec::new(),
+            quick: Vec::new(),
             is_grid_bound: false,
             is_grid_hot: false,
         }
@@ -75,13 +99,11 @@ impl Node {
         self.launch.as_ref().map(|(kernel, grid)| Launch { kernel, grid })
     }
 
-    /// Takes from `image` what params have written there.
+    /// Takes from `image` what params and quick patches have written there.
     pub(super) fn catch_up(&mut self, image: &[u8]) {
         let segment = &image[self.offset()..];
-        for &index in &self.bound {
-            let (value, Some(offset)) = (&mut self.args.0[index], self.offsets[index]) else {
-                continue;
-            };
+        for (value, offset) in self.args.0.iter_mut().zip(&self.offsets) {
+            let &Some(offset) = offset else { continue };
             let new = &segment[offset..][..Value::size(value.value())];
             match value {
                 OwnedValue::Bytes { bytes, .. } | OwnedValue::Untyped(bytes) => {

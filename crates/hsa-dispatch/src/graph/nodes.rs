@@ -6,7 +6,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::frames::Frames;
-use super::node::{Built, Node};
+use super::node::{Built, Node, Quick};
 use super::use_set::UseSet;
 use crate::error::{Error, Result, error};
 use crate::launch::{Checked, Grid, Kernel, OwnedArgs, OwnedValue, Pack, Value, write_value};
@@ -126,41 +126,43 @@ impl Nodes {
         index: usize,
         value: Value<'_>,
     ) -> Result<Change> {
-        let entry = &self.list[node];
-        let kernel = entry
-            .launch
-            .as_ref()
-            .filter(|_| entry.bound.is_empty() || !entry.bound.contains(&index));
-        let Some(offset) = kernel.and_then(|(kernel, _)| kernel.plan().offset_for(index, value))
-        else {
-            return self
-                .check_unbound(node, index)
-                .and_then(|()| self.replace_arg(node, index, value));
+        let quick =
+            self.list[node].quick.get(index).filter(|it| Some(it.kind) == Quick::kind_of(value));
+        let Some(&Quick { offset, .. }) = quick else {
+            return self.set_other_arg(node, index, &OwnedValue::new(value));
         };
-        let offset = entry.offset() + offset;
+        self.open()?;
+        // SAFETY: a value of this kind has heated those bytes, and the frame is open.
+        unsafe { self.frames.patch(offset, |to| write_value(value, to)) };
+        self.frames.publish();
+        Ok(Change::Segment)
+    }
+
+    #[inline(never)]
+    fn set_other_arg(&mut self, node: usize, index: usize, owned: &OwnedValue) -> Result<Change> {
+        let (entry, value) = (&self.list[node], owned.value());
+        if entry.bound.contains(&index) {
+            return Err(error!(InvalidInput, "argument {index} of node {node} comes from a param")
+                .with_fix("set the param"));
+        }
+        let offset =
+            entry.launch.as_ref().and_then(|(kernel, _)| kernel.plan().offset_for(index, value));
+        let Some(offset) = offset.map(|offset| entry.offset() + offset) else {
+            return self.replace_arg(node, index, value);
+        };
         self.open()?;
         self.frames.heat(offset..offset + value.size());
         // SAFETY: those are the bytes of the value, and the frame is open.
         unsafe { self.frames.patch(offset, |to| write_value(value, to)) };
         self.frames.publish();
         let node = &mut self.list[node];
-        if node.args.0[index].overwrite(value) {
-            return Ok(Change::Segment);
-        }
+        node.quick.resize(node.args.0.len(), Quick::default());
+        node.quick[index] = Quick { kind: Quick::kind_of(value).unwrap_or(0), offset };
         let old = mem::replace(&mut node.args.0[index], OwnedValue::new(value));
         if old.value().is_opaque() != value.is_opaque() {
             node.is_opaque = node.args.0.iter().any(|arg| arg.value().is_opaque());
         }
         Ok(self.replace_use(old.value(), value, Change::Segment))
-    }
-
-    #[cold]
-    pub(super) fn check_unbound(&self, node: usize, index: usize) -> Result<()> {
-        match self.list[node].bound.contains(&index) {
-            true => Err(error!(InvalidInput, "argument {index} of node {node} comes from a param")
-                .with_fix("set the param")),
-            false => Ok(()),
-        }
     }
 
     /// [`Nodes::set_arg`] for any value, and any argument of a launch.
@@ -171,6 +173,7 @@ impl Nodes {
         index: usize,
         value: Value<'_>,
     ) -> Result<Change> {
+        self.list[node].catch_up(self.frames.image());
         let Node { launch: Some((kernel, _)), args, .. } = &mut self.list[node] else {
             return Err(no_launch(node));
         };
@@ -218,6 +221,7 @@ impl Nodes {
                 .as_mut()
                 .map_or(grid, |launch| mem::replace(&mut launch.1, grid))
         };
+        self.list[node].catch_up(self.frames.image());
         let old = swap(self, *grid);
         let change = self.rebuild(node).inspect_err(|_| _ = swap(self, old))?;
         let entry = &mut self.list[node];
@@ -232,7 +236,6 @@ impl Nodes {
     fn rebuild(&mut self, node: usize) -> Result<Change> {
         // Before the queue is read, which a forked child does not have.
         health::check()?;
-        self.list[node].catch_up(self.frames.image());
         let entry = &self.list[node];
         let (kernel, grid) = entry.launch.as_ref().ok_or_else(|| no_launch(node))?;
         let built =
@@ -258,6 +261,7 @@ impl Nodes {
         (entry.offsets, entry.is_opaque, entry.bytes) =
             (built.offsets, built.is_opaque, bytes.max(entry.bytes));
         entry.is_grid_hot &= !has_grown;
+        entry.quick.clear();
         Ok(Change::Packet)
     }
 

@@ -76,6 +76,7 @@ impl Params {
     ) {
         let entry = &mut body.nodes.list[node];
         entry.bound.push(index);
+        entry.quick.clear();
         let Some(offset) = entry.offsets[index].map(|offset| entry.offset() + offset) else {
             return self.add_site(binding.index, Site::Local { node, index });
         };
@@ -141,13 +142,16 @@ impl Entry {
     #[inline(always)]
     fn copy(&self, value: Held<'_>, body: &mut Body) {
         let Held::Bytes(bytes) = value else { return };
-        for &offset in &self.copies {
-            // SAFETY: binding a value of this type has heated that many bytes, and the frame is open.
-            unsafe {
-                body.nodes
-                    .frames
-                    .patch(offset, |to| to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()));
-            }
+        // SAFETY: binding a value of this type has heated that many bytes, and the frame is open.
+        let mut copy = |&offset: &usize| unsafe {
+            body.nodes
+                .frames
+                .patch(offset, |to| to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()));
+        };
+        match &self.copies[..] {
+            // The unrolled loop takes longer to set up than this.
+            [only] => copy(only),
+            all => all.iter().for_each(copy),
         }
     }
 }

@@ -33,22 +33,6 @@ impl OwnedValue {
         }
     }
 
-    /// Takes the bytes of `value`, or returns false if it differs in more than that. The parameter
-    /// has an offset of its own, so the alignment does not count.
-    #[inline(always)]
-    pub(crate) fn overwrite(&mut self, value: Value<'_>) -> bool {
-        match (self, value) {
-            (
-                Self::Bytes { bytes, is_number, .. },
-                Value::Bytes { bytes: new, is_number: new_is_number, .. },
-            ) if *is_number == new_is_number && bytes.len() == new.len() => {
-                bytes.copy_from_slice(new);
-                true
-            }
-            _ => false,
-        }
-    }
-
     #[inline]
     pub(crate) fn value(&self) -> Value<'_> {
         match *self {

@@ -154,6 +154,6 @@ impl Epoch {
     /// Whether this stream made the stamp.
     #[inline(always)]
     pub(crate) fn owns(&self, stamp: Stamp) -> bool {
-        stamp.0.wrapping_sub(self.first.0) <= self.now.0 - self.first.0
+        (self.first..=self.now).contains(&stamp)
     }
 }

@@ -120,12 +120,16 @@ impl Usage {
         self.has_unseen_writers.load(Ordering::Relaxed)
     }
 
-    /// Whether the stream on `timeline` could write it without waiting for another.
+    /// Whether no stream but that on `timeline` seems to be using it. Only a hint, as it takes no lock.
     #[inline]
     pub(crate) fn is_free_for(&self, timeline: usize) -> bool {
+        let is_harmless = |stamp: Stamp| {
+            stamp == Stamp::NONE || stamp.timeline() == timeline || stamp.is_complete()
+        };
         let word = self.writer.load(Ordering::Relaxed);
         word != 0 && word & CONTESTED == 0 && Stamp(word).timeline() == timeline
-            || self.pending(Access::Write).iter().all(|stamp| stamp.timeline() == timeline)
+            || is_harmless(self.writer())
+                && self.readers.iter().all(|word| is_harmless(Stamp(word.load(Ordering::Relaxed))))
     }
 
     #[inline(always)]

@@ -90,11 +90,17 @@ impl Ring {
         let (until_end, is_inline) = ((self.size() - (id & self.mask)) as usize, self.is_inline());
         let (this_lap, next_lap) = packets.split_at(until_end.min(packets.len()));
         for (first, packets) in [(self.slot(id), this_lap), (self.slots.as_ptr(), next_lap)] {
-            for (index, packet) in packets.iter().enumerate() {
-                let first_word = packet.first_word_with(packet.header);
-                // SAFETY: the slots are the caller's.
-                unsafe { Slot::with_body(first.add(index), packet).publish(first_word, is_inline) };
-            }
+            let write = |is_inline| {
+                for (index, packet) in packets.iter().enumerate() {
+                    let first_word = packet.first_word_with(packet.header);
+                    // SAFETY: the slots are the caller's.
+                    unsafe {
+                        Slot::with_body(first.add(index), packet).publish(first_word, is_inline)
+                    };
+                }
+            };
+            // Two loops, so that neither asks for each packet.
+            if is_inline { write(true) } else { write(false) }
         }
     }
 
@@ -234,7 +240,7 @@ const KERNEL_OBJECT: usize = offset_of!(hsa_kernel_dispatch_packet_t, kernel_obj
 /// The words of a queue whose layout was confirmed. They live only as long as the [`Ring`]'s queue.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Inline {
-    write_index: &'static AtomicU64,
+    pub(super) write_index: &'static AtomicU64,
     read_index: &'static AtomicU64,
     doorbell: &'static AtomicU64,
     size: u64,

@@ -1,6 +1,7 @@
 //! One producer's way into a queue: reserve slots, write them, finish.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::ring::{Inline, Ring};
 use super::sequencer::{Indices, Sequencer};
@@ -9,13 +10,13 @@ use crate::packet::{Header, Packet};
 /// In place of an id. An `Option` would be built and tested on the quick path too.
 const NO_ROOM: u64 = u64::MAX;
 
+/// The read index passes a kernel that is still running. A stream leaves this many slots behind it
+/// alone, so that an error can name that kernel.
+const KEPT_SLOTS: u64 = 2;
+
 /// The free slots that a stream wants before it submits `count` packets.
-///
-/// The read index passes a kernel that is still running. Leaving the last few slots behind it alone
-/// lets an error name that kernel.
 #[inline(always)]
 pub(super) fn room_for_stream(count: u64, ring: &Ring) -> u64 {
-    const KEPT_SLOTS: u64 = 2;
     // No GPU queue is so small that one packet has to look at the size.
     if count == 1 { 1 + KEPT_SLOTS } else { (count + KEPT_SLOTS).min(ring.size()) }
 }
@@ -38,6 +39,10 @@ pub(crate) struct Writer {
     company: Company,
     /// Ids below this have a free slot. A sequencer keeps its own.
     room_until: u64,
+    /// A writer that is `alone` may reserve ids below `quick_until`, from `next_id` on. For the
+    /// others the limit stays 0, so that no one has to ask first which case it is.
+    next_id: &'static AtomicU64,
+    quick_until: u64,
     /// The two cases to be quick in, if the ring is inline.
     alone: Option<Inline>,
     sequenced: Option<(Arc<Sequencer>, Inline)>,
@@ -51,7 +56,9 @@ impl Writer {
         } else {
             None
         };
-        Self { ring, company, room_until: 0, alone, sequenced }
+        static UNUSED: AtomicU64 = AtomicU64::new(0);
+        let next_id = alone.map_or(&UNUSED, |ring| ring.write_index);
+        Self { ring, company, room_until: 0, next_id, quick_until: 0, alone, sequenced }
     }
 
     pub(crate) fn ring(&self) -> &Ring {
@@ -77,11 +84,12 @@ impl Writer {
     /// Reserves `count` slots and returns the first id, unless fewer than `room` slots are free.
     #[inline(always)]
     pub(super) fn reserve_exactly(&mut self, count: u64, room: u64) -> Option<u64> {
-        if let Some(first) = self.alone.as_ref().map(Indices::write_index) {
-            if first + room <= self.room_until {
-                return Some(first);
-            }
-        } else if let Some((sequencer, ring)) = &self.sequenced
+        // ORDERING: Relaxed, as producers that take turns on a queue are ordered by that.
+        let first = self.next_id.load(Ordering::Relaxed);
+        if first + count <= self.quick_until {
+            return Some(first);
+        }
+        if let Some((sequencer, ring)) = &self.sequenced
             && let Some(first) = sequencer.try_reserve(ring, count, room)
         {
             return Some(first);
@@ -96,8 +104,9 @@ impl Writer {
         }
         loop {
             let first = self.ring.write_index();
-            if first + room > self.room_until {
+            if first + count + KEPT_SLOTS > self.room_until {
                 self.room_until = self.ring.read_index() + self.ring.size();
+                self.quick_until = self.alone.map_or(0, |_| self.room_until - KEPT_SLOTS);
             }
             if first + room > self.room_until {
                 return NO_ROOM;
