@@ -37,7 +37,7 @@ fn each_small_copy_and_each_fill_is_one_packet_with_the_fences_of_its_memory() {
             "agent/agent",
             "agent/system",
             "system/agent",
-            "agent/agent",
+            "agent/system",
         ];
         assert_eq!(work[0], "hsad_fill agent/agent");
         assert_eq!(work[1..], copies.map(|fences| format!("hsad_copy {fences}")));

@@ -79,7 +79,9 @@ fn fills_take_any_pattern_and_length_and_stay_in_range() {
 #[test]
 fn the_host_copies_more_than_it_stages_at_once() {
     let values = pattern((4 << 20) + 77);
-    assert!(gpu().upload(&values).unwrap().to_vec().unwrap() == values);
+    let buffer = gpu().upload(&values).unwrap();
+    assert!(buffer.to_vec().unwrap() == values);
+    assert!(gpu().stream().unwrap().download(&buffer).unwrap() == values);
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn a_download_keeps_its_own_streams_timeout() {
         // Runtimes that choose among several engines may find a free one.
         match hasty.download(&buffer) {
             Ok(values) => assert_eq!(values[0], 1),
-            timeout => drop(refused(timeout, ErrorKind::Timeout, &["copy engine"])),
+            timeout => drop(refused(timeout, ErrorKind::Timeout, &["waiting for work"])),
         }
         drop(buffer);
         go.store(0).unwrap();

@@ -160,7 +160,7 @@ macro_rules! common_methods {
     ($slice:ident) => {
         impl<'a, T: Pod> $slice<'a, T> {
             #[inline(always)]
-            pub(crate) fn new(span: Span<'a>, len: usize) -> Self {
+            pub(super) fn new(span: Span<'a>, len: usize) -> Self {
                 Self { span, len, values: PhantomData }
             }
 
@@ -217,26 +217,23 @@ impl<'a, T: Pod> Slice<'a, T> {
 
     /// Waits for the launches that write the buffer, and returns these values.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.to_vec_as(None)
+        let mut values = self.zeros()?;
+        self.read(&mut values).map(|()| values)
     }
 
-    pub(crate) fn to_vec_as(self, wait: Option<Wait>) -> Result<Vec<T>> {
+    /// Room for these values, unless the host has none.
+    pub(crate) fn zeros(&self) -> Result<Vec<T>> {
         let mut values = Vec::new();
         values.try_reserve_exact(self.len).map_err(|cause| error!(OutOfResources, "{cause}"))?;
         values.resize(self.len, T::zeroed());
-        self.read_as(&mut values, wait)?;
         Ok(values)
     }
 
     /// Waits for the launches that write the buffer, and copies to `values` of the same length.
     pub fn read(&self, values: &mut [T]) -> Result<()> {
         check_lengths(values.len(), self.len)?;
-        self.read_as(values, None)
-    }
-
-    fn read_as(self, values: &mut [T], wait: Option<Wait>) -> Result<()> {
-        self.span.wait_to_read(wait)?;
-        self.span.copy_to_host(bytemuck::cast_slice_mut(values), wait.unwrap_or_default())
+        self.span.wait_to_read(None)?;
+        self.span.copy_to_host(bytemuck::cast_slice_mut(values))
     }
 }
 

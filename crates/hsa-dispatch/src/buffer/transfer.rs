@@ -4,16 +4,14 @@
 //! return after a fault on the GPU.
 
 use std::ffi::c_void;
-use std::sync::Arc;
 use std::{ptr, slice};
 
 use parking_lot::Mutex;
 
 use super::Span;
-use crate::error::{ErrorKind, Result, call};
-use crate::lifetime::Access;
+use crate::error::{Result, call};
 use crate::memory::Allocation;
-use crate::runtime::{Agent, Gpu, health, spawn};
+use crate::runtime::{Agent, Gpu, health};
 use crate::signal::{Condition, Signal, Wait};
 
 const SMALLEST_STAGE: usize = 64 << 10;
@@ -93,13 +91,7 @@ impl Stage {
             }
         };
         let result = work(&mut stage);
-        if result.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::Timeout) {
-            // The copy goes on, so both of its ends stay.
-            let ends = (stage, Arc::clone(span.used(Access::Read).resource));
-            let _ = spawn("release", move || drop((ends.0.wait(Wait::BLOCK), ends)));
-        } else {
-            let _replaced = SPARE_STAGE.lock().replace(stage);
-        }
+        let _replaced = SPARE_STAGE.lock().replace(stage);
         result
     }
 
@@ -115,31 +107,19 @@ impl Stage {
 
     /// # Safety
     /// Both ends have `bytes` that the GPU can reach and that nothing else uses.
-    unsafe fn copy(
-        &self,
-        to: (u64, Agent),
-        from: (u64, Agent),
-        bytes: usize,
-        wait: Wait,
-    ) -> Result<()> {
+    unsafe fn copy(&self, to: (u64, Agent), from: (u64, Agent), bytes: usize) -> Result<()> {
         self.done.arm();
-        // SAFETY: the wait ends early at a fault, after which nothing is freed or reused, or at a
-        // timeout, which `with` deals with.
+        // SAFETY: the wait ends early only at a fault, after which nothing is freed or reused.
         unsafe { Transfer { to, from, bytes }.start(&self.done) }?;
-        self.wait(wait).map_err(|cause| match cause.kind() {
-            ErrorKind::Timeout => cause.during("waiting for a copy engine"),
-            _ => cause,
-        })
-    }
-
-    fn wait(&self, wait: Wait) -> Result<()> {
-        self.done.wait_while(Condition::Less(1), &mut wait.start(), health::check).map(drop)
+        self.done
+            .wait_while(Condition::Less(1), &mut Wait::default().start(), health::check)
+            .map(drop)
     }
 }
 
 /// Each caller has waited for the launches that conflict, and passes slices of the span's length.
 impl Span<'_> {
-    pub(crate) fn copy_to_host(self, to: &mut [u8], wait: Wait) -> Result<()> {
+    pub(crate) fn copy_to_host(self, to: &mut [u8]) -> Result<()> {
         let Some(gpu) = self.device() else {
             // SAFETY: the span is host memory that no one writes.
             to.copy_from_slice(unsafe { slice::from_raw_parts(self.start_on_host(), self.bytes) });
@@ -148,7 +128,7 @@ impl Span<'_> {
         Stage::with(gpu, self, |stage| {
             for (chunk, offset) in to.chunks_mut(LARGEST_STAGE).zip((0..).step_by(LARGEST_STAGE)) {
                 // SAFETY: the chunk is within both the span and the stage.
-                unsafe { stage.copy(stage.end(), self.end_at(offset), chunk.len(), wait) }?;
+                unsafe { stage.copy(stage.end(), self.end_at(offset), chunk.len()) }?;
                 chunk.copy_from_slice(stage.contents(chunk.len()));
             }
             Ok(())
@@ -166,9 +146,7 @@ impl Span<'_> {
             for (chunk, offset) in from.chunks(LARGEST_STAGE).zip((0..).step_by(LARGEST_STAGE)) {
                 stage.contents(chunk.len()).copy_from_slice(chunk);
                 // SAFETY: the chunk is within both the span and the stage.
-                unsafe {
-                    stage.copy(self.end_at(offset), stage.end(), chunk.len(), Wait::default())
-                }?;
+                unsafe { stage.copy(self.end_at(offset), stage.end(), chunk.len()) }?;
             }
             Ok(())
         })
@@ -191,7 +169,7 @@ impl Span<'_> {
         Stage::with(gpu, self.narrow(0, 0), |stage| {
             // SAFETY: each doubling is within the span, and its two ranges do not overlap.
             plan.doublings().try_for_each(|(offset, bytes)| unsafe {
-                stage.copy(self.end_at(offset), self.end_at(0), bytes, Wait::default())
+                stage.copy(self.end_at(offset), self.end_at(0), bytes)
             })
         })
     }

@@ -8,7 +8,6 @@ use super::loaded::Loaded;
 use crate::buffer::Span;
 use crate::error::{Result, error};
 use crate::memory::Location;
-use crate::signal::Wait;
 
 /// A `__device__`, `__constant__` or `__managed__` variable. It keeps its module loaded.
 ///
@@ -53,7 +52,7 @@ impl Variable {
     pub fn read<T: Pod>(&self, values: &mut [T]) -> Result<()> {
         let span = self.span(size_of_val(values))?;
         span.wait_until_unused()?;
-        span.copy_to_host(bytemuck::cast_slice_mut(values), Wait::default())
+        span.copy_to_host(bytemuck::cast_slice_mut(values))
     }
 
     /// Overwrites it with `values`, which have the same size in bytes.

@@ -70,26 +70,34 @@ impl Stream {
     /// To go on without waiting, [`copy`](Self::copy) to a buffer from
     /// [`Gpu::alloc_host`](crate::Gpu::alloc_host).
     pub fn download<'a, T: Pod>(&mut self, from: impl Into<Slice<'a, T>>) -> Result<Vec<T>> {
-        let (from, wait) = (from.into(), self.submitter.wait());
+        const LARGEST_PIECE: usize = 4 << 20;
+        let from = from.into();
         let (span, usage) = (from.span, &from.span.used(Access::Read).resource.usage);
+        let is_on_gpu = !span.is_on_host() && span.bytes != 0;
         // A stream that waited for another would fail with it, and the caller only wants the error.
         let is_ours =
             usage.writer().is_complete() || usage.writer().timeline() == self.submitter.timeline();
-        let is_small = (1..=self.host_copy_limit).contains(&span.bytes);
-        let is_plain = is_ours && is_small && !span.is_on_host() && usage.failure().is_none();
-        let Some(blitter) = self.blitter_for(span, is_plain) else {
+        if !(is_on_gpu && is_ours && usage.failure().is_none()) {
             self.synchronize()?;
-            return from.to_vec_as(Some(wait));
-        };
-        self.with_stage(span.bytes, |stream, stage, waiting| {
-            let blit = Blit::copy(stage.span(), Some(span), Rows::one(span.bytes));
-            let uses = [stage.span().used(Access::Store), span.used(Access::Read)];
-            let job = Job { blit, inline: &[], uses, is_from_host: false, is_to_host: false };
-            // SAFETY: both ends have that many bytes.
-            unsafe { stream.blit(blitter, job, Some(waiting)) }?;
-            stream.synchronize()?;
-            Slice::new(stage.span(), from.len()).to_vec_as(Some(wait))
-        })
+            span.wait_to_read(Some(self.submitter.wait()))?;
+        }
+        if !is_on_gpu {
+            return from.to_vec();
+        }
+        let mut values = from.zeros()?;
+        let pieces = bytemuck::cast_slice_mut::<_, u8>(&mut values).chunks_mut(LARGEST_PIECE);
+        for (piece, offset) in pieces.zip((0..).step_by(LARGEST_PIECE)) {
+            self.with_stage(piece.len(), |stream, stage, _| {
+                stream.copy_rows(
+                    stage.span(),
+                    span.narrow(offset, piece.len()),
+                    Rows::one(piece.len()),
+                )?;
+                stream.synchronize()?;
+                stage.span().copy_to_host(piece)
+            })?;
+        }
+        Ok(values)
     }
 
     /// Queues setting every value of a buffer or slice. That is one packet in the stream's queue,
