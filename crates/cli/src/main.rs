@@ -8,6 +8,7 @@ mod console;
 mod device;
 mod environment;
 mod failure;
+mod figures;
 mod launch;
 mod npy;
 mod output;

@@ -107,7 +107,7 @@ fn append(command: &mut Command, variable: &str, separator: &str, entry: &Path) 
 }
 
 /// The absolute path of the folder that holds `file`, or an error that says how to get it.
-fn folder_with(file: &str) -> Result<PathBuf> {
+pub(crate) fn folder_with(file: &str) -> Result<PathBuf> {
     let folders = folders()?;
     if let Some(found) = folders.iter().find(|folder| folder.join(file).is_file()) {
         return Ok(found.clone());

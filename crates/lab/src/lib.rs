@@ -12,12 +12,16 @@
 //! | [`callgrind`] | instruction counts |
 //! | `conditions` | whether the machine was disturbed during a round |
 //! | `results`, `statistics` | the stored format, and the figures in it |
+//! | `answer` | what a run has found, and which settings beat the defaults |
+//! | `figure` | plots as SVG, with their data |
 //! | [`report`], [`compare`] | the table, CSV and HTML page, and the verdict on two runs |
 
+mod answer;
 pub mod callgrind;
 mod catalogue;
 pub mod compare;
 mod conditions;
+mod figure;
 mod paths;
 pub mod process;
 pub mod report;
@@ -28,6 +32,7 @@ mod statistics;
 mod worker;
 
 pub use catalogue::{Cross, Factor, Path, Scenario};
+pub use figure::Figure;
 pub use results::{DeviceInfo, HostInfo, LibraryInfo, Method, Proof, Results, Row, SetUp};
 pub use session::{Progress, run};
 pub use settings::{KernelArgument, Settings, UserDispatcher, UserKernel};

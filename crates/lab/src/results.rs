@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::conditions::Round;
-use crate::{Scenario, statistics};
+use crate::{Factor, Scenario, statistics};
 
 pub(crate) const FORMAT: u64 = 1;
 
@@ -147,7 +147,7 @@ pub enum Proof {
     Completion,
     /// The user's kernel changed its output buffers.
     Outputs,
-    /// A counter on the GPU equals the number of launches.
+    /// A counter on the GPU equals the number of launches, or a step's hash equals the host's.
     Counter,
 }
 
@@ -199,6 +199,12 @@ pub struct Row {
     pub cpu_ns: Option<f32>,
     /// The instructions of the launching thread, under callgrind.
     pub instructions: Option<f32>,
+    /// The AQL packets of one operation, which the virtual GPU counts in `operations` and `step`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub packets: Option<f32>,
+    /// The launching thread's calls of the driver, counted likewise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub driver_calls: Option<f32>,
     /// How far the host's clock may be off from the runtime's, for a stage between the two.
     pub clock_error_ns: Option<f32>,
     /// Every sample, by process.
@@ -246,6 +252,35 @@ impl Row {
     /// Whether `other` is of the same case, and so took turns with it in each process.
     pub(crate) fn is_beside(&self, other: &Self) -> bool {
         (&self.scenario, &self.variant, self.size) == (&other.scenario, &other.variant, other.size)
+    }
+
+    pub(crate) fn is_crossed(&self) -> bool {
+        self.variant.split_once('=').is_some_and(|(name, _)| name.parse::<Factor>().is_ok())
+    }
+
+    /// The factors that its case sets, with their levels.
+    pub(crate) fn levels(&self) -> Vec<(String, String)> {
+        if self.is_crossed() {
+            let pairs = self.variant.split(", ").filter_map(|pair| pair.split_once('='));
+            return pairs.map(|(factor, level)| (factor.into(), level.into())).collect();
+        }
+        // A scenario that sweeps one factor has that factor's name.
+        let level = match self.size {
+            Some(size) => size.to_string(),
+            None => self.variant.replace(", then ", "-then-"),
+        };
+        Vec::from_iter(self.scenario.parse::<Factor>().ok().map(|_| (self.scenario.clone(), level)))
+    }
+
+    pub(crate) fn sample_count(&self) -> usize {
+        self.samples_ns.iter().map(Vec::len).sum()
+    }
+
+    /// Its p90, p99 and p99.9, as far as its samples support them.
+    pub(crate) fn tails(&self) -> [Option<f32>; 3] {
+        let rarest = statistics::rarest(self.sample_count());
+        [(self.p90_ns, 10.0), (self.p99_ns, 100.0), (self.p999_ns, 1000.0)]
+            .map(|(figure, rarity)| figure.filter(|_| rarity <= rarest))
     }
 
     pub(crate) fn sorted_samples(&self) -> Vec<f32> {

@@ -40,6 +40,8 @@ pub struct Settings {
     pub pin: Option<usize>,
     /// The HIP library, instead of the one beside the HSA runtime.
     pub hip: Option<PathBuf>,
+    /// Our C library, for the path `hsad`.
+    pub c_library: Option<PathBuf>,
     /// A kernel to measure instead of the built-in one.
     pub kernel: Option<UserKernel>,
 }
@@ -61,6 +63,7 @@ impl Settings {
             profile: None,
             pin: None,
             hip: None,
+            c_library: None,
             kernel: None,
         }
     }

@@ -1,12 +1,18 @@
 //! Percentiles, and Student's t for figures that vary from process to process.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 
 /// The smallest of `sorted` that at least `fraction` of them do not exceed.
 pub(crate) fn percentile(sorted: &[f32], fraction: f64) -> Option<f32> {
     // The slack keeps a product such as 0.999 × 1000 from rounding up to the next rank.
     let rank = (fraction * sorted.len() as f64 - 1e-9).ceil() as usize;
     sorted.get(rank.max(1) - 1).copied()
+}
+
+/// The n of the rarest "one sample in n is slower" that this many samples support. With fewer than
+/// ten beyond it, a percentile is the luck of a few samples.
+pub(crate) fn rarest(samples: usize) -> f64 {
+    samples as f64 / 10.0
 }
 
 pub(crate) fn sorted(values: impl IntoIterator<Item = f32>) -> Vec<f32> {
@@ -30,6 +36,12 @@ pub(crate) fn trimmed_mean(values: &[f64]) -> f64 {
     values.sort_by(f64::total_cmp);
     let kept = &values[values.len() / 5..values.len() - values.len() / 5];
     kept.iter().sum::<f64>() / kept.len() as f64
+}
+
+/// The sign test: the chance that a fair coin shows either side at least `heads` times in `throws`.
+pub(crate) fn chance_of_heads(heads: usize, throws: usize) -> f64 {
+    let coin = Binomial::new(0.5, throws as u64).ok().filter(|_| heads != 0);
+    coin.map_or(1.0, |coin| (2.0 * coin.sf(heads as u64 - 1)).min(1.0))
 }
 
 /// How far the centre of some values may be off.
@@ -123,6 +135,13 @@ mod tests {
         }
         let spread = Spread { standard_error: 2.0, degrees_of_freedom: 10.0 };
         assert!((spread.chance_of(-2.0 * 4.587) - 0.001).abs() < 1e-5);
+    }
+
+    #[test]
+    fn the_sign_test_counts_the_ways_that_coins_can_fall() {
+        for (heads, ways) in [(11, 2.0), (10, 24.0), (0, 2048.0)] {
+            assert!((chance_of_heads(heads, 11) - ways / 2048.0).abs() < 1e-9, "{heads}");
+        }
     }
 
     #[test]

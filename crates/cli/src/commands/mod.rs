@@ -7,6 +7,7 @@ mod doctor;
 mod generate;
 mod info;
 mod inspect;
+mod report;
 mod run;
 mod selftest;
 mod trace;
@@ -40,6 +41,8 @@ pub(crate) enum Command {
     Virtual(virtual_gpu::Args),
     /// Check every assumption that the library makes about a GPU, and write a report
     Selftest(selftest::Args),
+    /// Run `doctor`, `selftest` and `bench`, and write one archive to attach to a report
+    Report(report::Args),
     /// Print the man page, or completions for a shell
     Generate(generate::Args),
 }
@@ -57,6 +60,7 @@ impl Command {
             Self::Trace(args) => trace::run(args, device),
             Self::Virtual(args) => virtual_gpu::run(args, device),
             Self::Selftest(args) => selftest::run(args, device),
+            Self::Report(args) => report::run(args, device),
             Self::Generate(args) => generate::run(args),
         }
     }

@@ -12,6 +12,7 @@ mod machine;
 mod outputs;
 mod readme;
 mod release;
+mod report;
 mod run;
 mod selftest;
 mod trace;

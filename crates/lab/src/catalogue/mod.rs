@@ -14,7 +14,7 @@ pub use path::Path;
 pub use scenario::Scenario;
 
 use crate::Settings;
-use crate::paths::{Config, Pattern, Program};
+use crate::paths::{Config, LAYER_LAUNCHES, Operation, Pattern, Program, Transfer};
 
 /// Launches in one sample of a host-side scenario. They fit every path's rings.
 const BATCH: u32 = 256;
@@ -93,6 +93,17 @@ const STAGES: [(&str, Stage); 4] = [
     ("doorbell to start", Stage::DoorbellToStart),
     ("run", Stage::Run),
     ("end to wake-up", Stage::EndToWake),
+];
+
+/// Each with the operations in one sample, which HIP can queue without waiting for the device.
+const OPERATIONS: [(&str, Operation, u32); 7] = [
+    ("upload 64 B", Operation::Transfer(Transfer::Upload), 32),
+    ("copy 64 B to the host", Operation::Transfer(Transfer::ToHost), 32),
+    ("copy 4 KiB", Operation::Transfer(Transfer::Copy), 32),
+    ("fill 1 MiB", Operation::Transfer(Transfer::Fill), 8),
+    ("launch with a temporary", Operation::Temporary, BATCH),
+    ("launch with a list", Operation::List, BATCH),
+    ("patch and launch", Operation::Patch, BATCH),
 ];
 
 /// The scenarios that `settings` ask for, in the order of a report.
@@ -218,6 +229,30 @@ fn groups_of(scenario: Scenario, settings: &Settings) -> Vec<Group> {
         }
         Scenario::GraphReplay => {
             by_size(&[10, 600], &[10, 100, 600], &|nodes| group(Enqueue(nodes), plain))
+        }
+        Scenario::Operations => {
+            let of_operation = |(name, operation, batch)| {
+                let is_transfer = matches!(operation, Operation::Transfer(_));
+                let program = if is_transfer { Program::Sweep } else { Program::Tally };
+                let config = Config { pattern: Pattern::Operation(operation), program, ..plain };
+                let mut cases = variant(name, Enqueue(batch), config);
+                cases.retain(|case| match case.path {
+                    Path::Launch => operation != Operation::Patch,
+                    Path::Prepared => operation == Operation::Patch,
+                    Path::Hsad => operation == Operation::List,
+                    _ => true,
+                });
+                cases
+            };
+            OPERATIONS.map(of_operation).into()
+        }
+        Scenario::Step => {
+            by_size(&[LAYER_LAUNCHES], &[LAYER_LAUNCHES, 10 * LAYER_LAUNCHES], &|launches| {
+                let config =
+                    Config { pattern: Pattern::Step, program: Program::Mix(launches), ..plain };
+                // A decode loop has few steps in flight.
+                group(Enqueue(if launches == LAYER_LAUNCHES { 4 } else { 1 }), config)
+            })
         }
         Scenario::Stages => {
             vec![STAGES.map(|(name, stage)| variant(name, Stage(stage), plain)).concat()]

@@ -9,6 +9,7 @@ named! {
         Launch "launch" "Stream::launch, which checks every launch",
         Prepared "prepared" "Stream::submit of a launch that was checked once",
         Graph "graph" "Stream::replay of a recorded graph",
+        Hsad "hsad" "hsad_launch of the C library",
         Hip "hip" "hipModuleLaunchKernel",
         HipGraph "hip-graph" "hipGraphLaunch of explicit kernel nodes",
         CApi "c-api" "A C loop through the HSA API, with no checks",
@@ -26,19 +27,21 @@ impl Path {
             Self::Launch => &[
                 Enqueue, EnqueueV5, EnqueueShared, EventWait, RoundTrip, Stages, Burst, Chain,
                 PingPong, Producers, ArrivalRate, ModuleLoad, FirstDispatch, KernargSize,
-                KernargPlace, LiveBuffers, LaunchCount,
+                KernargPlace, LiveBuffers, LaunchCount, Operations, Step,
             ],
             Self::Prepared => &[
                 Enqueue, EnqueueV5, EnqueueShared, RoundTrip, Stages, Burst, Chain, Queues,
                 ArrivalRate, Idle, FirstDispatch, FenceScope, BarrierBit, WaitMode, KernargSize,
-                KernargPlace, QueueSize,
+                KernargPlace, QueueSize, Operations,
             ],
-            Self::Graph => &[Enqueue, GraphReplay, RoundTrip, Burst, Chain, FirstDispatch],
+            Self::Graph => &[Enqueue, GraphReplay, Step, RoundTrip, Burst, Chain, FirstDispatch],
+            Self::Hsad => &[Operations],
             Self::Hip => &[
                 Enqueue, EnqueueV5, EnqueueShared, EventWait, RoundTrip, Burst, Chain, PingPong,
                 Producers, Queues, ArrivalRate, Idle, ModuleLoad, FirstDispatch, KernargSize,
+                Operations, Step,
             ],
-            Self::HipGraph => &[Enqueue, GraphReplay, RoundTrip, Chain, FirstDispatch],
+            Self::HipGraph => &[Enqueue, GraphReplay, Step, RoundTrip, Chain, FirstDispatch],
             Self::CApi => &[Enqueue, RoundTrip, Burst, Chain, ArrivalRate, FirstDispatch],
             Self::CInline => &[
                 Enqueue, EnqueueV5, GraphReplay, RoundTrip, Burst, Chain, Queues, ArrivalRate, Idle,
@@ -62,6 +65,7 @@ impl Path {
         match self {
             // A dispatcher is asked when it is set up.
             Self::Launch | Self::Prepared | Self::Graph | Self::Dispatcher => true,
+            Self::Hsad => false,
             Self::Hip => matches!(factor, BarrierBit | KernargSize | Queues),
             Self::HipGraph => matches!(factor, KernargSize | Queues),
             Self::CApi | Self::CInline => !matches!(factor, WaitMode | KernargPlace),

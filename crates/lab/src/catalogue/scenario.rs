@@ -10,6 +10,8 @@ named! {
         EnqueueShared "enqueue-shared" "Host time to queue a launch on a queue that threads can share",
         EventWait "event-wait" "Host time to record an event and make another stream wait for it",
         GraphReplay "graph-replay" "Host time for each packet of a graph",
+        Operations "operations" "Host time for each copy, fill and kind of launch of a decode loop",
+        Step "step" "Host time to queue a step, which has 3 copies and 16 changing values for each 40 launches",
         RoundTrip "round-trip" "One launch and the spinning wait for it",
         Stages "stages" "The parts of a round trip, from the GPU's timestamps",
         Burst "burst" "Time for each of many independent launches, until the last completes",
@@ -43,6 +45,8 @@ impl Scenario {
                 | EnqueueShared
                 | EventWait
                 | GraphReplay
+                | Operations
+                | Step
                 | KernargSize
                 | LiveBuffers
                 | LaunchCount
@@ -53,7 +57,7 @@ impl Scenario {
     pub fn size_unit(self) -> &'static str {
         match self {
             Self::GraphReplay => "nodes",
-            Self::Burst | Self::Chain | Self::LaunchCount => "launches",
+            Self::Step | Self::Burst | Self::Chain | Self::LaunchCount => "launches",
             Self::Producers => "threads",
             Self::Queues => "queues",
             Self::ArrivalRate => "per second",
@@ -70,6 +74,8 @@ impl Scenario {
         match self {
             Self::EnqueueV5 => Some("it is `enqueue` with one fixed kernel, so use `enqueue`"),
             Self::KernargSize => Some("a kernel fixes the size of its own arguments"),
+            Self::Operations => Some("it times copies and fills, and `enqueue` times a launch"),
+            Self::Step => Some("each of its launches and copies has to feed the next"),
             Self::EventWait => Some("it times events, and no launch"),
             _ => None,
         }

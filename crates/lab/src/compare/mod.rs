@@ -1,5 +1,6 @@
 //! What changed between two runs, beyond their noise.
 
+mod html;
 mod judge;
 mod series;
 mod text;
@@ -7,6 +8,7 @@ mod text;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::conditions::{Calm, NOTABLE_PERCENT};
+use crate::report::device_label;
 use crate::{Results, Row};
 use judge::{Change, Figures, Verdict};
 
@@ -25,6 +27,8 @@ pub struct Comparison {
     unmatched: [Vec<String>; 2],
     notes: Vec<String>,
     threshold: f64,
+    /// Where the runs were measured, for the caption of a figure.
+    device: String,
 }
 
 impl Comparison {
@@ -59,7 +63,10 @@ impl Comparison {
         let explain = |row: &Row| {
             format!("{}: {}", row.name(), row.note.as_deref().unwrap_or("its kernels did not run"))
         };
+        let mut devices = [old, new].map(device_label).to_vec();
+        devices.dedup();
         Self {
+            device: devices.join(" against "),
             differences: differences(old, new),
             broken: new.results.iter().filter(is_broken).map(explain).collect(),
             unmatched: [only_in(&old_rows, &new_rows), only_in(&new_rows, &old_rows)],

@@ -8,6 +8,33 @@ use super::judge::{Change, Figures, Verdict};
 use super::series::Basis;
 use crate::report::{printable, time};
 
+pub(super) const VERDICTS: [(Verdict, &str); 4] = [
+    (Verdict::Slower, "Slower"),
+    (Verdict::Faster, "Faster"),
+    (Verdict::Unsure, "Within the noise"),
+    (Verdict::Same, "Within the threshold"),
+];
+
+impl Comparison {
+    /// The rows that cannot be compared, by the reason.
+    pub(super) fn lists(&self) -> [(&str, &[String]); 3] {
+        let [only_old, only_new] = &self.unmatched;
+        [
+            ("Broken", &self.broken),
+            ("Only in the old run", only_old),
+            ("Only in the new run", only_new),
+        ]
+    }
+
+    pub(super) fn summary(&self) -> String {
+        let [slower, faster, unsure, same] = VERDICTS.map(|(verdict, _)| self.count(verdict));
+        let percent = (self.threshold * 1e4).round() / 100.0;
+        format!(
+            "{slower} slower, {faster} faster, {unsure} within the noise, {same} within {percent}%"
+        )
+    }
+}
+
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(
@@ -27,12 +54,7 @@ impl fmt::Display for Comparison {
 
         let width =
             self.changes.iter().map(|change| change.name.chars().count()).max().unwrap_or(0);
-        for (verdict, heading) in [
-            (Verdict::Slower, "Slower"),
-            (Verdict::Faster, "Faster"),
-            (Verdict::Unsure, "Within the noise"),
-            (Verdict::Same, "Within the threshold"),
-        ] {
+        for (verdict, heading) in VERDICTS {
             if self.count(verdict) == 0 || !(verdict.is_news() || self.shows_all) {
                 continue;
             }
@@ -42,12 +64,7 @@ impl fmt::Display for Comparison {
             }
         }
 
-        let [only_old, only_new] = &self.unmatched;
-        for (heading, names) in [
-            ("Broken", &self.broken),
-            ("Only in the old run", only_old),
-            ("Only in the new run", only_new),
-        ] {
+        for (heading, names) in self.lists() {
             let shown = if self.shows_all { names.len() } else { 5 };
             if !names.is_empty() {
                 writeln!(f, "\n{heading}:")?;
@@ -57,30 +74,32 @@ impl fmt::Display for Comparison {
                 writeln!(f, "  and {} more", names.len() - shown)?;
             }
         }
-        let [slower, faster, unsure, same] =
-            [Verdict::Slower, Verdict::Faster, Verdict::Unsure, Verdict::Same]
-                .map(|verdict| self.count(verdict));
-        let percent = (self.threshold * 1e4).round() / 100.0;
-        writeln!(
-            f,
-            "\n{slower} slower, {faster} faster, {unsure} within the noise, {same} within {percent}%"
-        )
+        writeln!(f, "\n{}", self.summary())
+    }
+}
+
+impl Change {
+    /// The old figure, the new one and the difference, unless it stands for many rows.
+    pub(super) fn cells(&self) -> Option<[String; 3]> {
+        let ([old, new], show): (_, fn(f32) -> String) = match self.figures {
+            Figures::Times(times) => (times, time),
+            Figures::Instructions(counts) => (counts, |count| format!("{count:.1} instr.")),
+            Figures::Family => return None,
+        };
+        Some([show(old), show(new), format!("{:+.1}%", 100.0 * (new / old - 1.0))])
     }
 }
 
 /// The figures and the evidence, in columns.
 fn details(change: &Change) -> String {
-    let percent = |log_ratio: f64| 100.0 * log_ratio.exp_m1();
-    let pair = |[old, new]: [f32; 2], show: fn(f32) -> String| {
-        let difference = 100.0 * (new / old - 1.0);
-        format!("{:>13} → {:>13}  {difference:>+7.1}%", show(old), show(new))
-    };
-    let figures = match change.figures {
-        Figures::Times(times) => pair(times, time),
-        Figures::Instructions(counts) => pair(counts, |count| format!("{count:.1} instr.")),
-        Figures::Family => String::new(),
-    };
-    let Some(shift) = change.shift else { return figures };
+    let columns =
+        |[old, new, difference]: [String; 3]| format!("{old:>13} → {new:>13}  {difference:>8}");
+    let figures = change.cells().map(columns).unwrap_or_default();
+    evidence(change).map_or(figures.clone(), |evidence| format!("{figures:39}  ({evidence})"))
+}
+
+pub(super) fn evidence(change: &Change) -> Option<String> {
+    let (shift, percent) = (change.shift?, |log_ratio: f64| 100.0 * log_ratio.exp_m1());
     let basis = match shift.basis {
         Basis::AllRounds => "all rounds",
         Basis::CalmRounds => "calm rounds",
@@ -89,8 +108,8 @@ fn details(change: &Change) -> String {
     };
     let margin = shift.noise.margin();
     if margin > LN_2 && !change.verdict.is_news() {
-        return format!("{figures:39}  (too scattered or disturbed to tell)");
+        return Some("too scattered or disturbed to tell".into());
     }
     let [size, low, high] = [0.0, -margin, margin].map(|end| percent(shift.size + end));
-    format!("{figures:39}  ({basis}: {size:+.0}%; 95%: {low:+.0}% to {high:+.0}%)")
+    Some(format!("{basis}: {size:+.0}%; 95%: {low:+.0}% to {high:+.0}%"))
 }

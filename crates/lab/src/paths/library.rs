@@ -66,7 +66,7 @@ macro_rules! with_args {
             Program::Padded(256) => padded!(62),
             Program::Padded(1024) => padded!(254),
             Program::Padded(_) => padded!(1022),
-            Program::User => {
+            Program::User | Program::Sweep | Program::Mix(_) => {
                 let list = argument_list(&workload.arguments, inputs, outputs);
                 macro_rules! $args {
                     () => {
@@ -154,9 +154,15 @@ impl Operands {
     }
 }
 
-fn load(gpu: Gpu, workload: &Workload) -> Result<Kernel> {
+pub(super) fn load(gpu: Gpu, workload: &Workload) -> Result<Kernel> {
     // SAFETY: the code is ours, or the user asked for it to be run.
     Ok(unsafe { gpu.load_bytes(&workload.code) }?.kernel(&workload.name)?)
+}
+
+pub(super) fn stream_options(config: &Config) -> StreamOptions {
+    let options = StreamOptions::new().queue(QueueOptions::new().size(config.queue_size));
+    let options = options.wait(config.wait).kernarg_place(config.kernarg_place);
+    options.kernarg_bytes(KERNARG_RING_BYTES as usize)
 }
 
 fn unavailable_if_unsupported(cause: hsa_dispatch::Error) -> anyhow::Error {
@@ -181,9 +187,7 @@ pub(super) fn launchers(
     }
     let queue = QueueOptions::new().size(config.queue_size);
     let shared = config.shared.then(|| queue.create_shared(gpu)).transpose()?;
-    let options =
-        StreamOptions::new().queue(queue).wait(config.wait).kernarg_place(config.kernarg_place);
-    let options = options.kernarg_bytes(KERNARG_RING_BYTES as usize);
+    let options = stream_options(config);
     let new_stream = || {
         let stream = match &shared {
             Some(shared) => options.create_on(shared.producer()),

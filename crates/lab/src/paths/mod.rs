@@ -5,8 +5,11 @@
 mod c;
 mod dispatcher;
 mod hip;
+mod hsad;
 mod library;
+mod operations;
 mod several;
+mod step;
 mod workload;
 
 use std::cell::OnceCell;
@@ -16,6 +19,7 @@ use anyhow::{Result, anyhow, bail};
 use hsa_dispatch::{Gpu, KernargPlace, LaunchOrdering, Scope, Timing, Wait};
 
 pub(crate) use hip::Hip;
+pub(crate) use step::{LAYER_LAUNCHES, Operation, Transfer};
 pub(crate) use workload::{Program, Workload};
 
 use crate::{Path, Settings};
@@ -68,6 +72,22 @@ impl Default for Config {
 }
 
 impl Config {
+    /// The launches in one operation.
+    pub(crate) fn launches(&self) -> u32 {
+        if let Program::Mix(launches) = self.program { launches } else { 1 }
+    }
+
+    /// How many plain launches one operation is worth, when time is shared out.
+    pub(crate) fn effort(&self) -> u32 {
+        let is_fill = self.pattern == Pattern::Operation(Operation::Transfer(Transfer::Fill));
+        if is_fill { 64 } else { self.launches() }
+    }
+
+    /// Whether it is of the scenario `operations` or `step`.
+    pub(crate) fn is_of_step(&self) -> bool {
+        matches!(self.pattern, Pattern::Operation(_) | Pattern::Step)
+    }
+
     /// What replaces a stream's barrier bit and fences.
     fn ordering(&self) -> Option<LaunchOrdering> {
         let scope = self.fences.or((!self.barrier).then_some(Scope::Agent))?;
@@ -96,6 +116,10 @@ pub(crate) enum Pattern {
     Events,
     /// Launches, and hands over to the other of two streams with an event.
     PingPong,
+    /// One call of the scenario `operations`.
+    Operation(Operation),
+    /// A whole step.
+    Step,
 }
 
 /// The host's and the GPU's view of one round trip.
@@ -206,6 +230,13 @@ impl<'a> Context<'a> {
             return (0..count).map(several).collect();
         }
         match path {
+            Path::Hsad => Ok(vec![hsad::launcher(self.gpu, self.settings, workload)?]),
+            Path::Hip | Path::HipGraph if config.is_of_step() => {
+                Ok(vec![hip::operations::launcher(self.hip()?, path, config, workload)?])
+            }
+            Path::Launch | Path::Prepared | Path::Graph if config.is_of_step() => {
+                Ok(vec![operations::launcher(self.gpu, path, config, workload)?])
+            }
             Path::Launch | Path::Prepared | Path::Graph => {
                 library::launchers(self.gpu, path, config, workload, count)
             }

@@ -8,6 +8,7 @@ use hsa_dispatch::code_object::{CodeObject, Container, TargetId};
 use hsa_dispatch::{Gpu, Grid, bytemuck};
 use parking_lot::Mutex;
 
+use super::step;
 use crate::KernelArgument::{self, Bytes, Input, Number, Output};
 use crate::{KERNELS, Proof, Settings, UserKernel};
 
@@ -24,6 +25,10 @@ pub(crate) enum Program {
     OldSaxpy,
     /// With a segment of this many bytes.
     Padded(u32),
+    /// It counts what a batch of copies or fills has written.
+    Sweep,
+    /// The kernel of a step with this many launches.
+    Mix(u32),
     User,
 }
 
@@ -53,6 +58,9 @@ impl Workload {
                 let words = 1u32.to_le_bytes().repeat((bytes as usize - 8) / 4);
                 (format!("padded_{bytes}"), vec![Output(vec![0; 8]), Bytes(words)])
             }
+            // Their launchers have the buffers.
+            Program::Sweep => ("sweep".into(), Vec::new()),
+            Program::Mix(_) => ("mix".into(), Vec::new()),
             Program::User => {
                 return Self::user(gpu, settings.kernel.as_ref().context("no kernel")?);
             }
@@ -60,6 +68,7 @@ impl Workload {
         let grid = Grid::items(ITEMS).group_size(ITEMS);
         let code = match program {
             Program::Saxpy => code_with(gpu, include_bytes!("../../kernels/v5.hsaco"), &name)?,
+            Program::Sweep | Program::Mix(_) => step_code(gpu)?,
             _ => built_in_code(gpu)?,
         };
         Ok(Self { program, code, name, grid, arguments })
@@ -85,6 +94,12 @@ impl Workload {
                 });
                 return Ok(if before.eq(outputs) { Proof::Completion } else { Proof::Outputs });
             }
+            Program::Mix(size) => {
+                let expected = step::expected_token(size, launches.try_into()?);
+                let is_right = first == expected.to_le_bytes();
+                ensure!(is_right, "after {launches} steps the GPU's hash is not the host's");
+                return Ok(Proof::Counter);
+            }
             Program::Saxpy | Program::OldSaxpy => {
                 f32::from_le_bytes(*first.last_chunk().context("no output")?) as u64
             }
@@ -95,12 +110,23 @@ impl Workload {
     }
 }
 
-/// A process measures one GPU, so it unpacks the bundle once.
+type Unpacked = Mutex<Option<Arc<[u8]>>>;
+
 fn built_in_code(gpu: Gpu) -> Result<Arc<[u8]>> {
-    static CODE: Mutex<Option<Arc<[u8]>>> = Mutex::new(None);
-    match &mut *CODE.lock() {
+    static CODE: Unpacked = Mutex::new(None);
+    unpack_once(&CODE, gpu, KERNELS, "tally")
+}
+
+fn step_code(gpu: Gpu) -> Result<Arc<[u8]>> {
+    static CODE: Unpacked = Mutex::new(None);
+    unpack_once(&CODE, gpu, include_bytes!("../../kernels/step.hsaco"), "mix")
+}
+
+/// A process measures one GPU, so it unpacks each bundle once.
+fn unpack_once(code: &Unpacked, gpu: Gpu, bundle: &[u8], name: &str) -> Result<Arc<[u8]>> {
+    match &mut *code.lock() {
         Some(code) => Ok(Arc::clone(code)),
-        empty => Ok(Arc::clone(empty.insert(code_with(gpu, KERNELS, "tally")?))),
+        empty => Ok(Arc::clone(empty.insert(code_with(gpu, bundle, name)?))),
     }
 }
 

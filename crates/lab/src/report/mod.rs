@@ -1,13 +1,15 @@
-//! A run as a table, as CSV, and as one HTML page.
+//! A run as a table, as CSV, as figures and as one HTML page.
 
 mod csv;
+mod figures;
 mod html;
-mod plot;
-mod svg;
+pub(crate) mod page;
 mod table;
 
 pub use csv::write_csv;
+pub use figures::figures;
 pub use html::write_html;
+pub(crate) use page::escape;
 pub use table::write_table;
 
 use crate::conditions::{Calm, NOTABLE_PERCENT};
@@ -38,6 +40,15 @@ fn caveats(run: &Results) -> Vec<String> {
     .collect()
 }
 
+/// Where a run was measured, in a few words.
+pub(crate) fn device_label(run: &Results) -> String {
+    let device = &run.set_up.device;
+    match device.is_virtual {
+        true => format!("virtual {}, host cost", device.target),
+        false => format!("{} ({})", device.name, device.target),
+    }
+}
+
 /// The rows of each scenario.
 fn scenarios(run: &Results) -> impl Iterator<Item = &[Row]> {
     run.results.chunk_by(|a, b| a.scenario == b.scenario)
@@ -57,12 +68,12 @@ fn hip_ratio(run: &Results, row: &Row, figure: fn(&Row) -> Option<f32>) -> Optio
     let find = |path: &str| run.results.iter().filter(same_case).find(|other| other.path == path);
     let graph = find("hip-graph").filter(|_| row.path == "graph");
     let hip = graph.or_else(|| find("hip")).or_else(|| find("hip-graph"))?;
-    let is_comparable = has_ratios(run, row) && !row.is_hip();
+    let is_comparable = has_ratios(run, row) && !row.is_hip() && row.held == hip.held;
     Some(figure(hip)? / figure(row)?).filter(|ratio| is_comparable && ratio.is_finite())
 }
 
 /// Three significant digits.
-fn digits(value: f32) -> String {
+pub(crate) fn digits(value: f32) -> String {
     match value.abs() {
         ..9.995 => format!("{value:.2}"),
         ..99.95 => format!("{value:.1}"),
@@ -81,32 +92,32 @@ pub(crate) fn time(ns: f32) -> String {
 }
 
 /// The heading and the cells of each column that has something for these rows.
-fn columns(run: &Results, rows: &[Row]) -> Vec<(&'static str, Vec<String>)> {
+fn columns(run: &Results, rows: &[Row]) -> Vec<page::Column> {
     let times = |figure: fn(&Row) -> Option<f32>| move |row: &Row| figure(row).map(time);
     let ratio =
         |figure| move |row: &Row| hip_ratio(run, row, figure).map(|ratio| digits(ratio) + "×");
     let interval = |row: &Row| {
         row.p50_interval_ns.map(|[low, high]| format!("{} – {}", time(low), time(high)))
     };
-    let samples = |row: &Row| {
-        Some(row.samples_ns.iter().map(Vec::len).sum::<usize>()).filter(|&count| count != 0)
-    };
+    let samples = |row: &Row| Some(row.sample_count()).filter(|&count| count != 0);
     let executed = |row: &Row| Some(if row.executed { "yes" } else { "no" }.to_owned());
     type Cell<'a> = &'a dyn Fn(&Row) -> Option<String>;
-    let all: [(&str, Cell<'_>); 15] = [
+    let all: [(&str, Cell<'_>); 17] = [
         ("case", &|row| Some(row.case()).filter(|case| !case.is_empty())),
         ("path", &|row| Some(row.path.clone())),
         ("p50", &times(|row| row.p50_ns)),
         ("95% interval", &interval),
-        ("p90", &times(|row| row.p90_ns)),
-        ("p99", &times(|row| row.p99_ns)),
-        ("p99.9", &times(|row| row.p999_ns)),
+        ("p90", &times(|row| row.tails()[0])),
+        ("p99", &times(|row| row.tails()[1])),
+        ("p99.9", &times(|row| row.tails()[2])),
         ("max", &times(|row| row.max_ns)),
         ("CPU", &times(|row| row.cpu_ns)),
         ("clock ±", &times(|row| row.clock_error_ns)),
         ("HIP/p50", &ratio(|row| row.p50_ns)),
         ("instr.", &|row| row.instructions.map(digits)),
         ("HIP/instr.", &ratio(|row| row.instructions)),
+        ("packets", &|row| row.packets.map(digits)),
+        ("driver calls", &|row| row.driver_calls.map(digits)),
         ("samples", &|row| samples(row).map(|count| count.to_string())),
         ("ran", &executed),
     ];
@@ -118,7 +129,8 @@ fn columns(run: &Results, rows: &[Row]) -> Vec<(&'static str, Vec<String>)> {
     all.into_iter().filter_map(fill).collect()
 }
 
-/// Text from a file or a kernel, which must not steer the terminal.
+/// Text from a file or a kernel, which must not steer the terminal or be invalid in XML.
 pub(crate) fn printable(text: &str) -> String {
-    text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
+    let is_unfit = |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}');
+    text.chars().map(|letter| if is_unfit(letter) { ' ' } else { letter }).collect()
 }

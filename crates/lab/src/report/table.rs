@@ -4,9 +4,21 @@ use std::io::{self, Write};
 
 use super::{caveats, columns, printable, scenarios, time};
 use crate::Results;
+use crate::answer::Answer;
 
-/// Writes the set-up, and a table for each scenario.
+/// Writes the answer, the set-up, and a table for each scenario.
 pub fn write_table(run: &Results, out: &mut dyn Write) -> io::Result<()> {
+    let Answer { lines, code } = Answer::of(run);
+    for (label, text) in &lines {
+        writeln!(out, "{label:<13} {}", printable(text))?;
+    }
+    code.lines().try_for_each(|line| writeln!(out, "{:17} {line}", ""))?;
+    if !lines.is_empty() {
+        writeln!(out)?;
+    }
+    for caveat in caveats(run) {
+        writeln!(out, "{caveat}\n")?;
+    }
     for (name, value) in run.facts() {
         writeln!(out, "{:<13} {}", printable(&name), printable(&value))?;
     }
@@ -16,9 +28,6 @@ pub fn write_table(run: &Results, out: &mut dyn Write) -> io::Result<()> {
         "timer",
         time(run.set_up.host.timer_overhead_ns)
     )?;
-    for caveat in caveats(run) {
-        writeln!(out, "\n{caveat}")?;
-    }
     for rows in scenarios(run) {
         let about = rows[0].known_scenario().map_or("", |scenario| scenario.about());
         let label = match run.set_up.device.is_virtual {
@@ -26,7 +35,7 @@ pub fn write_table(run: &Results, out: &mut dyn Write) -> io::Result<()> {
             true => " (virtual GPU)",
             false => "",
         };
-        writeln!(out, "\n{}: {about}{label}", rows[0].scenario)?;
+        writeln!(out, "\n{}: {about}{label}", printable(&rows[0].scenario))?;
         let mut lines = vec![String::new(); rows.len() + 1];
         for (heading, cells) in columns(run, rows) {
             let cells = || [heading].into_iter().chain(cells.iter().map(String::as_str));

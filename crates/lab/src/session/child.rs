@@ -6,8 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use anyhow::{Context, Result};
 
@@ -17,12 +17,18 @@ use crate::worker::protocol::{Message, TASK_VARIABLE, Task, parse_turn};
 
 /// A worker that says nothing for this long is stuck, as a C loop on a dead queue would be.
 const LONGEST_SILENCE: Duration = Duration::from_secs(180);
+/// Under callgrind, HIP's start alone can take minutes, as it compiles its own kernels.
+const LONGEST_COUNTED_SILENCE: Duration = Duration::from_secs(1200);
 const LOOK_FOR_INTERRUPT: Duration = Duration::from_millis(100);
+/// Up to this many KiB, HIP copies to and from the host with a kernel and not with an engine. HIP 7
+/// does so by itself, and it makes those copies several times cheaper for HIP 6.
+const BLIT_VARIABLE: &str = "GPU_FORCE_BLIT_COPY_SIZE";
 
 pub(super) struct Worker {
     child: Child,
     messages: Receiver<Message>,
     errors: File,
+    patience: Duration,
     is_stuck: bool,
     /// Just before it was started, on the monotonic clock.
     pub(super) started_ns: u64,
@@ -30,8 +36,13 @@ pub(super) struct Worker {
 
 impl Worker {
     pub(super) fn start(mut command: Command, task: Task) -> Result<Self> {
+        let is_counted = matches!(task, Task::Measure { count_instructions: true, .. });
+        let patience = if is_counted { LONGEST_COUNTED_SILENCE } else { LONGEST_SILENCE };
         let errors = tempfile::tempfile().context("cannot create a temporary file")?;
         command.env(TASK_VARIABLE, serde_json::to_string(&task)?);
+        if env::var_os(BLIT_VARIABLE).is_none() {
+            command.env(BLIT_VARIABLE, "16");
+        }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.try_clone()?);
         // Ctrl-C then reaches only the run.
         end_with_parent(command.process_group(0));
@@ -47,7 +58,7 @@ impl Worker {
                 .filter_map(|line| Message::parse(&line))
                 .try_for_each(|message| sender.send(message))
         });
-        Ok(Self { child, messages, errors, is_stuck: false, started_ns })
+        Ok(Self { child, messages, errors, patience, is_stuck: false, started_ns })
     }
 
     /// The next message, unless the worker has ended or is stuck, or `interrupt` is set.
@@ -57,7 +68,7 @@ impl Worker {
         while !interrupt.load(Ordering::Relaxed) && !self.is_stuck {
             match self.messages.recv_timeout(LOOK_FOR_INTERRUPT) {
                 Ok(message) => return Some(message),
-                Err(RecvTimeoutError::Timeout) => self.is_stuck = since.elapsed() > LONGEST_SILENCE,
+                Err(RecvTimeoutError::Timeout) => self.is_stuck = since.elapsed() > self.patience,
                 Err(RecvTimeoutError::Disconnected) => return None,
             }
         }
@@ -85,7 +96,7 @@ impl Worker {
     pub(super) fn last_words(&mut self) -> String {
         let status = self.child.wait();
         if self.is_stuck {
-            return format!("the worker made no progress for {LONGEST_SILENCE:?}");
+            return format!("the worker made no progress for {:?}", self.patience);
         }
         let errors = self.errors();
         let lines = errors.lines().filter(|line| parse_turn(line).is_none());

@@ -259,6 +259,7 @@ struct Tally {
     row: Row,
     cpu_ns: Vec<f32>,
     clock_error_ns: Vec<f32>,
+    traffic: Vec<[f32; 2]>,
     has_outcome: bool,
 }
 
@@ -273,7 +274,13 @@ impl Tally {
             held: true,
             ..Row::default()
         };
-        Self { row, cpu_ns: Vec::new(), clock_error_ns: Vec::new(), has_outcome: false }
+        Self {
+            row,
+            cpu_ns: Vec::new(),
+            clock_error_ns: Vec::new(),
+            traffic: Vec::new(),
+            has_outcome: false,
+        }
     }
 
     fn add(&mut self, outcome: Outcome) {
@@ -291,6 +298,7 @@ impl Tally {
                     Some(row.proof.map_or(measured.proof, |proof| proof.min(measured.proof)));
                 row.held &= measured.held;
                 row.note = row.note.take().or(measured.note);
+                self.traffic.extend(measured.traffic);
                 self.cpu_ns.extend(measured.cpu_ns);
                 self.clock_error_ns.extend(measured.clock_error_ns);
             }
@@ -307,6 +315,8 @@ impl Tally {
         if row.executed {
             row.cpu_ns = statistics::median(self.cpu_ns);
             row.clock_error_ns = self.clock_error_ns.into_iter().reduce(f32::max);
+            [row.packets, row.driver_calls] =
+                [0, 1].map(|kind| statistics::median(self.traffic.iter().map(|both| both[kind])));
             row.summarise();
         } else {
             // Times of work that may not have been done are worse than none.

@@ -28,6 +28,15 @@ impl Holder {
         Some(Self { device, slot })
     }
 
+    /// The packets in all AQL queues so far, and this thread's calls of the driver.
+    pub(super) fn traffic(&self) -> [u64; 2] {
+        self.device.observe();
+        [
+            self.device.queues().iter().map(|queue| queue.write_index).sum(),
+            self.device.driver_calls(),
+        ]
+    }
+
     /// Runs `sample`, and says whether the device was held throughout.
     pub(super) fn during<T>(&self, sample: impl FnOnce() -> T) -> (T, bool) {
         *self.slot.lock() = Some((self.device.hold(), Instant::now()));

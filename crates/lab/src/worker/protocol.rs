@@ -53,6 +53,8 @@ pub(crate) struct Measured {
     pub(crate) cpu_ns: Option<f32>,
     pub(crate) clock_error_ns: Option<f32>,
     pub(crate) launches: u64,
+    /// Packets and driver calls for each operation.
+    pub(crate) traffic: Option<[f32; 2]>,
     pub(crate) proof: Proof,
     pub(crate) held: bool,
     pub(crate) note: Option<String>,

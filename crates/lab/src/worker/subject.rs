@@ -37,6 +37,8 @@ pub(super) struct Subject<'a> {
     rounds: Vec<Round>,
     cpu_samples: Vec<f32>,
     clock_errors: Vec<f32>,
+    /// The packets and driver calls of the batches, and their operations.
+    traffic: ([u64; 2], u64),
 }
 
 fn nanoseconds(time: Duration, operations: u32) -> f32 {
@@ -79,6 +81,7 @@ impl<'a> Subject<'a> {
             rounds: Vec::new(),
             cpu_samples: Vec::new(),
             clock_errors: Vec::new(),
+            traffic: Default::default(),
         })
     }
 
@@ -112,7 +115,8 @@ impl<'a> Subject<'a> {
             Measure::Enqueue(count) => {
                 // Creating signals and using a buffer for the first time are never cut short.
                 let least = if self.case.path.is_hip() { 0 } else { config.buffers.max(1024) };
-                self.discard_batches(count, least, lap, patience)?;
+                let effort = config.effort();
+                self.discard_batches(count, least / effort, lap / effort, patience)?;
             }
             Measure::Complete(count) => {
                 // A fresh page would show in the tail of a round trip, and hardly in a long run.
@@ -134,13 +138,15 @@ impl<'a> Subject<'a> {
         for samples in [&mut self.samples, &mut self.cpu_samples, &mut self.clock_errors] {
             samples.clear();
         }
+        self.traffic = Default::default();
         Ok(())
     }
 
     /// Takes the ring round, as other paths have pushed it and the code out of the caches.
     pub(super) fn warm_again(&mut self) -> Result<()> {
         let Measure::Enqueue(count) = self.case.measure else { return Ok(()) };
-        self.discard_batches(count, 0, self.case.config.queue_size, LONGEST_LAP)
+        let config = &self.case.config;
+        self.discard_batches(count, 0, config.queue_size / config.effort(), LONGEST_LAP)
     }
 
     /// Makes a round of the samples since the last one.
@@ -221,7 +227,9 @@ impl<'a> Subject<'a> {
         let Case { scenario, path, path_name, variant, size, .. } = self.case;
         let name = format!("{scenario} {path_name} {variant} {}", size.unwrap_or(0));
         let launches = if path.is_hip() { 1024 } else { 4096 + 256 };
-        for _ in 0..(launches / count).clamp(2, if path.is_hip() { 32 } else { u32::MAX }) {
+        for _ in 0..(launches / count / self.case.config.effort())
+            .clamp(2, if path.is_hip() { 32 } else { u32::MAX })
+        {
             if self.broken_holds >= BROKEN_HOLDS {
                 // The count would be that of its spinning.
                 break;
@@ -245,11 +253,14 @@ impl<'a> Subject<'a> {
             (&mut *self.launchers[0], self.case.config.pattern == Pattern::Events);
         // Between batches HIP is synchronized, and its next call then does more than a steady one.
         let is_primed = is_events || self.case.path.is_hip();
+        let watcher = self.holder.filter(|_| self.case.config.is_of_step());
         let work = || {
             if is_primed {
                 launcher.prime()?;
             }
-            sample(&mut *launcher)
+            let before = watcher.map(Holder::traffic);
+            let result = sample(&mut *launcher)?;
+            anyhow::Ok((result, before.zip(watcher.map(Holder::traffic))))
         };
         let (result, is_valid) = match self.holder {
             Some(holder) => holder.during(work),
@@ -257,7 +268,12 @@ impl<'a> Subject<'a> {
         };
         let primed = if is_primed { self.case.config.queues } else { 0 };
         self.launches += u64::from(primed + if is_events { 0 } else { count });
-        let result = result?;
+        let (result, traffic) = result?;
+        if let Some((before, after)) = traffic.filter(|_| is_valid) {
+            let (sums, operations) = &mut self.traffic;
+            *sums = [0, 1].map(|kind| sums[kind] + after[kind].saturating_sub(before[kind]));
+            *operations += u64::from(count);
+        }
         self.launchers[0].settle()?;
         self.broken_holds = if is_valid { 0 } else { self.broken_holds + 1 };
         if self.broken_holds == BROKEN_HOLDS {
@@ -364,12 +380,17 @@ impl<'a> Subject<'a> {
         }
         let crosses_clocks =
             matches!(self.case.measure, Measure::Stage(Stage::DoorbellToStart | Stage::EndToWake));
+        let (traffic, operations) = self.traffic;
         Ok(Measured {
             samples_ns: self.samples.into_iter().map(statistics::to_hundredths).collect(),
             rounds: self.rounds,
             cpu_ns: statistics::median(self.cpu_samples),
             clock_error_ns: statistics::median(self.clock_errors).filter(|_| crosses_clocks),
-            launches: self.launches * self.launchers.len() as u64,
+            launches: self.launches
+                * self.launchers.len() as u64
+                * u64::from(self.case.config.launches()),
+            traffic: (operations != 0 && self.holder.is_some())
+                .then(|| traffic.map(|sum| sum as f32 / operations as f32)),
             proof,
             held: self.holder.is_some(),
             note: self.note.map(String::from),

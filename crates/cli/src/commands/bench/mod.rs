@@ -21,7 +21,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::console::Stdout;
 use crate::device::DeviceOptions;
 use crate::failure::WrongUsage;
+use crate::figures::FigureFolder;
 use crate::output::OutputFile;
+use crate::preload;
+
+const C_LIBRARY: &str = "libhsad.so";
 
 /// Accepts the names of `$type`, and lists them in the help.
 macro_rules! names_of {
@@ -74,6 +78,10 @@ pub(crate) struct Args {
     /// Write a page with plots, which needs no other file
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+
+    /// Write each plot into this folder, as an SVG for a paper's column and a CSV of its data
+    #[arg(long, value_name = "DIR")]
+    svg: Option<PathBuf>,
 
     /// Measure nothing, and report the results in this JSON file instead
     #[arg(long, value_name = "FILE", conflicts_with_all = ["quick", "scenario", "path", "cross", "dispatcher", "instructions", "file"])]
@@ -139,6 +147,7 @@ impl Args {
         settings.round_time = self.round_ms.map_or(settings.round_time, Duration::from_millis);
         settings.pin = self.pin;
         settings.hip = self.hip.clone();
+        settings.c_library = preload::folder_with(C_LIBRARY).ok().map(|it| it.join(C_LIBRARY));
         settings.kernel = self.kernel.read()?;
         settings.check().map_err(WrongUsage)?;
         Ok(settings)
@@ -170,6 +179,8 @@ pub(super) fn run(args: &Args, device: &DeviceOptions) -> Result<ExitCode> {
         files.push((file, writer));
     }
 
+    let figures = args.svg.as_deref().map(FigureFolder::new).transpose()?;
+
     let results = match &args.from {
         Some(path) => Results::read(path)?,
         None => measure(&settings, device)?,
@@ -180,6 +191,7 @@ pub(super) fn run(args: &Args, device: &DeviceOptions) -> Result<ExitCode> {
         .map(|(mut file, writer)| {
             file.write(|out| writer(&results, out)).and_then(|()| file.commit())
         })
+        .chain(figures.map(|folder| folder.write(&report::figures(&results))))
         .collect();
     match has_stream {
         true => report::write_table(&results, &mut io::stderr().lock()),
@@ -213,7 +225,7 @@ fn measure(settings: &Settings, device: &DeviceOptions) -> Result<Results> {
 }
 
 /// A flag that the first Ctrl-C, hang-up or termination sets. A second one ends the program.
-fn catch_interrupts() -> &'static AtomicBool {
+pub(super) fn catch_interrupts() -> &'static AtomicBool {
     static INTERRUPTED: AtomicBool = AtomicBool::new(false);
     extern "C" fn note(signal: libc::c_int) {
         // ORDERING: Relaxed, as the flag publishes nothing.

@@ -47,7 +47,7 @@ pub(crate) struct Args {
     timeout: Duration,
 }
 
-fn check_names() -> PossibleValuesParser {
+pub(super) fn check_names() -> PossibleValuesParser {
     let value = |check: &Check| clap::builder::PossibleValue::new(check.name).help(check.claim);
     PossibleValuesParser::new(checks::ALL.iter().map(value))
 }

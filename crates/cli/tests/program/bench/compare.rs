@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use test_support::{Finished, run};
 
-use super::program_in;
+use super::{Random, program_in};
 use crate::assert_says;
 use crate::folder::Folder;
 
@@ -26,16 +26,11 @@ fn edited(change: impl FnOnce(&mut Value)) -> String {
 }
 
 /// 100 rows of 11 processes, whose medians scatter by `noise`. The first is slower by `factor`.
-fn simulated(seed: &mut u64, noise: f64, factor: f64) -> String {
-    let mut uniform = || {
-        *seed =
-            seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (*seed >> 11) as f64 / (1u64 << 53) as f64
-    };
+fn simulated(random: &mut Random, noise: f64, factor: f64) -> String {
     let row = |size| {
-        let mut normal = || (0..12).map(|_| uniform()).sum::<f64>() - 6.0;
         let centre = if size == 1 { 100.0 * factor } else { 100.0 };
-        let mut medians: Vec<f64> = (0..11).map(|_| centre * (noise * normal()).exp()).collect();
+        let mut medians: Vec<f64> =
+            (0..11).map(|_| centre * (noise * random.normal()).exp()).collect();
         medians.sort_by(f64::total_cmp);
         json!({"scenario": "chain", "path": "graph", "size": size, "executed": true,
                "p50_ns": medians[5], "process_p50_ns": medians})
@@ -45,7 +40,7 @@ fn simulated(seed: &mut u64, noise: f64, factor: f64) -> String {
 
 #[test]
 fn noise_alone_seldom_raises_an_alarm() {
-    let mut seed = 1;
+    let mut seed = Random(1);
     let mut noisy = || simulated(&mut seed, 0.15, 1.0);
     let reports: Vec<_> = (0..10).map(|_| compare(noisy(), noisy()).stdout).collect();
     // A threshold alone would flag many rows of each.
@@ -55,7 +50,7 @@ fn noise_alone_seldom_raises_an_alarm() {
 
 #[test]
 fn a_slowdown_of_a_fifth_in_one_row_is_found() {
-    let mut seed = 2;
+    let mut seed = Random(2);
     let (old, new) = (simulated(&mut seed, 0.04, 1.0), simulated(&mut seed, 0.04, 1.2));
     let report = compare(&old, &new).expect_code(1).stdout;
     assert_says(&report, &["Slower:\n  chain graph (1 launch) ", "\n1 slower, 0 faster"]);
@@ -212,7 +207,7 @@ fn csv_quotes_the_cells_that_need_it() {
     fs::write(folder.path("run.json"), results.to_string()).unwrap();
     run(&mut program_in(&folder, "bench --from run.json --csv run.csv")).expect_code(0);
     let csv = fs::read_to_string(folder.path("run.csv")).unwrap();
-    assert_says(&csv, &["runtime_path,note\nenqueue,", ",\"a, \"\"b\"\"\nc\"\n"]);
+    assert_says(&csv, &["note,packets,driver_calls\nenqueue,", ",\"a, \"\"b\"\"\nc\",,\n"]);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! The user's own dispatcher as a path.
 
-use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use test_support::{Compile, corpus, run, workspace_root};
 
@@ -34,23 +35,24 @@ fn the_c_example_takes_turns_and_is_in_every_output() {
     let folder = Folder::new();
     build_c(&folder, "mine", AS_IT_IS);
     let arguments = "--scenario enqueue,round-trip,burst,queues --path prepared \
-                     --dispatcher libmine.so --csv run.csv --html run.html";
+                     --dispatcher libmine.so --csv run.csv --html run.html --svg .";
     let table = run(&mut bench(&folder, arguments)).expect_code(0).stdout;
     let results = results(&folder);
     for scenario in ["enqueue", "round-trip", "burst", "queues"] {
         assert_eq!(row(&results, scenario, "mine")["proof"], "counter", "{scenario}");
     }
-    assert_says(&table, &["libmine.so", "\n  mine  "]);
+    assert_says(&table, &["libmine.so", "\n  mine  ", ", mine "]);
     let read = |name| fs::read_to_string(folder.path(name)).unwrap();
     assert_says(&read("run.csv"), &["\nround-trip,mine,"]);
     assert_says(&read("run.html"), &[">mine</td>"]);
+    assert_says(&read("queues-median.svg"), &["\nmine\n"]);
     let comparison = run(&mut program_in(&folder, "compare --all run.json run.json"));
     assert_says(&comparison.expect_code(0).stdout, &["enqueue mine"]);
 }
 
-#[test]
-fn the_rust_example_builds_outside_the_checkout_and_can_be_crossed() {
-    let (folder, root) = (Folder::new(), workspace_root());
+/// Builds the Rust example as a user's own crate, which takes a minute.
+fn build_rust(folder: &Folder) -> PathBuf {
+    let root = workspace_root();
     let manifest = format!(
         "[package]\nname = 'mine'\nedition = '2024'\n\
          [lib]\npath = 'lib.rs'\ncrate-type = ['cdylib']\n[profile.dev]\ndebug = false\n\
@@ -65,10 +67,20 @@ fn the_rust_example_builds_outside_the_checkout_and_can_be_crossed() {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--offline", "--target-dir"]).arg(&target);
     run(cargo.current_dir(folder.path("."))).expect_code(0);
+    target.join("debug/libmine.so")
+}
 
+#[test]
+fn the_rust_example_can_be_crossed() {
+    let folder = Folder::new();
+    example("rs");
+    let library = match env::var("HSA_DISPATCH_SOAK").is_ok_and(|soak| soak == "full") {
+        true => build_rust(&folder),
+        false => env::current_exe().unwrap().with_file_name("libexample_dispatcher.so"),
+    };
     let arguments = "--scenario chain --cross barrier-bit,wait-mode=spin,block --path dispatcher";
     let mut command = bench(&folder, arguments);
-    run(command.arg("--dispatcher").arg(target.join("debug/libmine.so"))).expect_code(0);
+    run(command.arg("--dispatcher").arg(format!("mine={}", library.display()))).expect_code(0);
     let results = results(&folder);
     assert_eq!(rows(&results).len(), 4);
     for row in rows(&results) {

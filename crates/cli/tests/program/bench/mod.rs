@@ -1,8 +1,10 @@
 //! `bench` and `compare`. These tests check what is measured and how it is reported, never how fast.
 
+mod answer;
 mod compare;
 mod cross;
 mod dispatcher;
+mod figures;
 mod page;
 
 use std::collections::BTreeSet;
@@ -31,7 +33,24 @@ fn bench(folder: &Folder, arguments: &str) -> Command {
     let mut command = program_in(folder, &format!("{least} {processes} {arguments}"));
     // The harsh device naps at random, and the checker would also judge the baselines.
     command.env_remove("HSA_DISPATCH_VIRTUAL");
+    command.env("HSA_DISPATCH_LIB_DIR", std::env::current_exe().unwrap().parent().unwrap());
     command
+}
+
+/// A seeded source of noise.
+struct Random(u64);
+
+impl Random {
+    fn normal(&mut self) -> f64 {
+        let uniform = |_| {
+            self.0 = self
+                .0
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1_442_695_040_888_963_407);
+            (self.0 >> 11) as f64 / (1u64 << 53) as f64
+        };
+        (0..12).map(uniform).sum::<f64>() - 6.0
+    }
 }
 
 fn results(folder: &Folder) -> Value {
@@ -83,8 +102,10 @@ fn every_scenario_runs_and_proves_it() {
             assert!(rounds.iter().all(|round| round["core"].as_f64() > Some(0.0)), "{row}");
             seen.insert(row["scenario"].as_str().unwrap());
         } else {
-            // It needs a large BAR.
-            assert_eq!(row["variant"], "device", "{row}");
+            // It needs a large BAR, or a newer HIP than 5.2.
+            let is_old_hip = row["note"].as_str().unwrap().starts_with("this HIP ")
+                && results["hip"]["version"].as_str().unwrap().starts_with("5.");
+            assert!(row["variant"] == "device" || is_old_hip, "{row}");
         }
     }
     assert_eq!(seen, names.into_iter().collect());
@@ -94,6 +115,12 @@ fn every_scenario_runs_and_proves_it() {
     if results["device"]["virtual"] == true {
         assert!(csv.lines().skip(1).all(|line| line.contains("virtual (host costs only)")));
         assert_says(&table, &["every figure is a cost of the host"]);
+        for row in rows(&results).iter().filter(|row| row["scenario"] == "operations") {
+            // A stream's marks ride on its packets, so one is one exactly.
+            let is_ours = row["path"] != "hip";
+            assert!(!is_ours || row["packets"] == 1.0 && row["driver_calls"].is_number(), "{row}");
+        }
+        assert_eq!(row(&results, "step", "launch")["packets"], 43.0);
         let heading = |scenario: &str| {
             table.lines().skip_while(|line| !line.starts_with(scenario)).nth(1).unwrap()
         };
@@ -112,6 +139,18 @@ fn a_row_whose_kernels_fail_gets_no_figures() {
     let results = results(&folder);
     let row = row(&results, "enqueue", "prepared");
     assert!(row["executed"] == false && row["p50_ns"].is_null(), "{row}");
+}
+
+#[test]
+fn copies_that_go_wrong_fail_their_proofs() {
+    // HIP's copies within the GPU do nothing, and say that they did.
+    let source = "int hipMemcpyDtoDAsync(void) { return 0; }";
+    let folder = Folder::new();
+    let mut command = bench(&folder, "--scenario operations,step --path hip");
+    command.env("LD_PRELOAD", Compile::new("cc", "c", source).flags("-shared -fPIC").build());
+    let failures = run(&mut command).expect_code(1).stderr;
+    assert_says(&failures, &["hip (copy 4 KiB): the GPU counted 0 of", "hash is not the host's"]);
+    assert_eq!(rows(&results(&folder)).iter().filter(|row| row["failed"] == true).count(), 2);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The HTML page, in a real browser.
+//! The pages of `bench` and `compare`, in a real browser.
 
 use std::fs;
 use std::process::Command;
@@ -13,23 +13,24 @@ use crate::folder::Folder;
 
 const MARKUP: &str = r#"gemm<float>(a&b) "</dd><img src=x>"#;
 
-/// Loads the page in a frame, and reports what the browser has made of it.
-const PROBE: &str = r#"<iframe id="frame" src="page.html" width="1200" onload="look()"></iframe>
-<pre id="report"></pre><script>
-function look() {
+/// Loads each page and a figure in frames, and reports what the browser has made of them.
+const PROBE: &str = r#"<body onload="report.textContent = encodeURIComponent(JSON.stringify(looks()))">
+<iframe src="page.html" width="1200"></iframe><iframe src="compared.html" width="1200"></iframe>
+<iframe src="stages-medians.svg"></iframe><pre id="report"></pre><script>
+const looks = () => [...document.querySelectorAll("iframe")].map(frame => {
   const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
   const leavesItsPlot = text => {
     const inner = text.getBoundingClientRect(), outer = text.ownerSVGElement.getBoundingClientRect();
-    return inner.left < outer.left - 1 || inner.right > outer.right + 1 || inner.bottom > outer.bottom + 1;
+    return inner.width && (inner.left < outer.left - 1 || inner.right > outer.right + 1 || inner.bottom > outer.bottom + 1);
   };
-  report.textContent = encodeURIComponent(JSON.stringify({
-    text: page.body.innerText,
+  return {
+    text: page.body?.innerText,
     plots: all("svg").filter(plot => plot.getBoundingClientRect().height > 80).map(plot => plot.ariaLabel),
     clipped: all("svg text").filter(leavesItsPlot).map(text => text.textContent),
-    foreign: all("script, img, link, iframe, [src], a:not([href^='#'])").length,
+    foreign: all("parsererror, script, img, link, iframe, [src], a:not([href^='#'])").length,
     rows: all("tbody tr").length,
-  }));
-}
+  };
+});
 </script>"#;
 
 fn percent_decoded(text: &str) -> Vec<u8> {
@@ -56,8 +57,13 @@ fn a_browser_shows_the_plots_and_keeps_names_as_text() {
     results["method"]["kernel"] = json!(MARKUP);
     results["runtime"]["path"] = json!(MARKUP);
     results["results"][0]["note"] = json!(MARKUP);
+    results["results"][4]["variant"] = json!("<img src=x>&");
+    results["results"][2]["samples_ns"] = json!([Vec::from_iter(1000..2000)]);
+    results["results"][0]["instructions"] = json!(999);
     fs::write(folder.path("run.json"), results.to_string()).unwrap();
-    run(&mut program_in(&folder, "bench --from run.json --html page.html")).expect_code(0);
+    fs::write(folder.path("old.json"), FORMAT_1).unwrap();
+    run(&mut program_in(&folder, "bench --from run.json --html page.html --svg .")).expect_code(0);
+    run(&mut program_in(&folder, "compare old.json run.json --html compared.html")).expect_code(0);
     fs::write(folder.path("probe.html"), PROBE).unwrap();
 
     let mut command = Command::new(browser);
@@ -76,10 +82,21 @@ fn a_browser_shows_the_plots_and_keeps_names_as_text() {
     let report = document.split_once(r#"<pre id="report">"#).unwrap().1.split_once('<').unwrap().0;
     let seen: Value = serde_json::from_slice(&percent_decoded(report)).expect("the probe's report");
 
+    let [seen, compared, figure] = [0, 1, 2].map(|frame| &seen[frame]);
+    for one in [seen, compared, figure] {
+        assert_eq!((&one["foreign"], &one["clipped"]), (&json!(0), &json!([])));
+    }
+    assert_says(&figure["plots"].to_string(), &["stages: medians (virtual gfx90a"]);
+    assert_says(compared["text"].as_str().unwrap(), &["1 slower, 0 faster", MARKUP]);
+    assert_says(
+        &compared["plots"].to_string(),
+        &["instructions: largest changes", "time: main rows"],
+    );
+
     let text = seen["text"].as_str().unwrap();
     assert_eq!(text.matches(MARKUP).count(), 3, "{text}");
-    assert_says(text, &["every figure is a cost of the host"]);
-    assert_eq!((&seen["foreign"], &seen["clipped"]), (&json!(0), &json!([])));
+    let places = ["The host pays", "every figure is a cost of the host"].map(|it| text.find(it));
+    assert!(places[0].is_some() && places[0] < places[1], "{text}");
     assert_eq!(seen["rows"], results["results"].as_array().unwrap().len());
     let plots = [
         "enqueue: distribution",

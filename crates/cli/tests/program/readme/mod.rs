@@ -24,7 +24,7 @@ fn block_with(phrase: &str) -> String {
     found[0].split_once('\n').unwrap().1.to_owned()
 }
 
-fn shell(folder: &Folder, script: &str) {
+pub(crate) fn shell(folder: &Folder, script: &str) {
     let bin = Path::new(env!("CARGO_BIN_EXE_hsa-dispatch")).parent().unwrap();
     let path = format!("{}:{}", bin.display(), env::var("PATH").unwrap());
     let mut shell = Command::new("sh");
@@ -32,7 +32,7 @@ fn shell(folder: &Folder, script: &str) {
     run(shell.env("HSA_DISPATCH_DEVICE", "virtual")).expect_code(0);
 }
 
-fn folder_with_kernel() -> Folder {
+pub(crate) fn folder_with_kernel() -> Folder {
     let folder = Folder::new();
     fs::write(folder.path("vadd.cl"), block_with("kernel void vadd")).unwrap();
     shell(&folder, &block_with("clang-19"));

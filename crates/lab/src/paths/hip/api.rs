@@ -41,7 +41,7 @@ macro_rules! functions {
             /// # Safety
             /// `library` is HIP, and stays loaded.
             unsafe fn resolve(library: &Library, path: PathBuf) -> Result<Self> {
-                // SAFETY: these are the functions' signatures in HIP 5 and later.
+                // SAFETY: these are the functions' signatures in HIP 5.2 and later.
                 unsafe {
                     Ok(Self {
                         path,
@@ -76,6 +76,12 @@ functions! {
     hipMalloc(*mut Handle, usize);
     hipFree(Handle);
     hipMemcpy(*mut c_void, *const c_void, usize, c_int);
+    hipHostMalloc(*mut Handle, usize, c_uint);
+    hipHostFree(Handle);
+    hipMemcpyHtoDAsync(Handle, Handle, usize, Handle);
+    hipMemcpyDtoHAsync(Handle, Handle, usize, Handle);
+    hipMemcpyDtoDAsync(Handle, Handle, usize, Handle);
+    hipMemsetD32Async(Handle, u32, usize, Handle);
     hipModuleLoadData(*mut Handle, *const c_void);
     hipModuleUnload(Handle);
     hipModuleGetFunction(*mut Handle, Handle, *const c_char);
@@ -92,6 +98,8 @@ functions! {
     hipGraphCreate(*mut Handle, c_uint);
     hipGraphDestroy(Handle);
     hipGraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelNode);
+    hipGraphAddMemcpyNode1D(*mut Handle, Handle, *const Handle, usize, Handle, Handle, usize, c_int);
+    hipGraphExecKernelNodeSetParams(Handle, Handle, *const KernelNode);
     hipGraphInstantiate(*mut Handle, Handle, *mut Handle, *mut c_char, usize);
     hipGraphExecDestroy(Handle);
     hipGraphLaunch(Handle, Handle);

@@ -2,6 +2,7 @@
 //! events without timing, a function handle that is looked up once, and an instantiated graph.
 
 mod api;
+pub(super) mod operations;
 
 use std::ffi::{CString, c_int};
 use std::ptr::{null, null_mut};
@@ -48,6 +49,8 @@ macro_rules! create {
     }};
 }
 
+use create;
+
 struct HipLauncher {
     hip: &'static Hip,
     config: Config,
@@ -75,10 +78,7 @@ pub(super) fn launchers(
     workload: &Workload,
     count: u32,
 ) -> Result<Vec<Box<dyn Launcher>>> {
-    // SAFETY: the call only takes flags.
-    let new_stream = || unsafe {
-        create!(hip, hipStreamCreateWithFlags(NON_BLOCKING), hipStreamDestroy).map(Arc::new)
-    };
+    let new_stream = || new_stream(hip).map(Arc::new);
     let shared = config.shared.then(new_stream).transpose()?;
     let launcher = |_| -> Result<Box<dyn Launcher>> {
         let stream = shared.clone().map_or_else(new_stream, Ok)?;
@@ -96,6 +96,11 @@ pub(super) fn launchers(
         Ok(Box::new(launcher))
     };
     (0..count).map(launcher).collect()
+}
+
+fn new_stream(hip: &Hip) -> Result<Owned> {
+    // SAFETY: the call only takes flags.
+    unsafe { create!(hip, hipStreamCreateWithFlags(NON_BLOCKING), hipStreamDestroy) }
 }
 
 fn load(hip: &Hip, workload: &Workload) -> Result<(Owned, Handle)> {
@@ -116,6 +121,15 @@ fn upload(hip: &Hip, contents: &[u8]) -> Result<Owned> {
         call!(hip, hipMemcpy(memory.0, contents.as_ptr().cast(), contents.len(), HOST_TO_DEVICE))?;
         Ok(memory)
     }
+}
+
+fn download(hip: &Hip, memory: &Owned, bytes: usize) -> Result<Vec<u8>> {
+    let mut contents = vec![0u8; bytes];
+    // SAFETY: both sides of the copy have that many bytes.
+    unsafe {
+        call!(hip, hipMemcpy(contents.as_mut_ptr().cast(), memory.0, bytes, DEVICE_TO_HOST))
+    }?;
+    Ok(contents)
 }
 
 impl HipLauncher {
@@ -279,13 +293,6 @@ impl Launcher for HipLauncher {
     }
 
     fn outputs(&mut self) -> Result<Vec<Vec<u8>>> {
-        let download = |(memory, bytes): &(Owned, usize)| {
-            let mut contents = vec![0u8; *bytes];
-            let to = contents.as_mut_ptr().cast();
-            // SAFETY: both sides of the copy have that many bytes.
-            unsafe { call!(self.hip, hipMemcpy(to, memory.0, *bytes, DEVICE_TO_HOST)) }?;
-            Ok(contents)
-        };
-        self.outputs.iter().map(download).collect()
+        self.outputs.iter().map(|(memory, bytes)| download(self.hip, memory, *bytes)).collect()
     }
 }
