@@ -36,11 +36,13 @@ from ._errors import (
 from ._gpu import Gpu, Properties, Runtime, gpu, gpus, runtime
 from ._graph import GraphBuilder
 from ._module import Kernel, Module, Parameter, Resources, Variable
-from ._native import Event, Graph, Grid, Node, Pointer, Prepared, __version__
+from ._native import Event, Graph, Grid, Node, Param, Pointer, Prepared, __version__
+from ._pool import Arena, Pool
 from ._stream import Stream
 
 __all__ = [
     "AccessError",
+    "Arena",
     "ArgumentError",
     "Array",
     "CodeObjectError",
@@ -63,8 +65,10 @@ __all__ = [
     "Node",
     "NotFoundError",
     "OutOfResourcesError",
+    "Param",
     "Parameter",
     "Pointer",
+    "Pool",
     "Prepared",
     "Properties",
     "QueueFailedError",

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import operator
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, Self, SupportsIndex, overload
 
 import numpy as np
@@ -13,6 +14,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from . import _dlpack, _gpu, _native
 from ._errors import InvalidInputError, OutOfResourcesError
 from ._layout import Index, Layout, ShapeLike, as_dtype, as_shape
+
+BYTE = np.dtype(np.uint8)
 
 
 class Array(_native.Memory):
@@ -25,15 +28,18 @@ class Array(_native.Memory):
     address of the first element, so pass it the strides of a view that is not contiguous.
     """
 
-    __slots__ = ("__weakref__", "_dtype", "_layout")
+    __slots__ = ("__weakref__", "_dtype", "_layout", "_motion")
     _dtype: np.dtype[Any]
     _layout: Layout
+    _motion: tuple[_native.Param, int, int] | None
+    """If a graph's param indexes it: that, the bytes from one index to the next, and the indices."""
 
     def __new__(
         cls, memory: _native.Memory, layout: Layout, dtype: np.dtype[Any], readonly: bool = False
     ) -> Self:
         self = super().__new__(cls, memory, layout.extent(), readonly, name_of(dtype))
         self._layout, self._dtype = layout, dtype
+        self._motion = getattr(memory, "_motion", None)
         return self
 
     @property
@@ -78,8 +84,26 @@ class Array(_native.Memory):
 
     # Views
 
-    def __getitem__(self, key: Index | tuple[Index, ...]) -> Array:
-        return Array(self, self._layout.indexed(key), self._dtype)
+    def __getitem__(self, key: Index | _native.Param | tuple[Index | _native.Param, ...]) -> Array:
+        """One index may be a graph's param. The graph then moves the view, and only the graph."""
+        parts = key if isinstance(key, tuple) else (key,)
+        params = [part for part in parts if isinstance(part, _native.Param)]
+        if len(params) + bool(self._motion) > 1:
+            raise IndexError("only one param can move a view; map two indices to one")
+
+        def with_param_as(index: Index) -> Layout:
+            fixed = [index if isinstance(part, _native.Param) else part for part in parts]
+            return self._layout.indexed(tuple(fixed))
+
+        view = Array(
+            self, with_param_as(operator.index(params[0].value) if params else 0), self.dtype
+        )
+        if params and view.size:
+            # The param's axis is the one whose size tells a slice of nothing from a slice of all.
+            none, whole = with_param_as(slice(0)), with_param_as(slice(None))
+            axis = none.shape.index(0)
+            view._motion = params[0], whole.strides[axis], whole.shape[axis]
+        return view
 
     def transpose(self, *axes: ShapeLike) -> Array:
         """A view with its axes in this order, or reversed."""
@@ -141,6 +165,10 @@ class Array(_native.Memory):
     def allow_access(self, peer: _gpu.Gpu) -> None:
         """Lets kernels on another GPU use it. Copies need no such call."""
         self._allow_access(peer.index)
+
+    def _part(self, offset: int, size: int) -> Array:
+        """Bytes from its first element on."""
+        return Array(self, Layout((size,), (1,), 1, self._origin + offset), BYTE)
 
     def _within(self, extent: NDArray[np.uint8]) -> NDArray[Any]:
         """Its elements in a copy of the bytes that it spans."""
@@ -211,8 +239,9 @@ class Array(_native.Memory):
     # What Triton and its kernels' callers ask of a tensor, by PyTorch's names
 
     def data_ptr(self) -> int:
-        """Its `address`."""
-        return self.address
+        """Its `address`, from which Triton learns how it is aligned."""
+        # A view that a graph moves in uneven steps must not look aligned where it starts.
+        return self.address | bool(self._motion and self._motion[1] % 16)
 
     def ptr_range(self) -> int:
         """How far it reaches from there. Below 2 GiB, Triton may use buffer instructions."""
@@ -248,13 +277,14 @@ class Array(_native.Memory):
         return self
 
 
-def allocate(gpu: _gpu.Gpu, shape: ShapeLike, dtype: DTypeLike, *, host: bool, zero: bool) -> Array:
+def allocate(shape: ShapeLike, dtype: DTypeLike, memory: Callable[[int], _native.Memory]) -> Array:
+    """`memory` allocates a number of bytes."""
     dtype = as_dtype(dtype)
     layout = Layout.dense(as_shape(shape), dtype.itemsize)
     size = layout.size * dtype.itemsize
     if size > sys.maxsize:
         raise OutOfResourcesError(f"{layout.shape} values of {dtype} exceed the address space")
-    return Array(_native.allocate(gpu.index, size, host, zero), layout, dtype)
+    return Array(memory(size), layout, dtype)
 
 
 def bytes_of(values: NDArray[Any]) -> NDArray[np.uint8]:

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _array, _layout, _module, _native, _stream
+from . import _array, _layout, _module, _native, _pool, _stream
 
 
 @dataclass(frozen=True)
@@ -106,13 +106,17 @@ class Gpu:
         self, shape: _layout.ShapeLike, dtype: DTypeLike = "float32", *, host: bool = False
     ) -> _array.Array:
         """An array that holds whatever was there before: on the GPU, or in pinned `host` memory."""
-        return _array.allocate(self, shape, dtype, host=host, zero=False)
+        return _array.allocate(
+            shape, dtype, lambda size: _native.allocate(self.index, size, host, False)
+        )
 
     def zeros(
         self, shape: _layout.ShapeLike, dtype: DTypeLike = "float32", *, host: bool = False
     ) -> _array.Array:
         """Like `empty`, filled with zeros."""
-        return _array.allocate(self, shape, dtype, host=host, zero=True)
+        return _array.allocate(
+            shape, dtype, lambda size: _native.allocate(self.index, size, host, True)
+        )
 
     def array(
         self, values: ArrayLike, dtype: DTypeLike | None = None, *, host: bool = False
@@ -122,6 +126,14 @@ class Gpu:
         array = self.empty(values.shape, values.dtype.newbyteorder("="), host=host)
         array.write(values)
         return array
+
+    def pool(self) -> _pool.Pool:
+        """An empty pool, for temporary arrays."""
+        return _pool.Pool(self)
+
+    def arena(self, nbytes: int) -> _pool.Arena:
+        """One allocation, to cut many arrays from."""
+        return _pool.Arena(self, nbytes)
 
     def synchronize(self) -> None:
         """Waits for the work that its streams have queued so far, and fails if any of that does."""

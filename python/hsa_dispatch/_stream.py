@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from . import _array, _copies, _gpu, _graph, _hip, _native
+from ._errors import InvalidInputError
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Stream(_native.Stream):
@@ -27,14 +33,7 @@ class Stream(_native.Stream):
 
         Values on the host are taken now, and broadcast as in NumPy.
         """
-        if isinstance(source, _array.Array):
-            _copies.copy(self, to, source)
-        elif _copies.checked(to).is_contiguous:
-            self._upload(to, _array.bytes_of(to._assignable(source)))
-        else:
-            staged = self.gpu.empty(to.shape, to.dtype)
-            self.copy(staged, source)
-            self.copy(to, staged)
+        _copies.copy(self, to, source)
 
     def fill(self, to: _array.Array, value: ArrayLike) -> None:
         """Queues setting every element of an array to one value."""
@@ -43,6 +42,14 @@ class Stream(_native.Stream):
     def graph(self) -> _graph.GraphBuilder:
         """Starts a graph that this stream, or any other on its GPU, can replay."""
         return _graph.GraphBuilder(self)
+
+    def param(self, value: T) -> T:
+        """`value` itself, so that one function can launch a step or record it with a builder."""
+        return value
+
+    def map(self, source: T, function: Callable[[T], U]) -> U:
+        """`function(source)`, likewise."""
+        return function(source)
 
     def wait_for_hip(self, hip_stream: Any = None, *arrays: _array.Array) -> None:
         """Makes later work wait for what a stream of HIP has queued so far. The host does not wait.
@@ -58,6 +65,17 @@ class Stream(_native.Stream):
         It also waits for the work of other streams on `arrays`. The host does not wait.
         """
         _hip.cross(self, hip_stream, _uses(arrays), to_hip=True)
+
+    def _copy_rows(self, to: _array.Array, source: _array.Array, rows: list[int]) -> None:
+        self._copy(to, source, rows)
+
+    def _upload_flat(self, to: _array.Array, values: NDArray[np.uint8]) -> None:
+        self._upload(to, values)
+
+    def _fill_flat(self, to: _array.Array, value: bytes | _native.Param) -> None:
+        if isinstance(value, _native.Param):
+            raise InvalidInputError("a param is for its graph's builder, and not for a stream")
+        self._fill(to, value)
 
     def __repr__(self) -> str:
         return f"<Stream {self.handle:#x} on GPU {self._gpu}>"

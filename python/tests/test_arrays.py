@@ -146,3 +146,16 @@ def test_copying_makes_another_array_and_pickling_is_refused(gpu):
     assert [it.numpy().tolist() for it in copies] == [[1, 2]] * 3
     with refused(TypeError, "numpy()"):
         pickle.dumps(array)
+
+
+def test_a_pool_reuses_memory_in_stream_order(gpu, kernels, stream):
+    pool, total, addresses = gpu.pool(), gpu.zeros(64, "u4"), set()
+    for value in range(50):
+        temporary = pool.empty(64, "u4", stream=stream)
+        addresses.add(temporary.address)
+        stream.launch(kernels.add, WAVE, temporary, total, value)
+        stream.copy(total, temporary)
+        del temporary
+    assert (total[0].item(), len(addresses), pool.held_bytes) == (sum(range(50)), 1, 4096)
+    pool.trim()
+    assert pool.held_bytes == 0

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from hsa_dispatch.triton import load, use
+from hsa_dispatch.triton import argument, load, use
 from numpy.testing import assert_array_equal
 from support import ON_HARDWARE, ROOT, refused, run
 from triton.tools.tensor_descriptor import TensorDescriptor
@@ -109,6 +109,27 @@ def test_launches_are_recorded_and_replayed(gpu, stream):
         for value in range(2, 12):
             expected = expected * 31 + value
     assert_array_equal(state, expected)
+
+
+def test_a_recorded_launch_takes_params_unless_it_is_specialised_on_them(gpu, stream):
+    @triton.jit(do_not_specialize=["offset"])
+    def line(out, offset, slope):
+        i = tl.program_id(0)
+        tl.store(out + i, offset + slope * i)
+
+    rows, builder = gpu.zeros((4, 5)), stream.graph()
+    row, slope = builder.param(0), builder.param(0.0)
+    with use(builder):
+        length = builder.map(row, lambda it: it + 1)
+        line[(length,)](rows[row], argument(row), argument(slope))
+        with refused(hsa.ArgumentError, "fold", "`value`", "do_not_specialize"):
+            fold[(1,)](gpu.zeros(64, "u4"), argument(row), BLOCK=64)
+    graph = builder.build()
+    graph.set(slope, 0.5)
+    for index in range(4):
+        graph.set(row, index)
+        stream.replay(graph)
+    assert_array_equal(rows, np.tril(np.arange(4)[:, None] + 0.5 * np.arange(5)))
 
 
 def test_scalars_tuples_views_and_descriptors_arrive(gpu):

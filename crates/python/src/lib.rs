@@ -14,6 +14,7 @@ mod launch;
 mod memory;
 mod module;
 mod ops;
+mod pool;
 mod runtime;
 mod stream;
 mod threads;
@@ -32,6 +33,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module::register(module)?;
     event::register(module)?;
     stream::register(module)?;
+    pool::register(module)?;
     hip::register(module)?;
     launch::register(module)?;
     graph::register(module)?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hsa_dispatch::code_object::Number;
-use hsa_dispatch::{Arg, Buffer, Gpu, Result, Slice, SliceMut};
+use hsa_dispatch::{Arg, At, Buffer, Gpu, Param, Result, Slice, SliceMut};
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 
@@ -86,6 +86,19 @@ impl Memory {
         Need::of(&*self.storage, writes)
     }
 
+    pub(crate) fn origin(&self) -> usize {
+        self.origin
+    }
+
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        if self.is_readonly { Err(invalid("the array is read-only")) } else { Ok(()) }
+    }
+
+    /// As many bytes as it has from its first element on, wherever `start` puts them in its buffer.
+    pub(crate) fn slice_at(&self, start: Param<usize>) -> Result<At<Slice<'_, u8>>> {
+        self.storage.buffer.slice_at(start, self.end - self.origin)
+    }
+
     pub(crate) fn slice(&self) -> Result<Slice<'_, u8>> {
         self.storage.buffer.slice(self.start..self.end)
     }
@@ -94,9 +107,7 @@ impl Memory {
     /// The call has this memory's [`need`](Self::need) to write, and copies to it from nothing that
     /// it [`overlaps`](Self::overlaps).
     pub(crate) unsafe fn slice_mut(&self) -> Result<SliceMut<'_, u8>> {
-        if self.is_readonly {
-            return Err(invalid("the array is read-only"));
-        }
+        self.check_writable()?;
         // SAFETY: the caller's need excludes other threads, and no slice of it is ever lent to the host.
         self.slice().map(|slice| unsafe { slice.assume_mut() })
     }
@@ -162,6 +173,10 @@ impl Memory {
             base + it.start as u64..base + it.end as u64
         });
         ours.start.max(theirs.start) < ours.end.min(theirs.end)
+    }
+
+    fn _shares_buffer(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.storage, &other.storage)
     }
 
     fn _read(&self, py: Python<'_>, to: PyBuffer<u8>) -> PyResult<()> {

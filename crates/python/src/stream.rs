@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use hsa_dispatch::raw::QueueHandle;
-use hsa_dispatch::{Aborter, Error, ErrorKind, Priority, QueueOptions, Result, StreamOptions};
+use hsa_dispatch::{
+    Aborter, Error, ErrorKind, Priority, QueueOptions, Result, Rows, StreamOptions,
+};
 use parking_lot::Mutex;
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
@@ -19,6 +21,24 @@ use crate::threads::{Guarded, SlowToDrop, are_free, blocking, blocking_until};
 
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Stream>()
+}
+
+/// Evaluates `$fill` with `$pattern` as an array, which has to be of 1, 2, 4, 8 or 16 bytes.
+macro_rules! with_pattern {
+    ($pattern:ident, |$value:ident| $fill:expr) => {
+        with_pattern!($pattern, |$value| $fill, 1 2 4 8 16)
+    };
+    ($pattern:ident, |$value:ident| $fill:expr, $($size:literal)*) => {
+        $(if let Ok($value) = <[u8; $size]>::try_from($pattern) { $fill } else)* {
+            Err(invalid(format_args!("a pattern cannot have {} bytes", $pattern.len())))
+        }
+    };
+}
+pub(crate) use with_pattern;
+
+/// A strided copy's rows, their width, and its pitches in the destination and in the source.
+pub(crate) fn rows([count, width, to, source]: [usize; 4]) -> Rows {
+    Rows::new(count, width).target_pitch(to).source_pitch(source)
 }
 
 /// The base class of `Stream`.
@@ -149,7 +169,30 @@ impl Stream {
     /// Queues all the work of a graph.
     #[pyo3(signature = (graph, /))]
     fn replay(&self, py: Python<'_>, graph: &Graph) -> PyResult<()> {
-        graph.replay(py, self.guarded())
+        // SAFETY: the call has all that the graph uses, and the program vouches for its kernels.
+        graph.submit(py, self.guarded(), |stream, graph| unsafe { stream.replay(graph) })
+    }
+
+    /// Like `replay`, with an event on the graph's last packet.
+    #[pyo3(signature = (graph, /))]
+    fn replay_recorded(&self, py: Python<'_>, graph: &Graph) -> PyResult<Event> {
+        // SAFETY: as in `replay`.
+        let replay =
+            |stream: &mut hsa_dispatch::Stream, graph: &_| unsafe { stream.replay_recorded(graph) };
+        graph.submit(py, self.guarded(), replay).map(Event)
+    }
+
+    /// Replays a graph and waits for it. Returns each node's start and end, as `Event.timing` does.
+    #[pyo3(signature = (graph, /))]
+    fn replay_timed(&self, py: Python<'_>, graph: &Graph) -> PyResult<Vec<(u64, u64)>> {
+        let (times, nodes) = graph.submit(py, self.guarded(), |stream, graph| {
+            // SAFETY: as in `replay`.
+            Ok((unsafe { stream.replay_timed(graph) }?, graph.nodes()))
+        })?;
+        blocking(py, &[], || {
+            times.event().wait(event::wait_for(None))?;
+            nodes.map(|node| times.timing(node).map(|it| (it.start_ns, it.end_ns))).collect()
+        })
     }
 
     /// An event for all the work so far.
@@ -199,13 +242,24 @@ impl Stream {
         })
     }
 
-    fn _copy(&self, py: Python<'_>, to: &Memory, source: &Memory) -> PyResult<()> {
+    fn _copy(
+        &self,
+        py: Python<'_>,
+        to: &Memory,
+        source: &Memory,
+        shape: [usize; 4],
+    ) -> PyResult<()> {
         if to.overlaps(source) {
             return Err(raise(invalid("the source and the destination overlap")));
         }
         self.guarded().blocking(py, [to.need(true), source.need(false)], |stream| {
             // SAFETY: the call needs the destination, which is apart from the source.
-            stream.copy(unsafe { to.slice_mut() }?, source.slice()?)
+            let (to, source) = (unsafe { to.slice_mut() }?, source.slice()?);
+            match shape {
+                // Only a plain copy may go to a copy engine.
+                [1, ..] => stream.copy(to, source),
+                _ => stream.copy_2d(to, source, rows(shape)),
+            }
         })
     }
 
@@ -217,20 +271,11 @@ impl Stream {
         })
     }
 
-    /// `pattern` has 1, 2, 4, 8 or 16 bytes.
     fn _fill(&self, py: Python<'_>, to: &Memory, pattern: &[u8]) -> PyResult<()> {
         self.guarded().blocking(py, [to.need(true)], |stream| {
             // SAFETY: the call needs the destination.
             let to = unsafe { to.slice_mut() }?;
-            macro_rules! with_sizes {
-                ($($size:literal)*) => {$(
-                    if let Ok(value) = <[u8; $size]>::try_from(pattern) {
-                        return stream.fill(to.cast()?, value);
-                    }
-                )*};
-            }
-            with_sizes!(1 2 4 8 16);
-            Err(invalid(format_args!("a pattern cannot have {} bytes", pattern.len())))
+            with_pattern!(pattern, |value| stream.fill(to.cast()?, value))
         })
     }
 }

@@ -11,10 +11,11 @@ Only `activate` needs Triton itself. `load` runs what it has compiled ahead of t
 from .. import _gpu
 from ._compiled import Compiled, load
 from ._current import choose_default, use
+from ._params import argument
 from ._timing import do_bench
 from ._versions import fitting
 
-__all__ = ["Compiled", "activate", "do_bench", "load", "use"]
+__all__ = ["Compiled", "activate", "argument", "do_bench", "load", "use"]
 
 
 def activate(gpu: _gpu.Gpu | None = None) -> None:

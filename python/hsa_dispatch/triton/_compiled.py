@@ -13,7 +13,7 @@ from typing import Any
 from .. import _gpu
 from .._errors import ArgumentError, FileError, GridError, InvalidInputError, UnsupportedError
 from .._module import Kernel
-from .._native import Grid
+from .._native import Grid, Param
 from ._current import Launcher, current_gpu, launcher_on
 from ._versions import fitting, misfit
 
@@ -70,6 +70,8 @@ class Compiled:
         if grid is None or groups != known:
             if 0 in groups:
                 return None
+            if any(isinstance(size, Param) for size in groups):
+                return self._launch_with_param(on, groups, args)
             grid = self.grid(groups)
             self._last_grid = groups, grid
         hidden = self._nulls
@@ -77,6 +79,19 @@ class Compiled:
             count = math.prod(groups)
             hidden = [on.gpu.zeros(size * count, "u1") if size else None for size in self._scratch]  # type: ignore[misc]
         return on.launch(self.kernel, grid, *args, *hidden)
+
+    def _launch_with_param(
+        self, builder: Any, groups: tuple[Any, ...], args: tuple[Any, ...]
+    ) -> Any:
+        [param, *others] = {size for size in groups if isinstance(size, Param)}
+        if others or self._nulls is None:
+            raise GridError(
+                "a grid can have one param, and none if the kernel needs scratch memory"
+            )
+        grid = builder.map(
+            param, lambda new: self.grid([new if it is param else it for it in groups])
+        )
+        return builder.launch(self.kernel, grid, *args, *self._nulls)
 
     def __getitem__(self, groups: int | Sequence[int]) -> Callable[..., Any]:
         if callable(groups):

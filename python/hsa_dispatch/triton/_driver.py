@@ -12,10 +12,12 @@ from triton.backends.driver import DriverBase
 
 from .. import _gpu, _hip
 from .._array import Array
-from .._errors import UnsupportedError
+from .._errors import ArgumentError, UnsupportedError
+from .._graph import GraphBuilder
 from .._module import Kernel, Module
 from ._compiled import Compiled, parameter_types
 from ._current import Launcher, current_gpu, launcher_on
+from ._params import Varying
 from ._timing import DeviceInterface, current_stream, do_bench
 from ._versions import fitting, misfit
 
@@ -66,6 +68,7 @@ class KernelLauncher:
     def __init__(self, source: Any, metadata: Any) -> None:
         with fitting():
             self.signature = tuple(source.signature.values())
+            self.source = source
             self.types, self.metadata = parameter_types(self.signature), metadata._asdict()
         if self.metadata.get("tensordesc_meta"):
             raise UnsupportedError("tensor descriptors in hardware are not supported")
@@ -85,6 +88,11 @@ class KernelLauncher:
                 raise UnsupportedError(misfit("the launcher is not given the loaded kernel"))
             with fitting():
                 self.compiled = Compiled(kernel, self.metadata, self.types)
+        if isinstance(launcher, GraphBuilder):
+            given = (
+                *(it.param if isinstance(it, Varying) else it for it in given[:LEADING]),
+                *self._with_params(given[LEADING:], ()),
+            )
         if self.places is None:
             args = list(_flattened(self.signature, given[LEADING:]))
         else:
@@ -94,6 +102,22 @@ class KernelLauncher:
         self.compiled.launch(launcher, given[:3], *args)
         if after is not None:
             after(facts)
+
+    def _with_params(self, values: Iterable[Any], above: tuple[int, ...]) -> Iterator[Any]:
+        """The params behind `argument`'s numbers, unless the code relies on their values."""
+        for place, value in enumerate(values):
+            path = (*above, place)
+            if isinstance(value, tuple):
+                yield tuple(self._with_params(value, path))
+            elif not isinstance(value, Varying):
+                yield value
+            elif path in self.source.constants or self.source.attrs.get(path):
+                raise ArgumentError(
+                    f"Triton has specialised {self.source.name} on the value of the param in "
+                    f"`{self.source.fn.arg_names[path[0]]}`; name that in `do_not_specialize`"
+                )
+            else:
+                yield value.param
 
 
 def _flattened(signature: Iterable[Any], values: Iterable[Any]) -> Iterator[Any]:

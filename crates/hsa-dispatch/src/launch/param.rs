@@ -142,6 +142,24 @@ pub struct At<S> {
     pub(crate) binding: Binding,
 }
 
+impl<'a, T: Pod> At<Slice<'a, T>> {
+    /// See [`Slice::assume_mut`].
+    ///
+    /// # Safety
+    /// As there, wherever the slice starts.
+    pub unsafe fn assume_mut(self) -> At<SliceMut<'a, T>> {
+        // SAFETY: the caller's promise.
+        At { slice: unsafe { self.slice.assume_mut() }, binding: self.binding }
+    }
+}
+
+impl<'a, T: Pod> At<SliceMut<'a, T>> {
+    /// See [`SliceMut::cast`]. Its start still counts values of `T`.
+    pub fn cast<U: Pod>(self) -> Result<At<SliceMut<'a, U>>> {
+        self.slice.cast().map(|slice| At { slice, binding: self.binding })
+    }
+}
+
 impl<T: Pod> Buffer<T> {
     /// `len` values from `start` on, to read. A graph checks each new start against the buffer.
     pub fn slice_at(&self, start: Param<usize>, len: usize) -> Result<At<Slice<'_, T>>> {

@@ -6,7 +6,7 @@ use hsa_dispatch::Event;
 use pyo3::prelude::*;
 
 use super::recording::{Recording, Slots};
-use crate::launch::{Grid, Kernel, as_args, with_arguments};
+use crate::launch::{Given, Grid, Kernel, as_args, with_arguments};
 use crate::stream::Stream;
 use crate::threads::{Guarded, SlowToDrop};
 
@@ -35,7 +35,7 @@ impl Prepared {
             let prepared = stream.get().guarded().blocking(stream.py(), [], |stream| unsafe {
                 as_args(given, |args| stream.prepare(code, grid.grid, args))
             })?;
-            slots.add_launch(0, kernel.get(), given);
+            slots.add(0, given.iter().map(Given::need).chain([Some(kernel.get().need())]));
             let recording = SlowToDrop::new(Recording::new(prepared, slots));
             Ok(Self { recording, kernel: kernel.clone().unbind() })
         })

@@ -8,37 +8,42 @@ use parking_lot::Mutex;
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
-use crate::launch::{Given, Kernel};
 use crate::threads::{Guarded, Need, Needs, are_free, is_anyone_waiting};
 
 /// A node's index, and that of one of its arguments.
 pub(super) type Slot = (usize, usize);
-/// In place of an argument's index: the node's module.
-const CODE: usize = usize::MAX;
 
-/// The needs of a submission, by where they come from.
+/// The needs of a submission.
 #[derive(Debug, Default)]
-pub(super) struct Slots(BTreeMap<Slot, Need>);
+pub(super) struct Slots {
+    by_slot: BTreeMap<Slot, Need>,
+    /// Those that no patch replaces.
+    kept: Vec<Need>,
+}
 
 impl Slots {
-    pub(super) fn add_launch(&mut self, node: usize, kernel: &Kernel, given: &[Given<'_>]) {
-        self.set((node, CODE), Some(kernel.need()));
-        for (index, argument) in given.iter().enumerate() {
-            self.set((node, index), argument.need());
+    /// `needs` are those of the node's arguments, and then any others.
+    pub(super) fn add(&mut self, node: usize, needs: impl Iterator<Item = Option<Need>>) {
+        for (index, need) in needs.enumerate() {
+            self.set((node, index), need);
         }
+    }
+
+    pub(super) fn keep(&mut self, need: Need) {
+        self.kept.push(need);
     }
 
     /// Returns whether that changes anything.
     pub(super) fn set(&mut self, slot: Slot, need: Option<Need>) -> bool {
         let old = match need {
-            Some(need) => self.0.insert(slot, need),
-            None => self.0.remove(&slot),
+            Some(need) => self.by_slot.insert(slot, need),
+            None => self.by_slot.remove(&slot),
         };
         old != need
     }
 
     fn distinct(&self) -> Arc<[Need]> {
-        let mut needs = Vec::from_iter(self.0.values().copied());
+        let mut needs = Vec::from_iter(self.by_slot.values().chain(&self.kept).copied());
         needs.sort_unstable();
         needs.dedup();
         needs.into()

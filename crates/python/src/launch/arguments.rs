@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use smallvec::SmallVec;
 
-use super::kernel::{Kernel, Kind, Parameter};
+use super::kernel::{Kernel, Kind};
 use super::number::{Scalar, suits_pointer};
 use crate::memory::Memory;
 use crate::threads::Need;
@@ -174,9 +174,10 @@ fn read<'a>(
             Ok(given)
         }
         Kind::Value | Kind::Local => match Scalar::of(value)? {
-            Some(scalar) => read_number(parameter, scalar)
-                .map(Some)
-                .ok_or_else(|| misfit(kernel, index, parameter, value)),
+            Some(scalar) => parameter.fit(scalar).map(Some).ok_or_else(|| {
+                let cause = format_args!("must be {parameter}, which {value:?} does not fit");
+                kernel.refuse(index, cause, None)
+            }),
             None => Ok(read_bytes(value)),
         },
     }
@@ -196,29 +197,4 @@ fn read_pointer<'a>(value: &'a Bound<'_, PyAny>, is_read_only: bool) -> Option<G
 
 fn read_bytes<'a>(value: &'a Bound<'_, PyAny>) -> Option<Given<'a>> {
     value.cast::<PyBytes>().ok().map(|bytes| Given::Bytes(bytes.as_bytes()))
-}
-
-#[inline(always)]
-fn read_number(parameter: &Parameter, scalar: Scalar) -> Option<Given<'static>> {
-    let &Parameter { kind, size, number, .. } = parameter;
-    match (kind, scalar) {
-        (Kind::Local, Scalar::Integer(bytes)) => bytes.try_into().ok().map(Given::Local),
-        (Kind::Value, _) if number.is_none_or(|number| number.size() == size) => {
-            scalar.bits(size, number).map(|bits| Given::Number { bytes: bits.to_le_bytes(), size })
-        }
-        _ => None,
-    }
-}
-
-#[cold]
-fn misfit(kernel: &Kernel, index: usize, parameter: &Parameter, value: &Bound<'_, PyAny>) -> PyErr {
-    let wanted = match *parameter {
-        Parameter { kind: Kind::Local, .. } => "a size of local memory".into(),
-        Parameter { size, number: Some(number), .. } if number.size() == size => number.to_string(),
-        Parameter { size, number: Some(number), .. } => {
-            format!("a vector of {} {number}", size / number.size())
-        }
-        Parameter { size, .. } => format!("a value of {size} bytes"),
-    };
-    kernel.refuse(index, format_args!("must be {wanted}, which {value:?} does not fit"), None)
 }

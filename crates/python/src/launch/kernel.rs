@@ -1,13 +1,14 @@
 //! A kernel, with what each of its parameters takes.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use hsa_dispatch::code_object::{ArgKind, Number};
 use hsa_dispatch::{Error, ErrorKind};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::number_named;
+use super::number::Scalar;
+use super::{Given, number_named};
 use crate::error::{invalid, raise};
 use crate::module::Variables;
 use crate::threads::{Need, SlowToDrop};
@@ -21,13 +22,53 @@ pub(super) enum Kind {
     Local,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Parameter {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Parameter {
     pub(super) kind: Kind,
-    pub(super) size: usize,
+    pub(crate) size: usize,
     /// What it is, is a vector of, or points to, if that is known.
     pub(super) number: Option<Number>,
     pub(super) is_read_only: bool,
+}
+
+impl Parameter {
+    pub(crate) fn of_number(number: Number) -> Self {
+        Self { kind: Kind::Value, size: number.size(), number: Some(number), is_read_only: false }
+    }
+
+    pub(crate) fn is_local(self) -> bool {
+        self.kind == Kind::Local
+    }
+
+    /// `value` as this parameter takes it, if it is a number that fits.
+    pub(crate) fn read_number(self, value: &Bound<'_, PyAny>) -> PyResult<Option<Given<'static>>> {
+        Ok(Scalar::of(value)?.and_then(|scalar| self.fit(scalar)))
+    }
+
+    #[inline(always)]
+    pub(super) fn fit(self, scalar: Scalar) -> Option<Given<'static>> {
+        let Self { kind, size, number, .. } = self;
+        match (kind, scalar) {
+            (Kind::Local, Scalar::Integer(bytes)) => bytes.try_into().ok().map(Given::Local),
+            (Kind::Value, _) if number.is_none_or(|number| number.size() == size) => {
+                let bytes = scalar.bits(size, number)?.to_le_bytes();
+                Some(Given::Number { bytes, size })
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.kind, self.size, self.number) {
+            (Kind::Pointer, ..) => f.write_str("an array"),
+            (Kind::Local, ..) => f.write_str("a size of local memory"),
+            (_, size, Some(number)) if number.size() == size => number.fmt(f),
+            (_, size, Some(number)) => write!(f, "a vector of {} {number}", size / number.size()),
+            (_, size, None) => write!(f, "a value of {size} bytes"),
+        }
+    }
 }
 
 /// The base class of `Kernel`.
@@ -59,6 +100,12 @@ impl Kernel {
 
     pub(crate) fn need(&self) -> Need {
         self.variables.need(false)
+    }
+
+    pub(crate) fn parameter_for_param(&self, index: usize) -> PyResult<Parameter> {
+        let parameter = self.parameters.as_ref().and_then(|all| all.get(index).copied());
+        let cause = "cannot be a param, as the file has no metadata";
+        parameter.ok_or_else(|| self.refuse(index, cause, Some("patch it with `Graph.set_arg`")))
     }
 
     /// An error that names the argument. `cause` goes on from there.

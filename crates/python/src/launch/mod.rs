@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 
 pub(crate) use arguments::{Given, as_args, with_arguments};
 pub(crate) use grid::Grid;
-pub(crate) use kernel::Kernel;
+pub(crate) use kernel::{Kernel, Parameter};
 pub(crate) use number::number_named;
 
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
