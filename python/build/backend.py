@@ -23,6 +23,8 @@ from maturin import (  # noqa: F401
 )
 
 PACKAGES = ("hsa-dispatch-cli", "hsa-dispatch-tracer", "virtual-gpu-preload")
+# With the module among them, the dependencies get its features, and maturin need not build them again.
+MODULE = "hsa-dispatch-python"
 DATA = Path("hsa_dispatch._native.data")
 
 
@@ -32,14 +34,14 @@ def products() -> Iterator[tuple[Path, str]]:
         raise SystemExit("building hsa-dispatch needs Rust; see https://rustup.rs")
     command = ["cargo", "build", "--release", "--locked"]
     command += ["--message-format=json-render-diagnostics"]
-    command += [f"--package={package}" for package in PACKAGES]
+    command += [f"--package={package}" for package in (*PACKAGES, MODULE)]
     messages = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
     for message in map(json.loads, messages):
         kinds = message.get("target", {}).get("kind", ())
         for file in map(Path, message.get("filenames", ())):
             if "bin" in kinds:
                 yield file, "scripts"
-            elif "cdylib" in kinds and file.suffix == ".so":
+            elif "cdylib" in kinds and file.suffix == ".so" and MODULE not in message["package_id"]:
                 yield file, "data/lib/hsa-dispatch"
 
 

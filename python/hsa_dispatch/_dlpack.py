@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import _array, _hip, _native, _stream
+from . import _array, _hip, _lending, _native, _stream
 from ._errors import InvalidInputError, UnsupportedError
 from ._layout import Layout, as_dtype
 
@@ -106,4 +106,6 @@ def export(
             array._wait()
         else:
             array.gpu.default_stream.hand_to_hip(stream, array)
-    return _native.to_capsule(array, layout, code, device, is_versioned, bool(copy))
+    array._note_export()
+    address = _lending.address_for_hip(array)
+    return _native.to_capsule(array, address, layout, code, device, is_versioned, bool(copy))

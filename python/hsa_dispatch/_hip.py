@@ -29,7 +29,7 @@ def _library() -> ctypes.CDLL:
     raise UnsupportedError("this process has not loaded HIP (libamdhip64)")
 
 
-def _call(name: str, *arguments: object) -> None:
+def call(name: str, *arguments: object) -> None:
     if status := getattr(_library(), name)(*arguments):
         raise HsaError(f"{name} failed with HIP's error {status}")
 
@@ -41,7 +41,7 @@ def _ordinals() -> dict[str, int]:
     _library().hipGetDeviceCount(ctypes.byref(count))
     found = {}
     for ordinal in range(count.value):
-        _call("hipDeviceGetPCIBusId", address, len(address), ordinal)
+        call("hipDeviceGetPCIBusId", address, len(address), ordinal)
         found[address.value.decode().lower()] = ordinal
     return found
 
@@ -61,23 +61,15 @@ def current_device(gpu: _gpu.Gpu) -> Iterator[None]:
     """HIP's default stream is that of the thread's current device."""
     wanted, before = ordinal(gpu), ctypes.c_int()
     if wanted is not None:
-        _call("hipGetDevice", ctypes.byref(before))
+        call("hipGetDevice", ctypes.byref(before))
     if wanted in (None, before.value):
         yield
         return
-    _call("hipSetDevice", wanted)
+    call("hipSetDevice", wanted)
     try:
         yield
     finally:
-        _call("hipSetDevice", before)
-
-
-def synchronize(index: int) -> None:
-    """The native module calls this before it frees memory that HIP's kernels may have been given."""
-    gpu = _gpu.gpu_at(index)
-    if ordinal(gpu) is not None:
-        with current_device(gpu):
-            _call("hipDeviceSynchronize")
+        call("hipSetDevice", before)
 
 
 def cross(

@@ -27,7 +27,7 @@ ONE = hsa.Grid(items=1, group_size=1)
 WAVE = hsa.Grid(items=64, group_size=64)
 
 FLAGS = {
-    ".hip": "--cuda-device-only --no-gpu-bundle-output -nogpuinc --offload-arch={}",
+    ".hip": "--cuda-device-only --no-gpu-bundle-output -nogpuinc --offload-arch={} -mcode-object-version=4",
     ".cl": "-cl-std=CL2.0 -cl-kernel-arg-info --target=amdgcn-amd-amdhsa -mcpu={}",
 }
 

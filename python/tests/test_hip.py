@@ -1,6 +1,7 @@
 """DLPack with memory and streams of the real HIP, which needs a process of its own."""
 
-from support import START, run
+import pytest
+from support import ON_HARDWARE, START, run
 
 WITH_HIP = f"""{START}
 import ctypes, threading
@@ -45,7 +46,6 @@ def test_our_memory_goes_to_hip_in_order_and_outlives_its_kernels():
         blocker.block(stream)
         stream.launch(kernels.add, WAVE, array, array, 100)
         managed = take(array.__dlpack__(stream=hip.stream.value))
-        assert managed.tensor.data == array.address
         hip.add(out.address, managed.tensor.data, 1000)
         time.sleep(A_WHILE)
         assert hip.library.hipStreamQuery(hip.stream) != 0
@@ -64,3 +64,36 @@ def test_our_memory_goes_to_hip_in_order_and_outlives_its_kernels():
         assert hip.read(out.address) == list(range(2100, 2164))
     """
     run(script, WITH_HIP)
+
+
+@pytest.mark.parametrize("options", ["check"] if ON_HARDWARE else ["check", "check,large-bar"])
+def test_hip_copies_what_it_is_lent_and_lets_go_of_it(options):
+    script = """
+        import warnings
+        from hip import Lent
+        warnings.simplefilter("error")
+
+        def through_hip(array):
+            managed = take(array.__dlpack__(stream=hip.stream.value))
+            hip.add(managed.tensor.data, managed.tensor.data, 1)
+            values = hip.read(managed.tensor.data)
+            back = hsa.from_dlpack(lent := Lent(managed.tensor.data, (64,)))
+            assert not back.is_host and back.numpy().tolist() == values == array.numpy().tolist()
+            del back
+            eventually(lambda: lent.loans == 0)
+            managed.deleter(ctypes.addressof(managed))
+            return values
+
+        theirs = Tensor(hip, range(64))
+        assert through_hip(hsa.from_dlpack(theirs)) == list(range(1, 65))
+        try:
+            for round in range(8):
+                assert through_hip(gpu.array(range(128), "u4")[64:]) == list(range(65, 129))
+                gpu.synchronize()
+                if round == 2:
+                    mappings = len(open("/proc/self/maps").readlines())
+            assert len(open("/proc/self/maps").readlines()) < mappings + 5
+        except RuntimeWarning as warning:
+            assert "hipMemcpy" in str(warning) and ".so.1.5." in hsa.runtime().path.name
+    """
+    run(script, WITH_HIP, HSA_DISPATCH_VIRTUAL=options)

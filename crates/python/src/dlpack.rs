@@ -132,10 +132,11 @@ unsafe extern "C" fn delete_ours<M: Managed>(managed: *mut M) {
     }
 }
 
-/// A capsule for `memory`. `dtype` is DLPack's code and bits.
+/// A capsule for `memory`, which the consumer finds at `address`. `dtype` is DLPack's code and bits.
 #[pyfunction]
 fn to_capsule<'py>(
     memory: &Bound<'py, Memory>,
+    address: usize,
     layout: (Vec<i64>, Vec<i64>),
     dtype: [u8; 2],
     device: [i32; 2],
@@ -143,9 +144,8 @@ fn to_capsule<'py>(
     is_copy: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, memory, (shape, strides), [code, bits]) = (memory.py(), memory.get(), layout, dtype);
-    memory.note_export(py)?;
     let tensor = Tensor {
-        data: memory.address() as *mut c_void,
+        data: address as *mut c_void,
         device,
         dimensions: shape.len().min(strides.len()) as i32,
         code,
@@ -249,7 +249,7 @@ fn import<M: Managed>(py: Python<'_>, owner: Owner<M>, gpu: Gpu) -> PyResult<Imp
         let gpu = device.unwrap_or(gpu);
         // SAFETY: the runtime knows the memory, and the producer keeps it until the deleter is called.
         let buffer = unsafe { Buffer::from_owner(gpu, address as *mut u8, bytes, owner) };
-        Ok(Memory::whole(buffer, gpu, device.is_none()).with_origin(before))
+        Ok(Memory::imported(buffer, gpu, device.is_none(), before))
     })?;
     memory.is_readonly = flags & READ_ONLY != 0;
     Ok((memory, shape, strides, dtype))
@@ -326,6 +326,8 @@ fn locate(gpu: Gpu, address: u64, bytes: usize) -> Result<(u64, Option<Gpu>)> {
         HSA_EXT_POINTER_TYPE_HSA if !is_within(base) => Err(invalid(format_args!(
             "the tensor's {bytes} bytes at {address:#x} reach past the end of their allocation"
         ))),
+        // The mapping of a dma-buf may name no owner.
+        HSA_EXT_POINTER_TYPE_GRAPHICS => Ok((address, owner.or(Some(gpu)))),
         _ => Ok((address, owner)),
     }
 }

@@ -26,6 +26,8 @@ pub(crate) struct Storage {
     buffer: ManuallyDrop<Buffer<u8>>,
     gpu: Gpu,
     is_host: bool,
+    /// It belongs to another framework.
+    is_imported: bool,
     // ORDERING: Relaxed. It is set during a turn, and read in one or by the last owner.
     is_exported: AtomicBool,
 }
@@ -37,8 +39,8 @@ impl Drop for Storage {
         // A framework lets go of a tensor while its kernels are still queued, as `hipFree` waits.
         if *self.is_exported.get_mut() {
             defer(move |py| {
-                let hip = py.import("hsa_dispatch._hip");
-                match hip.and_then(|hip| hip.call_method1("synchronize", (gpu,))) {
+                let lending = py.import("hsa_dispatch._lending");
+                match lending.and_then(|it| it.call_method1("take_back", (gpu, buffer.address()))) {
                     Ok(_) => drop(buffer),
                     Err(failure) => {
                         std::mem::forget(buffer);
@@ -71,14 +73,18 @@ pub(crate) struct Memory {
 
 impl Memory {
     pub(crate) fn whole(buffer: Buffer<u8>, gpu: Gpu, is_host: bool) -> Self {
-        let (end, buffer, is_exported) = (buffer.len(), ManuallyDrop::new(buffer), false.into());
-        let storage = Arc::new(Storage { buffer, gpu, is_host, is_exported });
-        Self { storage, start: 0, origin: 0, end, is_readonly: false, number: None }
+        Self::with_storage(buffer, gpu, is_host, false)
     }
 
-    /// The same bytes, with the first element `offset` after their start.
-    pub(crate) fn with_origin(self, offset: usize) -> Self {
-        Self { origin: (self.start + offset).min(self.end), ..self }
+    /// Another framework's memory, whose first element is at the offset `origin`.
+    pub(crate) fn imported(buffer: Buffer<u8>, gpu: Gpu, is_host: bool, origin: usize) -> Self {
+        Self { origin: origin.min(buffer.len()), ..Self::with_storage(buffer, gpu, is_host, true) }
+    }
+
+    fn with_storage(buffer: Buffer<u8>, gpu: Gpu, is_host: bool, is_imported: bool) -> Self {
+        let (end, buffer, is_exported) = (buffer.len(), ManuallyDrop::new(buffer), false.into());
+        let storage = Arc::new(Storage { buffer, gpu, is_host, is_imported, is_exported });
+        Self { storage, start: 0, origin: 0, end, is_readonly: false, number: None }
     }
 
     #[inline]
@@ -122,17 +128,6 @@ impl Memory {
         // SAFETY: as in `slice_mut`.
         Ok(if writes { unsafe { slice.assume_mut() }.into() } else { slice.into() })
     }
-
-    /// From now on others may write it unseen, and may still use it when it is dropped.
-    pub(crate) fn note_export(&self, py: Python<'_>) -> PyResult<()> {
-        blocking(py, &[self.need(true)], || {
-            if !self.storage.is_exported.swap(true, Ordering::Relaxed) {
-                // SAFETY: the alias is not used. Having had one widens the fences of its launches.
-                unsafe { self.storage.buffer.alias(..) }?;
-            }
-            Ok(())
-        })
-    }
 }
 
 #[pymethods]
@@ -150,7 +145,7 @@ impl Memory {
 
     /// The address of its first element on the GPU. Work that gets it this way is not tracked.
     #[getter]
-    pub(crate) fn address(&self) -> u64 {
+    fn address(&self) -> u64 {
         self.storage.buffer.address() + self.origin as u64
     }
 
@@ -163,6 +158,12 @@ impl Memory {
     #[getter]
     fn _gpu(&self) -> usize {
         self.storage.gpu.index()
+    }
+
+    /// The address and the size of its whole buffer, and whether we allocated that.
+    #[getter]
+    fn _buffer(&self) -> (u64, usize, bool) {
+        (self.storage.buffer.address(), self.storage.buffer.len(), !self.storage.is_imported)
     }
 
     /// By address, as two imports of one tensor have different buffers.
@@ -215,6 +216,17 @@ impl Memory {
             nothing.read(&mut [])?;
             // SAFETY: the call has the need.
             if self.is_readonly { Ok(()) } else { unsafe { nothing.assume_mut() }.write(&[]) }
+        })
+    }
+
+    /// From now on others may write it unseen, and may still use it when it is dropped.
+    fn _note_export(&self, py: Python<'_>) -> PyResult<()> {
+        blocking(py, &[self.need(true)], || {
+            if !self.storage.is_exported.swap(true, Ordering::Relaxed) {
+                // SAFETY: the alias is not used. Having had one widens the fences of its launches.
+                unsafe { self.storage.buffer.alias(..) }?;
+            }
+            Ok(())
         })
     }
 

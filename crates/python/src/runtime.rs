@@ -17,6 +17,7 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(is_running, module)?)?;
     module.add_function(wrap_pyfunction!(find_gpu, module)?)?;
     module.add_function(wrap_pyfunction!(properties, module)?)?;
+    module.add_function(wrap_pyfunction!(has_large_bar, module)?)?;
     module.add_function(wrap_pyfunction!(synchronize, module)?)?;
     module.add_function(wrap_pyfunction!(now_ns, module)?)
 }
@@ -83,6 +84,13 @@ fn properties(py: Python<'_>, gpu: usize) -> PyResult<Bound<'_, PyDict>> {
     facts.set_item("pci_address", gpu.properties().pci_address.map(|it| it.to_string()))?;
     facts.set_item("handle", gpu.agent().as_raw().handle)?;
     Ok(facts)
+}
+
+/// Whether the host can reach the GPU's own memory.
+#[pyfunction]
+fn has_large_bar(gpu: usize) -> PyResult<bool> {
+    let gpu = self::gpu(gpu)?;
+    gpu.device_pool().and_then(|pool| pool.is_accessible_to(gpu.nearest_cpu())).or_raise()
 }
 
 #[pyfunction]
