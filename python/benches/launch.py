@@ -44,11 +44,11 @@ def triton_tally(total: tl.tensor, values: tl.tensor, step: tl.tensor) -> None:
 
 class Counter:
     def __init__(self, folder: Path) -> None:
-        self.native = ctypes.PyDLL(folder / "count.so")
+        self.native = ctypes.PyDLL(str(folder / "count.so"))
         self.gpu = hsa.virtual.start("gfx90a", check=False)[0]
         self.stream, self.code = self.gpu.stream(), folder / "kernels.hsaco"
         self.total, self.one = self.gpu.zeros(1, "u8"), self.gpu.array([1], "u4")
-        self.runtime = ctypes.CDLL(hsa.runtime().path)
+        self.runtime = ctypes.CDLL(str(hsa.runtime().path))
 
     def settle(self) -> None:
         """Synchronizing would reclaim what the counted launches should have to."""
@@ -113,7 +113,7 @@ class Counter:
 
     def hip(self) -> None:
         beside = sorted(hsa.runtime().path.parent.glob("libamdhip64.so.?"))
-        hip = ctypes.CDLL(beside[-1] if beside else "libamdhip64.so")
+        hip = ctypes.CDLL(str(beside[-1]) if beside else "libamdhip64.so")
         stream, module, function = c_void_p(), c_void_p(), c_void_p()
         check(hip.hipStreamCreateWithFlags(byref(stream), 1))
         check(hip.hipModuleLoad(byref(module), bytes(self.code)))

@@ -40,7 +40,7 @@ def address_for_hip(memory: _native.Memory) -> int:
     gpu, (start, size, is_ours) = _gpu.gpu_at(memory._gpu), memory._buffer
     if not is_ours or not size or memory.is_host or _hip.ordinal(gpu) is None:
         return memory.address
-    runtime = ctypes.CDLL(_gpu.runtime().path)
+    runtime = ctypes.CDLL(str(_gpu.runtime().path))
     if not hasattr(runtime, "hsa_amd_portable_export_dmabuf"):
         text = "with this ROCm, HIP's kernels can use the array, but hipMemcpy cannot"
         warnings.warn(f"{text}; allocate it in HIP, or use ROCm 6", RuntimeWarning, stacklevel=4)
@@ -87,7 +87,7 @@ def _unmap(mapping: Mapping) -> None:
     _hip.call("hipFree", mapping.base)
     _hip.call("hipDestroyExternalMemory", mapping.external)
     # HIP 7.2 leaves it mapped, which would keep the memory for good.
-    runtime, info = ctypes.CDLL(_gpu.runtime().path), (ctypes.c_uint32 * 14)(56)
+    runtime, info = ctypes.CDLL(str(_gpu.runtime().path)), (ctypes.c_uint32 * 14)(56)
     runtime.hsa_amd_pointer_info(mapping.base, info, None, None, None)
     if info[1] == GRAPHICS:
         runtime.hsa_amd_interop_unmap_buffer(mapping.base)

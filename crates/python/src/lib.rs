@@ -38,5 +38,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     launch::register(module)?;
     graph::register(module)?;
     ops::register(module)?;
-    virtual_device::register(module)
+    virtual_device::register(module)?;
+    // PyO3 lists every name there, but the package chooses what is public.
+    module.delattr("__all__")
 }
