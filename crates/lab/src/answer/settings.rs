@@ -138,14 +138,22 @@ fn pooled(mut all: Vec<Contrast<'_>>) -> Vec<Contrast<'_>> {
     all
 }
 
+/// Whether the virtual GPU differs in it for reasons of its own, however it is set up.
+fn measures_the_stand_in(contrast: &Contrast<'_>) -> bool {
+    match contrast.factor {
+        // These show how Linux schedules the interpreter's thread.
+        Factor::WaitMode | Factor::QueueSize => true,
+        // Each such launch flushes its arguments, here between two cores and not across a bus.
+        Factor::KernargPlace => contrast.row.path == "launch",
+        _ => false,
+    }
+}
+
 /// The lines of the answer, and the code for the settings that beat the defaults.
 pub(super) fn verdict(run: &Results) -> (Vec<String>, String) {
     let is_virtual = run.set_up.device.is_virtual;
-    // On the virtual GPU these two measure how Linux schedules the interpreter's thread.
-    let applies = |factor| !(is_virtual && matches!(factor, Factor::WaitMode | Factor::QueueSize));
-    let factors = DEFAULTS.into_iter().filter(|(factor, _)| applies(*factor));
-    let all: Vec<_> =
-        factors.flat_map(|(factor, default)| contrasts(run, factor, default)).collect();
+    let all = DEFAULTS.into_iter().flat_map(|(factor, default)| contrasts(run, factor, default));
+    let all: Vec<_> = all.filter(|one| !(is_virtual && measures_the_stand_in(one))).collect();
     if all.is_empty() {
         return Default::default();
     }

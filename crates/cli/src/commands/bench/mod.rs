@@ -176,6 +176,12 @@ pub(super) fn run(args: &Args, device: &DeviceOptions) -> Result<ExitCode> {
         };
         let clash = || format!("two outputs would overwrite each other in {}", path.display());
         ensure!(!files.iter().any(clashes), WrongUsage(clash()));
+        // The JSON alone holds all that it was made from.
+        let source = args.from.as_ref().and_then(|from| from.canonicalize().ok());
+        let is_lost = source.is_some()
+            && source.as_deref() == file.replaces()
+            && args.json.as_ref() != Some(path);
+        ensure!(!is_lost, WrongUsage(format!("{} would overwrite the results", path.display())));
         files.push((file, writer));
     }
 

@@ -70,10 +70,12 @@ fn a_stored_run_gives_figures_with_its_own_numbers_and_other_files_stay() {
 }
 
 #[test]
-fn the_page_of_a_comparison_does_not_replace_a_run() {
+fn a_page_does_not_replace_a_run() {
     let folder = Folder::new();
     fs::write(folder.path("run.json"), FORMAT_1).unwrap();
-    let refusal = run(&mut program_in(&folder, "compare run.json run.json --html ./run.json"));
-    assert_says(&refusal.expect_code(2).stderr, &["would overwrite"]);
+    for command in ["compare run.json run.json", "bench --from run.json"] {
+        let refusal = run(&mut program_in(&folder, &format!("{command} --html ./run.json")));
+        assert_says(&refusal.expect_code(2).stderr, &["would overwrite"]);
+    }
     assert_eq!(read(&folder, "run.json"), FORMAT_1);
 }

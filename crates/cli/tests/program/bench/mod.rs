@@ -102,10 +102,8 @@ fn every_scenario_runs_and_proves_it() {
             assert!(rounds.iter().all(|round| round["core"].as_f64() > Some(0.0)), "{row}");
             seen.insert(row["scenario"].as_str().unwrap());
         } else {
-            // It needs a large BAR, or a newer HIP than 5.2.
-            let is_old_hip = row["note"].as_str().unwrap().starts_with("this HIP ")
-                && results["hip"]["version"].as_str().unwrap().starts_with("5.");
-            assert!(row["variant"] == "device" || is_old_hip, "{row}");
+            // It needs a large BAR.
+            assert_eq!(row["variant"], "device", "{row}");
         }
     }
     assert_eq!(seen, names.into_iter().collect());
