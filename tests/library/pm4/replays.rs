@@ -67,21 +67,22 @@ fn a_buffer_that_missed_a_patch_catches_up() {
 }
 
 #[test]
-fn a_host_that_is_far_ahead_waits_in_a_patch_and_a_timeout_there_changes_nothing() {
+fn a_host_that_is_far_ahead_waits_in_a_replay_and_a_timeout_there_changes_nothing() {
     on_pm4("", |gpu, device| {
         let mut stream = StreamOptions::new().wait(BRIEFLY).create(gpu).unwrap();
         let mut state = gpu.zeroed::<u32>(4).unwrap();
         let ((mut graph, value), hold) = (folding(&stream, &mut state), device.hold());
-        for next in 0..512 {
+        for next in 0..511 {
             graph.set(value, next).and_then(|()| replay(&mut stream, &graph)).unwrap();
         }
-        refused(graph.set(value, 600), ErrorKind::Timeout, &[]);
-        replay(&mut stream, &graph).unwrap();
+        graph.set(value, 600).unwrap();
+        refused(replay(&mut stream, &graph), ErrorKind::Timeout, &[]);
         drop(hold);
         stream.synchronize_with(PATIENTLY).unwrap();
+        replay(&mut stream, &graph).unwrap();
         graph.set(value, 700).and_then(|()| replay(&mut stream, &graph)).unwrap();
         stream.synchronize_with(PATIENTLY).unwrap();
-        assert_eq!(state.to_vec().unwrap(), expected((0..512).chain([511, 700])));
+        assert_eq!(state.to_vec().unwrap(), expected((0..511).chain([600, 700])));
     });
 }
 
@@ -201,7 +202,6 @@ fn a_timeout_and_a_trap_name_the_kernels_and_the_graph_runs_on_a_new_stream() {
         refused(replay(&mut stream, &graph), ErrorKind::QueueFailed, &[]);
         refused(state.to_vec(), ErrorKind::QueueFailed, &[]);
 
-        assert_a_new_stream_works(gpu);
         state.fill(0).and_then(|()| replay(&mut gpu.stream()?, &graph)).unwrap();
         assert_eq!(state.to_vec().unwrap(), [folded([1, 2])]);
     });

@@ -184,17 +184,7 @@ impl Frames {
             .min(SLAB_BYTES / self.stride)
             .clamp(1, MOST_FRAMES);
         #[cfg(feature = "pm4")]
-        let frames = match self.commands().map(|it| it.most_frames(self.stride as usize)) {
-            Some(most) if self.ring.len() >= most => {
-                self.ring[next]
-                    .readers
-                    .iter()
-                    .try_for_each(|&stamp| progress::wait_for(stamp, None))?;
-                return self.leave_slab(uses);
-            }
-            Some(_) => 1,
-            None => frames,
-        };
+        let frames = if self.commands().is_some() { 1 } else { frames };
         // A stream that has gone idle neither ends its tick nor notices that it has completed.
         if self.ring.len().is_multiple_of(SLABS_BETWEEN_LOOKS) {
             self.ring[next].readers.iter().copied().for_each(progress::follow_up);
@@ -228,6 +218,17 @@ impl Frames {
     pub(super) fn attach(&mut self, commands: CommandBuffer, uses: &mut UseSet) {
         uses.add(commands.used());
         self.ring[self.current].commands = Some(Box::new(commands));
+    }
+
+    /// The work that keeps the next slab from being used, unless there are fewer than `most`.
+    #[cfg(feature = "pm4")]
+    #[inline(always)]
+    pub(super) fn next_readers(&self, most: usize) -> &[crate::lifetime::Stamp] {
+        if self.ring.len() < most {
+            &[]
+        } else {
+            &self.ring[(self.current + 1) % self.ring.len()].readers
+        }
     }
 
     /// Those of the current frame.

@@ -61,14 +61,14 @@ impl CommandLog {
 }
 
 impl QueueHandle {
-    /// Whether its packets go straight to the GPU, and not to a tool.
+    /// Whether [`Self::start_commands`] has said so.
     #[inline(always)]
-    pub(crate) fn takes_commands(&self) -> Result<bool> {
-        self.0.commands.0.get().map_or_else(|| self.start_command_log(), |log| Ok(log.is_some()))
+    pub(crate) fn takes_commands(&self) -> bool {
+        self.0.commands.0.get().is_some_and(Option::is_some)
     }
 
-    #[cold]
-    fn start_command_log(&self) -> Result<bool> {
+    /// Returns whether its packets go straight to the GPU, and not to a tool.
+    pub(crate) fn start_commands(&self) -> Result<bool> {
         // The queue is read, which one that has stopped no longer allows.
         let _not_stopped = self.lock_settings()?;
         let slots = || (0..self.size()).map(|_| AtomicU64::new(0)).collect();

@@ -45,7 +45,7 @@ impl Shape {
         (self.words * size_of::<u32>()).next_multiple_of(align_of::<Packet>())
     }
 
-    fn bytes(&self) -> usize {
+    pub(super) fn bytes(&self) -> usize {
         self.packets_offset() + self.packets * size_of::<Packet>()
     }
 }
@@ -65,15 +65,6 @@ impl CommandBuffer {
     /// An empty one for another frame.
     pub(in crate::graph) fn another(&self) -> Result<Self> {
         Self::new(self.shape.clone())
-    }
-
-    /// How many frames with this many bytes of kernargs its graph may have.
-    ///
-    /// As AQL, a full ring holds back a host that is ahead of the GPU. As PM4, the ring has room for
-    /// thousands of replays, each of which would pin a frame.
-    pub(in crate::graph) fn most_frames(&self, kernarg_bytes: usize) -> usize {
-        const MOST_BYTES: usize = 64 << 20;
-        (MOST_BYTES / (kernarg_bytes + self.shape.bytes())).clamp(8, 512)
     }
 
     pub(in crate::graph) fn used(&self) -> Use<'_> {

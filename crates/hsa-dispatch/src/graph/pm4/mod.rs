@@ -51,8 +51,8 @@ impl GraphBuilder {
     /// and kernels without scratch. The first call for a GPU tries a short chain both ways. If
     /// anything speaks against PM4, the graph runs as AQL, and [`Graph::pm4`] tells why.
     ///
-    /// A patch waits for the oldest replay once those in flight hold 64 MiB or 512 copies of the
-    /// graph. [`replay_timed`](crate::Stream::replay_timed) always submits AQL packets.
+    /// A replay waits for the oldest one once patches have left 512 copies of the graph in flight,
+    /// or 64 MiB. [`replay_timed`](crate::Stream::replay_timed) always submits AQL packets.
     ///
     /// # Safety
     /// The commands bypass the firmware that launches AQL packets, in a way that AMD does not
@@ -62,9 +62,10 @@ impl GraphBuilder {
     pub unsafe fn build_pm4(mut self) -> Graph {
         let (gpu, queue) = (self.graph.body.nodes.gpu, self.graph.body.nodes.queue());
         let retained = health::check().and_then(|()| Chip::of(gpu)).and_then(|chip| {
-            // The recording stream may be gone, and a tool intercepts all queues alike.
+            // The recording stream may be gone or have failed, and a tool intercepts all queues alike.
+            let queue = queue.filter(|queue| queue.latch().get().is_none());
             let queue = queue.map_or_else(|| gpu.queue().map(|it| (*it).clone()), Ok)?;
-            if !queue.takes_commands()? {
+            if !queue.start_commands()? {
                 return Err(chip::intercepted());
             }
             self.retain(chip, || trial::verdict(gpu))

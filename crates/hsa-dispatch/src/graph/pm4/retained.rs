@@ -14,12 +14,18 @@ use crate::graph::body::Body;
 use crate::graph::edges;
 use crate::graph::nodes::{Change, Nodes};
 use crate::graph::schedule::Schedule;
-use crate::lifetime::Uses;
+use crate::lifetime::{Stamp, Uses};
 use crate::packet::Packet;
-use crate::progress::{Event, Request};
+use crate::progress::{self, Event, Request};
 use crate::queue::KernelList;
 use crate::runtime::health;
 use crate::stream::Stream;
+
+/// As AQL, a full ring holds back a host that is ahead of the GPU. As PM4, the ring has room for
+/// thousands of replays, each of which may pin a frame. So a replay also waits for room among these.
+const FRAME_BYTES: usize = 64 << 20;
+const FEWEST_FRAMES: usize = 8;
+const MOST_FRAMES: usize = 512;
 
 #[derive(Debug)]
 pub(in crate::graph) struct Retained {
@@ -29,6 +35,7 @@ pub(in crate::graph) struct Retained {
     /// While it is empty, the current frame's buffer has not been submitted since it was opened.
     encoded: OnceLock<Encoded>,
     version: u64,
+    most_frames: usize,
     is_hot: Vec<bool>,
     hot: Vec<usize>,
     /// The AQL packets, if someone has asked for them. Patches do not keep them up to date.
@@ -57,10 +64,12 @@ impl Retained {
         let (gpu, kernels) = (nodes.gpu, Arc::new(KernelList::new(objects)));
         let (words, packets) = (encoder.most_words(), encoder.packets());
         let shape = Shape { gpu, words, packets, kernels: Arc::clone(&kernels) };
+        let most_frames = (FRAME_BYTES / (nodes.frames.image().len() + shape.bytes()))
+            .clamp(FEWEST_FRAMES, MOST_FRAMES);
         nodes.frames.attach(CommandBuffer::new(shape)?, &mut nodes.uses);
         let (is_hot, (encoded, hot, schedule)) =
             (vec![false; nodes.list.len()], Default::default());
-        Ok(Self { encoder, kernels, encoded, version: 1, is_hot, hot, schedule })
+        Ok(Self { encoder, kernels, encoded, version: 1, most_frames, is_hot, hot, schedule })
     }
 
     #[inline(always)]
@@ -135,6 +144,16 @@ pub(super) fn commands(nodes: &Nodes) -> Result<&CommandBuffer> {
 }
 
 impl Stream {
+    /// Waits for `readers`, so that the next patch needs no more memory and no wait of its own.
+    #[cold]
+    fn make_ready_for_pm4(&self, readers: &[Stamp]) -> Result<()> {
+        if !self.queue().start_commands()? {
+            return Err(chip::intercepted().with_fix("build the graph for this stream"));
+        }
+        let mut waiting = self.submitter.wait().start();
+        readers.iter().try_for_each(|&stamp| progress::wait_for(stamp, Some(&mut waiting)))
+    }
+
     /// # Safety
     /// As for [`replay`](Self::replay), and `retained` is that of `body`.
     #[inline]
@@ -145,8 +164,10 @@ impl Stream {
         wants_event: bool,
     ) -> Result<Option<Event>> {
         let encoded = retained.encoded(body)?;
-        if !self.queue().takes_commands()? {
-            return Err(chip::intercepted().with_fix("build the graph for this stream"));
+        let readers = body.nodes.frames.next_readers(retained.most_frames);
+        if !self.queue().takes_commands() || !readers.iter().all(|stamp| stamp.is_complete()) {
+            self.make_ready_for_pm4(readers)
+                .map_err(|cause| self.submitter.report(cause, "submitting"))?;
         }
         let (packet, commands) = (&encoded.packet, Some(&*retained.kernels));
         let request = Request { wants_event, commands, ..Request::new(body) };
