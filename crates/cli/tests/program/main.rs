@@ -10,6 +10,7 @@ mod generate;
 mod inspect;
 mod machine;
 mod outputs;
+mod pm4;
 mod readme;
 mod release;
 mod report;

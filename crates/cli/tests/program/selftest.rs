@@ -58,6 +58,7 @@ fn a_virtual_device_under_test_passes_with_faults_too() {
     assert_eq!(report["info"]["agents"][1]["name"], target.unwrap_or("gfx90a"));
     assert!(checks_that(&report, "skipped").iter().all(|&check| check == "device-kernargs"));
     assert!(checks_that(&report, "passed").contains(&"memory-fault"));
+    assert!(!checks_that(&report, "passed").contains(&"pm4"));
 }
 
 #[test]

@@ -14,6 +14,7 @@ named! {
         HipGraph "hip-graph" "hipGraphLaunch of explicit kernel nodes",
         CApi "c-api" "A C loop through the HSA API, with no checks",
         CInline "c-inline" "A C loop with inline atomics and doorbell, with no checks",
+        Pm4 "pm4" "Stream::replay of a graph as retained PM4, which can reset the GPU",
         Dispatcher "dispatcher" "Your own, from --dispatcher",
     }
 }
@@ -35,6 +36,7 @@ impl Path {
                 KernargPlace, QueueSize, Operations,
             ],
             Self::Graph => &[Enqueue, GraphReplay, Step, RoundTrip, Burst, Chain, FirstDispatch],
+            Self::Pm4 => &[Enqueue, GraphReplay, Step, RoundTrip, Burst, Chain],
             Self::Hsad => &[Operations],
             Self::Hip => &[
                 Enqueue, EnqueueV5, EnqueueShared, EventWait, RoundTrip, Burst, Chain, PingPong,
@@ -56,7 +58,7 @@ impl Path {
 
     /// Whether it runs without being named in `--path`.
     pub fn is_usual(self) -> bool {
-        !matches!(self, Self::Dispatcher)
+        !matches!(self, Self::Pm4 | Self::Dispatcher)
     }
 
     /// Whether it can take any level of `factor`. If not, it only runs at the usual level.
@@ -64,7 +66,7 @@ impl Path {
         use Factor::*;
         match self {
             // A dispatcher is asked when it is set up.
-            Self::Launch | Self::Prepared | Self::Graph | Self::Dispatcher => true,
+            Self::Launch | Self::Prepared | Self::Graph | Self::Pm4 | Self::Dispatcher => true,
             Self::Hsad => false,
             Self::Hip => matches!(factor, BarrierBit | KernargSize | Queues),
             Self::HipGraph => matches!(factor, KernargSize | Queues),

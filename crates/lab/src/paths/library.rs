@@ -1,4 +1,4 @@
-//! The paths `launch`, `prepared` and `graph`, through the library's public interface.
+//! The paths `launch`, `prepared`, `graph` and `pm4`, through the library's public interface.
 
 use std::hint::black_box;
 use std::thread;
@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail};
 use hsa_dispatch::raw::{Packet, QueueHandle};
 use hsa_dispatch::{
-    Arg, Buffer, ErrorKind, Event, Gpu, Graph, Kernel, NodeId, Prepared, QueueOptions, Stream,
-    StreamOptions, Wait,
+    Arg, Buffer, ErrorKind, Event, Gpu, Graph, GraphBuilder, Kernel, NodeId, Prepared,
+    QueueOptions, Stream, StreamOptions, Wait,
 };
 
 use super::workload::ITEMS;
@@ -114,14 +114,10 @@ impl Operands {
     }
 
     pub(super) fn graph(&mut self, stream: &Stream, config: &Config) -> Result<Graph> {
-        Ok(self.graph_with_nodes(stream, config)?.0)
+        Ok(self.record(stream, config)?.0.build())
     }
 
-    fn graph_with_nodes(
-        &mut self,
-        stream: &Stream,
-        config: &Config,
-    ) -> Result<(Graph, Vec<NodeId>)> {
+    fn record(&mut self, stream: &Stream, config: &Config) -> Result<(GraphBuilder, Vec<NodeId>)> {
         let (mut builder, mut nodes) = (stream.graph(), Vec::new());
         for _ in 0..config.nodes {
             nodes.push(with_args!(&mut *self, |kernel, grid, args| match config.barrier {
@@ -129,7 +125,7 @@ impl Operands {
                 false => builder.launch_after(&[], kernel, *grid, args!()),
             })?);
         }
-        Ok((builder.build(), nodes))
+        Ok((builder, nodes))
     }
 
     /// For a path with a queue of its own: the packet that a stream would write amid other
@@ -172,6 +168,17 @@ fn unavailable_if_unsupported(cause: hsa_dispatch::Error) -> anyhow::Error {
     }
 }
 
+/// A graph that has stayed with AQL is not measured as `pm4`.
+pub(super) fn build(builder: GraphBuilder, path: Path) -> Result<Graph> {
+    if path != Path::Pm4 {
+        return Ok(builder.build());
+    }
+    // SAFETY: the user has asked for this path by name.
+    let graph = unsafe { builder.build_pm4() };
+    graph.pm4().map_err(unavailable_if_unsupported)?;
+    Ok(graph)
+}
+
 pub(super) fn launchers(
     gpu: Gpu,
     path: Path,
@@ -207,10 +214,10 @@ pub(super) fn launchers(
         let mut nodes = Vec::new();
         let form = match path {
             Path::Prepared => Form::Prepared(Box::new(operands.prepare(&stream)?)),
-            Path::Graph => {
-                let graph;
-                (graph, nodes) = operands.graph_with_nodes(&stream, config)?;
-                Form::Graph(Box::new(graph))
+            Path::Graph | Path::Pm4 => {
+                let builder;
+                (builder, nodes) = operands.record(&stream, config)?;
+                Form::Graph(Box::new(build(builder, path)?))
             }
             _ if config.in_turn => Form::EachInTurn { next: 0 },
             _ => Form::Checked,
@@ -336,7 +343,10 @@ impl Launcher for OneStream {
 
     fn lap(&self) -> u32 {
         let segment = self.operands.kernel.metadata().kernarg_size.max(64);
-        match self.form {
+        match &self.form {
+            Form::Graph(graph) if graph.pm4().is_ok() => {
+                self.config.queue_size.saturating_mul(self.config.nodes)
+            }
             Form::Prepared(_) | Form::Graph(_) => self.config.queue_size,
             _ => self.config.queue_size.max(KERNARG_RING_BYTES / segment),
         }

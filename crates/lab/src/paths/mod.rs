@@ -234,10 +234,10 @@ impl<'a> Context<'a> {
             Path::Hip | Path::HipGraph if config.is_of_step() => {
                 Ok(vec![hip::operations::launcher(self.hip()?, path, config, workload)?])
             }
-            Path::Launch | Path::Prepared | Path::Graph if config.is_of_step() => {
+            Path::Launch | Path::Prepared | Path::Graph | Path::Pm4 if config.is_of_step() => {
                 Ok(vec![operations::launcher(self.gpu, path, config, workload)?])
             }
-            Path::Launch | Path::Prepared | Path::Graph => {
+            Path::Launch | Path::Prepared | Path::Graph | Path::Pm4 => {
                 library::launchers(self.gpu, path, config, workload, count)
             }
             Path::Hip | Path::HipGraph => {

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use anyhow::Result;
 use hsa_dispatch::{Arg, Buffer, BufferPool, Gpu, Graph, Grid, Kernel, Param, Prepared, Stream};
 
-use super::library::{load, repeat, stream_options, wait_until_read};
+use super::library::{build, load, repeat, stream_options, wait_until_read};
 use super::step::{self, BLOCK_BYTES, MARK, Operation, Piece, TOKEN_BYTES, Transfer, Value};
 use super::{Config, Launcher, Pattern, Workload};
 use crate::Path;
@@ -30,7 +30,7 @@ pub(super) fn launcher(
             Box::new(Transfers::new(rig, transfer, config.nodes)?)
         }
         Pattern::Operation(operation) => Box::new(Launches::new(rig, operation)?),
-        _ => Box::new(Steps::new(rig, config.launches(), path == Path::Graph)?),
+        _ => Box::new(Steps::new(rig, config.launches(), path)?),
     })
 }
 
@@ -205,7 +205,7 @@ struct Steps {
 }
 
 impl Steps {
-    fn new(rig: Rig, launches: u32, as_graph: bool) -> Result<Self> {
+    fn new(rig: Rig, launches: u32, path: Path) -> Result<Self> {
         let gpu = rig.stream.gpu();
         let tensors = Tensors {
             pinned: gpu.alloc_host(TOKEN_BYTES / 8)?,
@@ -214,13 +214,13 @@ impl Steps {
             copy: gpu.zeroed(BLOCK_BYTES / 8)?,
         };
         let mut this = Self { rig, pieces: step::pieces(launches), tensors, graph: None, step: 0 };
-        if as_graph {
-            this.graph = Some(this.record()?);
+        if matches!(path, Path::Graph | Path::Pm4) {
+            this.graph = Some(this.record(path)?);
         }
         Ok(this)
     }
 
-    fn record(&mut self) -> Result<(Graph, Vec<Param<u32>>)> {
+    fn record(&mut self, path: Path) -> Result<(Graph, Vec<Param<u32>>)> {
         let Rig { stream, kernel, grid } = &self.rig;
         let (mut builder, mut parameters) = (stream.graph(), Vec::new());
         for &piece in &self.pieces {
@@ -237,7 +237,7 @@ impl Steps {
                 },
             )?;
         }
-        Ok((builder.build(), parameters))
+        Ok((build(builder, path)?, parameters))
     }
 }
 

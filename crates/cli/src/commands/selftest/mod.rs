@@ -17,7 +17,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValuesParser;
 
-use self::checks::{Check, Verdict};
+use self::checks::{Check, Runs, Verdict};
 use self::child::{CHECK_VARIABLE, Ended, Outcome, SKIPPED};
 use self::report::{CheckReport, Report};
 use crate::console::{Stdout, say};
@@ -126,7 +126,7 @@ fn run_all(
 impl Args {
     fn selects(&self, check: &Check) -> bool {
         match self.checks.as_slice() {
-            [] => self.faults || !check.faults,
+            [] => check.runs == Runs::Always || self.faults && check.runs == Runs::WithFaults,
             names => names.iter().any(|name| name == check.name),
         }
     }

@@ -8,6 +8,7 @@ mod kernels;
 mod memory;
 mod operators;
 mod ordering;
+mod pm4;
 mod queues;
 mod time;
 
@@ -22,9 +23,17 @@ pub(super) struct Check {
     pub(super) name: &'static str,
     /// The assumption that it tries.
     pub(super) claim: &'static str,
-    /// Whether it faults the GPU on purpose.
-    pub(super) faults: bool,
+    pub(super) runs: Runs,
     body: fn(&Rig) -> Result<Verdict>,
+}
+
+/// When a check runs. Naming it is always enough.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Runs {
+    Always,
+    /// It faults the GPU on purpose.
+    WithFaults,
+    OnlyByName,
 }
 
 pub(super) enum Verdict {
@@ -59,6 +68,7 @@ pub(super) const ALL: &[Check] = &[
     faulting("trap", "a trap stops only its queue, and is reported", faults::trap),
     faulting("abort", "a running kernel can be stopped", faults::abort),
     faulting("memory-fault", "a stray store is reported with its address", faults::memory_fault),
+    Check { runs: Runs::OnlyByName, ..check("pm4", "a graph gives the same results as retained PM4", pm4::pm4) },
 ];
 
 const fn check(
@@ -66,7 +76,7 @@ const fn check(
     claim: &'static str,
     body: fn(&Rig) -> Result<Verdict>,
 ) -> Check {
-    Check { name, claim, faults: false, body }
+    Check { name, claim, runs: Runs::Always, body }
 }
 
 const fn faulting(
@@ -74,7 +84,7 @@ const fn faulting(
     claim: &'static str,
     body: fn(&Rig) -> Result<Verdict>,
 ) -> Check {
-    Check { faults: true, ..check(name, claim, body) }
+    Check { runs: Runs::WithFaults, ..check(name, claim, body) }
 }
 
 impl Check {

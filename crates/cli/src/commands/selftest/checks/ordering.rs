@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use hsa_dispatch::raw::{BarrierPacket, Packet};
-use hsa_dispatch::{Buffer, Grid, Kernel, Stream};
+use hsa_dispatch::{Buffer, Graph, GraphBuilder, Grid, Kernel, Stream};
 
 use super::{HOLDS, Rig, Verdict, pattern};
 use crate::built_in::compare;
@@ -103,8 +103,15 @@ pub(super) fn fences(rig: &Rig) -> Result<Verdict> {
     HOLDS
 }
 
-/// Patches while earlier replays are in flight.
 pub(super) fn graphs(rig: &Rig) -> Result<Verdict> {
+    patched_replays(rig, |builder| Ok(builder.build()))
+}
+
+/// Patches while earlier replays are in flight.
+pub(super) fn patched_replays(
+    rig: &Rig,
+    build: fn(GraphBuilder) -> hsa_dispatch::Result<Graph>,
+) -> Result<Verdict> {
     const STEP_ARGUMENT: usize = 3;
     let kernel = rig.kernel("link")?;
     let mut stream = rig.stream()?;
@@ -114,7 +121,7 @@ pub(super) fn graphs(rig: &Rig) -> Result<Verdict> {
     let mut builder = stream.graph();
     let out = builder.launch(&kernel, grid(), (&home, &mut away, LENGTH, 0u32))?;
     builder.launch(&kernel, grid(), (&away, &mut home, LENGTH, 7u32))?;
-    let mut graph = builder.build();
+    let mut graph = build(builder)?;
     for step in 0..LINKS / 2 {
         graph.set_arg(out, STEP_ARGUMENT, step)?;
         // SAFETY: as in `link`. The host holds no slice of either buffer.
