@@ -24,7 +24,6 @@ mod machines;
 mod manual;
 mod params;
 mod patches;
-mod pm4;
 mod pools;
 mod process;
 mod publication;

@@ -8,8 +8,7 @@ use hsa_dispatch::{
 };
 
 use super::*;
-use crate::examples::transformer;
-use crate::examples::transformer::model::{Model, Weights};
+use crate::transformer::model::{Model, Weights};
 
 const LEN: usize = 256;
 const BUFFERS: usize = 6;

@@ -8,7 +8,6 @@ use hsa_dispatch::{
 };
 
 use super::*;
-use crate::failures::assert_a_new_stream_works;
 
 /// A graph that folds its param into as many values of `state` as the param's last two bits say.
 fn folding(stream: &Stream, state: &mut Buffer<u32>) -> (Graph, Param<u32>) {

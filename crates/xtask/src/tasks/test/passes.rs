@@ -27,6 +27,7 @@ const WITH_TORN_SLOTS: Selection = &[("library/library", SKIP_TEARING)];
 const ON_EACH_TARGET: Selection = &[
     ("cli/program", "selftest::a_virtual_device_under_test"),
     ("library/library", ""),
+    ("library/pm4", ""),
     ("ops/operators", "on_the_chosen_device"),
 ];
 

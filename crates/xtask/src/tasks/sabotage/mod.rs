@@ -3,6 +3,8 @@
 //! Each break is made in a copy of the checkout. The library's suite must pass there before any
 //! break, and one of its tests must fail after each. A hang does not count.
 
+mod pm4;
+
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::symlink;
@@ -17,12 +19,12 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::test::SKIP_TEARING;
 use super::{Task, WrongUsage};
-use crate::setup::python;
+use crate::setup::{python, rocm};
 use crate::shell::{cargo, command, output, root, run, target_dir};
 
 pub(super) const TASK: Task = Task {
     name: "sabotage",
-    options: "[BREAK...]",
+    options: "[GROUP|BREAK...]",
     about: "Break the dispatcher on purpose in a copy, and show that the suite fails each time",
     run: sabotage,
 };
@@ -41,7 +43,22 @@ struct Break {
     wrong: &'static str,
 }
 
-const BREAKS: [Break; 6] = [
+/// Breaks, with the tests that have to notice them.
+struct Group {
+    name: &'static str,
+    breaks: &'static [Break],
+    /// The test program of `library-tests`.
+    program: &'static str,
+    /// Its tests would do nothing on a runtime before ROCr 6.3. The others need Python instead.
+    needs_rocm_6: bool,
+}
+
+const GROUPS: [Group; 2] = [
+    Group { name: "aql", breaks: BREAKS, program: "library", needs_rocm_6: false },
+    Group { name: "pm4", breaks: pm4::BREAKS, program: "pm4", needs_rocm_6: true },
+];
+
+const BREAKS: &[Break] = &[
     Break {
         name: "no-full-ring-wait",
         file: "queue/writer.rs",
@@ -95,27 +112,41 @@ enum Outcome {
 }
 
 fn sabotage(names: &[String]) -> Result<()> {
-    if !names.iter().all(|name| BREAKS.iter().any(|known| known.name == name)) {
-        eprintln!("the breaks are {}", BREAKS.map(|known| known.name).join(", "));
+    let breaks = GROUPS.iter().flat_map(|group| group.breaks).map(|known| known.name);
+    let known: Vec<_> = GROUPS.iter().map(|group| group.name).chain(breaks).collect();
+    if !names.iter().all(|name| known.contains(&name.as_str())) {
+        eprintln!("the groups and their breaks are {}", known.join(", "));
         bail!(WrongUsage);
     }
     let folder = target_dir().join("sabotage");
     let copy = copy_checkout(&folder)?;
-    share_tools(&copy)?;
-    let intact = run_suite(&folder, "intact")?;
+    let mut unnoticed = Vec::new();
+    for group in &GROUPS {
+        let is_asked = |it: &&Break| names.iter().any(|name| name == it.name || name == group.name);
+        let breaks: Vec<_> =
+            group.breaks.iter().filter(|it| names.is_empty() || is_asked(it)).collect();
+        if !breaks.is_empty() {
+            (!group.needs_rocm_6).then(|| share_tools(&copy)).transpose()?;
+            unnoticed.extend(try_breaks(&folder, group, &breaks)?);
+        }
+    }
+    ensure!(unnoticed.is_empty(), "{}: see {}", unnoticed.join(", "), folder.display());
+    Ok(())
+}
+
+/// Returns what became of those that no test noticed.
+fn try_breaks(folder: &Path, group: &Group, breaks: &[&Break]) -> Result<Vec<String>> {
+    let intact = run_suite(folder, group, &format!("intact-{}", group.name))?;
     ensure!(matches!(intact, Outcome::Passed), "the intact suite fails: see {}", folder.display());
     println!("intact: the suite passes");
 
     let mut unnoticed = Vec::new();
-    for Break { name, file, right, wrong } in BREAKS {
-        if !names.is_empty() && !names.iter().any(|asked| asked == name) {
-            continue;
-        }
-        let path = copy.join("crates/hsa-dispatch/src").join(file);
+    for &&Break { name, file, right, wrong } in breaks {
+        let path = folder.join("checkout/crates/hsa-dispatch/src").join(file);
         let source = fs::read_to_string(&path).with_context(|| format!("cannot read {file}"))?;
         ensure!(source.matches(right).count() == 1, "{name} is out of date: {file} has changed");
         fs::write(&path, source.replace(right, wrong))?;
-        let outcome = run_suite(&folder, name);
+        let outcome = run_suite(folder, group, name);
         fs::write(&path, source)?;
         match outcome? {
             Outcome::Failed(test) => println!("{name}: noticed by {test}"),
@@ -123,8 +154,7 @@ fn sabotage(names: &[String]) -> Result<()> {
             Outcome::Hung => unnoticed.push(format!("{name} hung")),
         }
     }
-    ensure!(unnoticed.is_empty(), "{}: see {}", unnoticed.join(", "), folder.display());
-    Ok(())
+    Ok(unnoticed)
 }
 
 /// Leaves unchanged files alone, so that a second run builds little.
@@ -154,8 +184,8 @@ fn share_tools(copy: &Path) -> Result<()> {
     Ok(())
 }
 
-fn suite(folder: &Path) -> Command {
-    let mut suite = cargo("test --package library-tests --tests");
+fn suite(folder: &Path, group: &Group) -> Command {
+    let mut suite = cargo(&format!("test --package library-tests --test {}", group.program));
     suite
         .current_dir(folder.join("checkout"))
         .env_remove("CARGO_TARGET_DIR")
@@ -165,13 +195,17 @@ fn suite(folder: &Path) -> Command {
 }
 
 /// Runs the suite up to its first failure. Its output goes to `NAME.log`.
-fn run_suite(folder: &Path, name: &str) -> Result<Outcome> {
+fn run_suite(folder: &Path, group: &Group, name: &str) -> Result<Outcome> {
     // A break that does not compile must not pass for one that was noticed.
-    run(suite(folder).args(["--quiet", "--no-run"]))?;
+    run(suite(folder, group).args(["--quiet", "--no-run"]))?;
 
     let mut log = File::create(folder.join(format!("{name}.log")))?;
-    let mut command = suite(folder);
+    let mut command = suite(folder, group);
     command.arg("--").args(SKIP_TEARING.split(' '));
+    if group.needs_rocm_6 {
+        let prefix = rocm::ensure()?.context(rocm::WHY_MISSING)?;
+        command.env("HSA_DISPATCH_RUNTIME", prefix.join(rocm::RUNTIME));
+    }
     command.stdout(Stdio::piped()).stderr(log.try_clone()?).process_group(0);
     let mut child = command.spawn().context("cannot start cargo")?;
     let stdout = BufReader::new(child.stdout.take().context("cargo has no output")?);

@@ -1,8 +1,16 @@
 //! Graphs that run as retained PM4, on the harsh virtual GPU with its checker.
+//!
+//! They are a program of their own, so that `cargo xtask sabotage` has little to build for each break.
 
 mod random;
 mod refusals;
 mod replays;
+#[expect(dead_code, reason = "the rest is for the other tests")]
+#[path = "../support.rs"]
+mod support;
+#[expect(dead_code, reason = "the other tests run its `main`")]
+#[path = "../../../crates/hsa-dispatch/examples/transformer/main.rs"]
+mod transformer;
 mod words;
 
 use std::env;
