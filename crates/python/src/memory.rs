@@ -122,7 +122,7 @@ impl Memory {
     ///
     /// # Safety
     /// A call that submits it has this memory's [`need`](Self::need).
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn arg(&self, writes: bool) -> Result<Arg<'_>> {
         let slice = self.storage.buffer.slice(self.origin..self.end)?;
         // SAFETY: as in `slice_mut`.

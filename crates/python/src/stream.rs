@@ -1,4 +1,4 @@
-//! Streams. `launch/fastcall.rs` adds their `launch`.
+//! Streams. `launch/fastcall.rs` adds their `launch` and `submit`.
 
 use std::time::{Duration, Instant};
 
@@ -152,12 +152,6 @@ impl Stream {
         args: &Bound<'_, PyTuple>,
     ) -> PyResult<Prepared> {
         Prepared::new(this, kernel, grid, &Vec::from_iter(args))
-    }
-
-    /// Queues a prepared launch, which is little more than a copy of its packet.
-    #[pyo3(signature = (prepared, /))]
-    fn submit(&self, prepared: &Bound<'_, Prepared>) -> PyResult<()> {
-        prepared.get().submit(prepared.py(), self.guarded())
     }
 
     /// Like `submit`, with an event whose `timing` is the kernel's.

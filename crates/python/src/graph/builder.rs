@@ -86,7 +86,7 @@ impl GraphBuilder {
         param.get().check_graph(self.number)?;
         param.get().site(param.py(), form, |value| {
             self.edit(param.py(), |draft| {
-                draft.sites.push((Typed::new(&mut draft.builder, form, value), value));
+                draft.sites.push((Typed::new(&mut draft.builder, form, &value), value));
                 Ok(draft.sites.len() - 1)
             })
         })

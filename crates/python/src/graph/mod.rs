@@ -89,17 +89,17 @@ struct Built {
 
 impl Built {
     /// Applies all of them or none.
-    fn apply(&mut self, changes: &Changes) -> Result<()> {
+    fn apply(&mut self, changes: Changes) -> Result<()> {
         let Self { graph, sites } = self;
-        for (done, &(site, value)) in changes.iter().enumerate() {
-            if let Err(refusal) = sites[site].0.set(graph, value) {
-                for (param, old) in changes[..done].iter().map(|&(site, _)| sites[site]) {
+        for (done, (site, value)) in changes.iter().enumerate() {
+            if let Err(refusal) = sites[*site].0.set(graph, value) {
+                for (param, old) in changes[..done].iter().map(|&(site, _)| &sites[site]) {
                     let _it_took_that_before = param.set(graph, old);
                 }
                 return Err(refusal);
             }
         }
-        changes.iter().for_each(|&(site, value)| sites[site].1 = value);
+        changes.into_iter().for_each(|(site, value)| sites[site].1 = value);
         Ok(())
     }
 }
@@ -123,7 +123,7 @@ impl Graph {
     fn set(&self, param: &Param, value: &Bound<'_, PyAny>) -> PyResult<()> {
         param.check_graph(self.number)?;
         let changes = param.changes(value)?;
-        self.recording.value.briefly(value.py(), |built| built.apply(&changes))
+        self.recording.value.briefly(value.py(), |built| built.apply(changes))
     }
 
     /// Replaces the argument at `index` of one launch. If that fails, nothing changes.

@@ -48,11 +48,11 @@ pub(super) enum Form {
     },
 }
 
-/// A value in one form.
-#[derive(Debug, Clone, Copy)]
+/// A value in one form. A grid is large, and is boxed so that numbers move cheaply.
+#[derive(Debug, Clone)]
 pub(super) enum Value {
     Bits(u64),
-    Grid(hsa_dispatch::Grid),
+    Grid(Box<hsa_dispatch::Grid>),
 }
 
 /// For each site, its new value.
@@ -66,7 +66,7 @@ impl Form {
                 Some(Given::Local(bytes)) => Some(Value::Bits(bytes.into())),
                 _ => None,
             },
-            Self::Grid => value.cast::<Grid>().ok().map(|grid| Value::Grid(grid.get().grid)),
+            Self::Grid => value.cast::<Grid>().ok().map(|grid| Value::Grid(grid.get().grid.into())),
             Self::Index { first, step, count } => {
                 let index = value.extract::<isize>().ok();
                 let index = index.filter(|&index| (0..count).contains(&(index as usize)));
@@ -144,7 +144,7 @@ impl Param {
         mapped: &mut Vec<(Py<PyAny>, Py<Self>, Bound<'py, PyAny>)>,
     ) -> PyResult<()> {
         let (py, uses) = (value.py(), self.uses.lock());
-        let sites = uses.sites.clone();
+        let sites = SmallVec::<[_; 2]>::from_slice(&uses.sites);
         for (function, param) in &uses.maps {
             mapped.push((function.clone_ref(py), param.clone_ref(py), value.clone()));
         }
@@ -188,9 +188,9 @@ pub(super) enum Typed {
 }
 
 impl Typed {
-    pub(super) fn new(builder: &mut hsa_dispatch::GraphBuilder, form: Form, value: Value) -> Self {
-        match (form, value) {
-            (_, Value::Grid(grid)) => Self::Grid(builder.param(grid)),
+    pub(super) fn new(builder: &mut hsa_dispatch::GraphBuilder, form: Form, value: &Value) -> Self {
+        match (form, value.clone()) {
+            (_, Value::Grid(grid)) => Self::Grid(builder.param(*grid)),
             (Form::Argument(parameter), Value::Bits(bits)) => match parameter.size {
                 _ if parameter.is_local() => Self::Local(builder.param(Local(bits as u32))),
                 1 => Self::U8(builder.param(bits as u8)),
@@ -221,15 +221,15 @@ impl Typed {
     }
 
     #[inline]
-    pub(super) fn set(self, graph: &mut hsa_dispatch::Graph, value: Value) -> Result<()> {
-        match (self, value) {
-            (Self::U8(param), Value::Bits(bits)) => graph.set(param, bits as u8),
-            (Self::U16(param), Value::Bits(bits)) => graph.set(param, bits as u16),
-            (Self::U32(param), Value::Bits(bits)) => graph.set(param, bits as u32),
-            (Self::U64(param), Value::Bits(bits)) => graph.set(param, bits),
-            (Self::Local(param), Value::Bits(bytes)) => graph.set(param, Local(bytes as u32)),
-            (Self::Start(param), Value::Bits(start)) => graph.set(param, start as usize),
-            (Self::Grid(param), Value::Grid(grid)) => graph.set(param, grid),
+    pub(super) fn set(&self, graph: &mut hsa_dispatch::Graph, value: &Value) -> Result<()> {
+        match (*self, value) {
+            (Self::U8(param), &Value::Bits(bits)) => graph.set(param, bits as u8),
+            (Self::U16(param), &Value::Bits(bits)) => graph.set(param, bits as u16),
+            (Self::U32(param), &Value::Bits(bits)) => graph.set(param, bits as u32),
+            (Self::U64(param), &Value::Bits(bits)) => graph.set(param, bits),
+            (Self::Local(param), &Value::Bits(bytes)) => graph.set(param, Local(bytes as u32)),
+            (Self::Start(param), &Value::Bits(start)) => graph.set(param, start as usize),
+            (Self::Grid(param), Value::Grid(grid)) => graph.set(param, **grid),
             _ => Err(invalid("the value is not of the param's form")),
         }
     }

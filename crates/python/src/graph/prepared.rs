@@ -41,7 +41,14 @@ impl Prepared {
         })
     }
 
-    #[inline]
+    /// # Safety
+    /// All that it uses is free, and so is the stream.
+    #[inline(always)]
+    pub(crate) unsafe fn try_submit(&self, stream: &Guarded<hsa_dispatch::Stream>) -> bool {
+        // SAFETY: the caller's promise, and the program vouches for its kernel.
+        unsafe { stream.write().try_submit(self.recording.value.read()) }
+    }
+
     pub(crate) fn submit(
         &self,
         py: Python<'_>,
@@ -50,7 +57,7 @@ impl Prepared {
         let recording = &*self.recording;
         // SAFETY: each branch has all that it uses to itself, and the program vouches for its kernel.
         unsafe {
-            if recording.is_free(py, stream) && stream.write().try_submit(recording.value.read()) {
+            if recording.is_free(py, stream) && self.try_submit(stream) {
                 return Ok(());
             }
             recording.submit(py, stream, |stream, prepared| stream.submit(prepared))

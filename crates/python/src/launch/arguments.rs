@@ -8,13 +8,13 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use smallvec::SmallVec;
 
-use super::kernel::{Kernel, Kind};
+use super::kernel::{Kernel, Kind, Parameter};
 use super::number::{Scalar, suits_pointer};
 use crate::memory::Memory;
 use crate::threads::Need;
 
 /// Longer lists allocate.
-const USUAL_COUNT: usize = 32;
+pub(super) const USUAL_COUNT: usize = 32;
 
 /// An address as a kernel's argument. Nothing keeps its memory alive, or orders the work on it.
 #[pyclass(frozen, eq, hash, module = "hsa_dispatch")]
@@ -160,27 +160,41 @@ fn read<'a>(
     let Some(parameter) = kernel.parameters.as_ref().and_then(|all| all.get(index)) else {
         return Ok(read_pointer(value, false).or_else(|| read_bytes(value)));
     };
-    match parameter.kind {
-        Kind::Pointer => {
-            let given = read_pointer(value, parameter.is_read_only);
-            if let Some(Given::Array { memory, .. }) = given
-                && let Some((has, wanted)) = memory.number.zip(parameter.number)
-                && !suits_pointer(has, wanted)
-            {
-                let cause = format_args!("must be an array of {wanted}, but is one of {has}");
-                let fix = "convert the values, or pass `array.view(dtype)` to keep their bits";
-                return Err(kernel.refuse(index, cause, Some(fix)));
-            }
-            Ok(given)
-        }
-        Kind::Value | Kind::Local => match Scalar::of(value)? {
-            Some(scalar) => parameter.fit(scalar).map(Some).ok_or_else(|| {
-                let cause = format_args!("must be {parameter}, which {value:?} does not fit");
-                kernel.refuse(index, cause, None)
-            }),
-            None => Ok(read_bytes(value)),
-        },
+    if let Some(given) = read_plain(parameter, value) {
+        return Ok(Some(given));
     }
+    if parameter.kind == Kind::Pointer {
+        let has = value.cast::<Memory>().ok().and_then(|array| array.get().number);
+        let Some((has, wanted)) = has.zip(parameter.number) else { return Ok(None) };
+        let cause = format_args!("must be an array of {wanted}, but is one of {has}");
+        let fix = "convert the values, or pass `array.view(dtype)` to keep their bits";
+        return Err(kernel.refuse(index, cause, Some(fix)));
+    }
+    let Some(scalar) = Scalar::of(value)? else { return Ok(read_bytes(value)) };
+    parameter.fit(scalar).map(Some).ok_or_else(|| {
+        kernel.refuse(
+            index,
+            format_args!("must be {parameter}, which {value:?} does not fit"),
+            None,
+        )
+    })
+}
+
+/// An array, a pointer, an `int` or a `float` that fits. It runs no Python code.
+#[inline(always)]
+pub(super) fn read_plain<'a>(
+    parameter: &Parameter,
+    value: &'a Bound<'_, PyAny>,
+) -> Option<Given<'a>> {
+    if parameter.kind != Kind::Pointer {
+        return parameter.fit(Scalar::of_plain(value)?);
+    }
+    read_pointer(value, parameter.is_read_only).filter(|given| match (given, parameter.number) {
+        (Given::Array { memory, .. }, Some(wanted)) => {
+            memory.number.is_none_or(|has| suits_pointer(has, wanted))
+        }
+        _ => true,
+    })
 }
 
 #[inline(always)]

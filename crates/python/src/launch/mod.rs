@@ -17,5 +17,5 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Grid>()?;
     module.add_class::<Kernel>()?;
     module.add_class::<arguments::Pointer>()?;
-    fastcall::add_launch_to_streams(module.py())
+    fastcall::add_to_streams(module.py())
 }

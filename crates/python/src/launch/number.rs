@@ -2,6 +2,7 @@
 
 use half::{bf16, f16};
 use hsa_dispatch::code_object::Number;
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyFloat, PyInt, PyType};
@@ -39,14 +40,23 @@ pub(super) enum Scalar {
 }
 
 impl Scalar {
-    /// The value of an `int`, a `bool`, a `float`, or an integer or float of NumPy.
+    /// The value of a `float`, or of an `int` within 64 bits.
+    #[inline(always)]
+    pub(super) fn of_plain(value: &Bound<'_, PyAny>) -> Option<Self> {
+        if !value.is_exact_instance_of::<PyInt>() {
+            return value.cast_exact::<PyFloat>().ok().map(|float| Self::Float(float.value()));
+        }
+        let mut overflow = 0;
+        // SAFETY: the object is an `int`, for which the call raises no exception.
+        let small = unsafe { ffi::PyLong_AsLongAndOverflow(value.as_ptr(), &mut overflow) };
+        (overflow == 0).then_some(Self::Integer(small.into()))
+    }
+
+    /// The value of any `int`, `bool` or `float`, or of an integer or float of NumPy.
     #[inline]
     pub(super) fn of(value: &Bound<'_, PyAny>) -> PyResult<Option<Self>> {
-        if value.is_exact_instance_of::<PyInt>() {
-            return Ok(Some(Self::integer(value)));
-        }
-        if let Ok(float) = value.cast_exact::<PyFloat>() {
-            return Ok(Some(Self::Float(float.value())));
+        if let Some(plain) = Self::of_plain(value) {
+            return Ok(Some(plain));
         }
         static INTEGER: PyOnceLock<Py<PyType>> = PyOnceLock::new();
         static FLOATING: PyOnceLock<Py<PyType>> = PyOnceLock::new();
@@ -72,7 +82,7 @@ impl Scalar {
     }
 
     /// Its bits for a parameter of `size` bytes, and of the type `number` if that is known.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bits(self, size: usize, number: Option<Number>) -> Option<u64> {
         if !matches!(size, 1 | 2 | 4 | 8) {
             return None;
