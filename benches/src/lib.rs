@@ -11,6 +11,12 @@ use hsa_dispatch::{
     Arg, ArgPointers, Buffer, BufferPool, Device, Graph, Grid, Kernel, Packed, Param, Prepared,
     RuntimeOptions, Stream, StreamOptions, bytemuck,
 };
+use test_support::Compile;
+
+const DEBUG_SOURCE: &str = r#"
+    extern "C" __attribute__((global)) void tally(unsigned long *total, const unsigned *, unsigned step) {
+      if (__builtin_amdgcn_workitem_id_x() == 0) __atomic_fetch_add(total, step, __ATOMIC_RELAXED);
+    }"#;
 
 /// The operations in one call of a hot path.
 pub const BATCH: u32 = 128;
@@ -40,6 +46,13 @@ pub const HOT_PATHS: &[HotPath] = unsafe {
                     &[Arg::from(&mut *total), Arg::from(&*input), Arg::new(&1u32)],
                 )
             })
+        }),
+        ("launch/run-time-list", 1, |Rig { stream, kernel, grid, total, input, .. }| {
+            let list = vec![Arg::from(&mut *total), Arg::from(&*input), Arg::new(&1u32)];
+            batch(|| stream.launch(kernel, &*grid, &list))
+        }),
+        ("launch/debug-build", 1, |Rig { stream, debug_kernel, grid, total, input, .. }| {
+            batch(|| stream.launch(debug_kernel, &*grid, (&mut *total, &*input, 1u32)))
         }),
         ("launch/pointers", 1, |Rig { stream, kernel, grid, total, input, .. }| {
             let values = [total.address(), input.address(), 1];
@@ -124,6 +137,8 @@ pub struct Rig {
     other: Stream,
     queue: Queue,
     kernel: Kernel,
+    /// It declares every hidden argument, with the hostcall buffer and the queue.
+    debug_kernel: Kernel,
     grid: Grid,
     total: Buffer<u64>,
     input: Buffer<u32>,
@@ -144,6 +159,9 @@ impl Rig {
         let gpu = RuntimeOptions::new().device(device).open()?.gpu(0)?;
         // SAFETY: the kernels are ours, and have no constructors.
         let kernel = unsafe { gpu.load_bytes(hsa_dispatch_lab::KERNELS) }?.kernel("tally")?;
+        let debug_build = Compile::bare_hip(DEBUG_SOURCE, &gpu.properties().name).flags("-O0");
+        // SAFETY: it has no constructors either.
+        let debug_kernel = unsafe { gpu.load(debug_build.build()) }?.kernel("tally")?;
         let (mut total, input) = (gpu.upload(&[0u64])?, gpu.upload(&[0u32])?);
         let (stream, grid) = (gpu.stream()?, Grid::items(64).group_size(64));
         let prepared = stream.prepare(&kernel, grid, (&mut total, &input, 1u32))?;
@@ -161,6 +179,7 @@ impl Rig {
             other,
             queue,
             kernel,
+            debug_kernel,
             grid,
             total,
             input,

@@ -18,6 +18,7 @@ mod foreign;
 mod graphs;
 mod hip;
 mod interpreters;
+mod introspection;
 mod launches;
 mod lifetimes;
 mod machines;

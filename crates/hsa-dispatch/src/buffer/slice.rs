@@ -224,7 +224,9 @@ impl<'a, T: Pod> Slice<'a, T> {
     /// Room for these values, unless the host has none.
     pub(crate) fn zeros(&self) -> Result<Vec<T>> {
         let mut values = Vec::new();
-        values.try_reserve_exact(self.len).map_err(|cause| error!(OutOfResources, "{cause}"))?;
+        values
+            .try_reserve_exact(self.len)
+            .map_err(|cause| error!(OutOfResources, "{cause}").with_source(cause))?;
         values.resize(self.len, T::zeroed());
         Ok(values)
     }

@@ -51,14 +51,22 @@ pub enum ErrorKind {
 }
 
 /// An error with its cause and, when one is known, its fix. It is one pointer, and cheap to clone.
+///
+/// If it comes from another error, such as an [`io::Error`](std::io::Error) or a
+/// [`code_object::Error`], [`source`](std::error::Error::source) gives that one to downcast. The text
+/// quotes it already.
 #[derive(Clone)]
 pub struct Error(Arc<Detail>);
+
+type Source = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone)]
 struct Detail {
     kind: ErrorKind,
     cause: String,
     fix: Option<String>,
+    /// It is only ever read, so a panic cannot leave it half changed.
+    source: Option<Arc<AssertUnwindSafe<Source>>>,
     status: Option<Status>,
     address: Option<u64>,
     kernels: Vec<String>,
@@ -76,6 +84,7 @@ impl Error {
             kind,
             cause,
             fix: None,
+            source: None,
             status: None,
             address: None,
             kernels: vec![],
@@ -87,6 +96,12 @@ impl Error {
     #[must_use]
     pub fn with_fix(self, fix: impl Display) -> Self {
         self.edit(|detail| detail.fix = Some(fix.to_string()))
+    }
+
+    /// Adds the error that led to this one, for [`source`](std::error::Error::source). The text stays.
+    #[must_use]
+    pub fn with_source(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.edit(|detail| detail.source = Some(Arc::new(AssertUnwindSafe(Box::new(source)))))
     }
 
     /// The class of the error.
@@ -112,6 +127,15 @@ impl Error {
     /// The kernels that were in flight at a queue failure, a memory fault or a timeout.
     pub fn kernels(&self) -> &[String] {
         &self.0.kernels
+    }
+
+    /// An error with the text of `source`.
+    #[cold]
+    pub(crate) fn from_source(
+        kind: ErrorKind,
+        source: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(kind, &source).with_source(source)
     }
 
     /// The failure of the runtime's function `call`.
@@ -195,7 +219,11 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_ref().map(|source| &*source.0 as _)
+    }
+}
 
 /// Runs the program's `callback` on a thread of the library, which has others to serve after it.
 pub(crate) fn outlast_panic(callback: impl FnOnce()) {

@@ -17,7 +17,9 @@ pub(super) fn with_file<B: Deref<Target = [u8]>, R>(
 ) -> Result<R> {
     let (name, fix) = (path.display(), "check the path and its permissions");
     let bytes = File::open(path).and_then(read);
-    let bytes = bytes.map_err(|cause| error!(Io, "cannot read {name}: {cause}").with_fix(fix))?;
+    let bytes = bytes.map_err(|cause| {
+        error!(Io, "cannot read {name}: {cause}").with_fix(fix).with_source(cause)
+    })?;
     load(&bytes).map_err(|cause| cause.during(format_args!("cannot load {name}")))
 }
 

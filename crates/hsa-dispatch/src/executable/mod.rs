@@ -252,7 +252,7 @@ impl Executable {
         match code_object::find_kernel(&kernels, name) {
             Ok(found) => error!(NotFound, "no kernel has the linker name {name:?}")
                 .with_fix(format_args!("ask for {}", kernels[found].name)),
-            Err(miss) => Error::new(ErrorKind::NotFound, miss),
+            Err(miss) => Error::from_source(ErrorKind::NotFound, miss),
         }
     }
 
@@ -304,7 +304,7 @@ impl Executable {
 }
 
 pub(crate) fn unloadable(cause: code_object::Error) -> Error {
-    Error::new(ErrorKind::CodeObject, cause)
+    Error::from_source(ErrorKind::CodeObject, cause)
 }
 
 fn explain_refusal(cause: Error, gpu: Gpu, object: &CodeObject) -> Error {

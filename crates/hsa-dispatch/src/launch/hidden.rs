@@ -17,7 +17,7 @@ const GRID_DIMS: usize = 64;
 const DYNAMIC_LDS: usize = 120;
 /// From here on, the values are those of the queue.
 const QUEUE_PART: usize = 192;
-const BLOCK_BYTES: usize = 208;
+const GRID_PART_BYTES: usize = DYNAMIC_LDS + 4;
 
 /// An argument's place in the block, and whether [`write_grid`] fills it. Other kinds stay zero.
 fn place(kind: &Hidden) -> Option<(usize, bool)> {
@@ -53,16 +53,27 @@ unsafe fn write_grid(grid: &Grid, block: *mut u8) {
     }
 }
 
+#[derive(Debug, Clone, Copy)]
+enum QueueField {
+    PrivateBase,
+    SharedBase,
+    Address,
+}
+
 /// The hidden arguments that one kernel declares.
 #[derive(Debug)]
 pub(super) struct HiddenArgs {
     /// Where the block is in the segment, or `u32::MAX` unless the layout is that of version 5.
     block_offset: u32,
-    /// For each: its place in the block, its offset in the segment, and its size.
+    /// For each that comes from the grid: its place in the block, its offset in the segment, and its size.
     copies: Vec<[usize; 3]>,
-    /// A block with the values that never change: the addresses of the host's services.
-    constants: Box<[u8; BLOCK_BYTES]>,
-    /// Whether [`Self::write_routine`] gives each its value, for a grid without offsets.
+    /// The offset and the value of each pointer to a service of the host.
+    services: Vec<(usize, u64)>,
+    /// The offset of each that comes from the queue.
+    of_queue: Vec<(usize, QueueField)>,
+    /// Either list has an entry.
+    pub(super) has_addresses: bool,
+    /// Whether [`Self::write_routine`] gives the others their values, for a grid without offsets.
     pub(super) are_routine: bool,
 }
 
@@ -73,30 +84,36 @@ impl HiddenArgs {
         explicit_end: usize,
         address_for: impl Fn(&Hidden) -> Result<u64>,
     ) -> Result<Self> {
-        let (mut copies, mut constants) = (Vec::new(), Box::new([0; BLOCK_BYTES]));
-        let (mut block_offsets, mut are_routine) = (Vec::new(), true);
+        let (mut copies, mut services, mut of_queue) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut places, mut block_offsets, mut are_routine) = (Vec::new(), Vec::new(), true);
         for arg in kernel.args.iter().flatten() {
             let ArgKind::Hidden(kind) = &arg.kind else { continue };
             let (offset, size) = (arg.offset as usize, arg.size as usize);
             // A routine launch copies a packed buffer in one piece.
             are_routine &= offset >= explicit_end;
             let Some((place, is_of_grid)) = place(kind) else { continue };
-            let address = address_for(kind)?;
-            constants[place..][..size].copy_from_slice(&address.to_le_bytes()[..size]);
-            are_routine &= address == 0 && place < QUEUE_PART;
-            copies.push([place, offset, size]);
+            match (kind, address_for(kind)?) {
+                (Hidden::PrivateBase, _) => of_queue.push((offset, QueueField::PrivateBase)),
+                (Hidden::SharedBase, _) => of_queue.push((offset, QueueField::SharedBase)),
+                (Hidden::QueuePtr, _) => of_queue.push((offset, QueueField::Address)),
+                (_, 0) => copies.push([place, offset, size]),
+                (_, address) => services.push((offset, address)),
+            }
+            // In a file that is laid out wrongly, the block must not overwrite this argument.
+            places.push([place, offset]);
             block_offsets.extend(is_of_grid.then_some(offset.checked_sub(place)));
         }
         let is_shared = |&block: &usize| {
-            let has_room = block + DYNAMIC_LDS + 4 <= kernel.kernarg_size as usize;
+            let has_room = block + GRID_PART_BYTES <= kernel.kernarg_size as usize;
             has_room
                 && block >= explicit_end
-                && copies.iter().all(|copy| block + copy[0] == copy[1])
+                && places.iter().all(|&[place, offset]| block + place == offset)
         };
         let block_offset = block_offsets.first().copied().flatten().filter(is_shared);
         are_routine &= block_offset.is_some() || block_offsets.is_empty();
         let block_offset = block_offset.map_or(u32::MAX, |offset| offset as u32);
-        Ok(Self { block_offset, copies, constants, are_routine })
+        let has_addresses = !services.is_empty() || !of_queue.is_empty();
+        Ok(Self { block_offset, copies, services, of_queue, has_addresses, are_routine })
     }
 
     /// The bytes of the segment that [`Self::write_routine`] writes.
@@ -110,7 +127,7 @@ impl HiddenArgs {
 
     /// Whether any comes from a queue, or holds the address of one.
     pub(super) fn read_queue(&self) -> bool {
-        self.copies.iter().any(|&[place, ..]| place >= QUEUE_PART)
+        !self.of_queue.is_empty()
     }
 
     /// # Safety
@@ -123,29 +140,50 @@ impl HiddenArgs {
         }
     }
 
+    /// Writes those that do not come from the grid. Debug builds and Triton declare them, used or not.
+    ///
+    /// # Safety
+    /// As for [`Self::write_routine`].
+    #[inline(never)]
+    pub(super) unsafe fn write_addresses(&self, queue: Option<&QueueHandle>, segment: *mut u8) {
+        // SAFETY: the parser has checked that each lies within the segment, and has the size of its
+        // kind. Kernels read these fields of any live queue, so they are part of the ABI.
+        unsafe {
+            for &(offset, address) in &self.services {
+                segment.add(offset).cast::<u64>().write_unaligned(address);
+            }
+            let Some(queue) = queue.map(|queue| queue.as_raw().cast::<amd_queue_t>()) else {
+                return;
+            };
+            for &(offset, field) in &self.of_queue {
+                let to = segment.add(offset).cast::<u32>();
+                match field {
+                    QueueField::PrivateBase => {
+                        to.write_unaligned((*queue).private_segment_aperture_base_hi)
+                    }
+                    QueueField::SharedBase => {
+                        to.write_unaligned((*queue).group_segment_aperture_base_hi)
+                    }
+                    QueueField::Address => to.cast::<u64>().write_unaligned(queue as u64),
+                }
+            }
+        }
+    }
+
     /// # Safety
     /// As for [`Self::write_routine`].
     pub(super) unsafe fn write(&self, grid: &Grid, queue: Option<&QueueHandle>, segment: *mut u8) {
         // SAFETY: the caller vouches for the segment.
-        unsafe { self.write_routine(grid, segment) };
+        unsafe {
+            self.write_routine(grid, segment);
+            self.write_addresses(queue, segment);
+        }
         if self.are_routine && grid.offset == [0; 3] {
             return;
         }
-        let mut block = *self.constants;
+        let mut block = [0; GRID_PART_BYTES];
         block[GLOBAL_OFFSETS..GRID_DIMS].copy_from_slice(bytemuck::bytes_of(&grid.offset));
-        if let Some(queue) = queue.filter(|_| self.read_queue()).map(QueueHandle::as_raw) {
-            let fields = queue.cast::<amd_queue_t>();
-            // SAFETY: kernels read these fields of any live queue, so they are part of the ABI.
-            let bases = unsafe {
-                [
-                    (*fields).private_segment_aperture_base_hi,
-                    (*fields).group_segment_aperture_base_hi,
-                ]
-            };
-            let values = [bytemuck::cast(bases), queue as u64];
-            block[QUEUE_PART..].copy_from_slice(bytemuck::bytes_of(&values));
-        }
-        // SAFETY: `block` is a whole block, and the parser has checked that each argument lies
+        // SAFETY: `block` has the grid's part, and the parser has checked that each argument lies
         // within the segment.
         unsafe {
             write_grid(grid, block.as_mut_ptr());

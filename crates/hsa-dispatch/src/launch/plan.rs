@@ -13,6 +13,7 @@ use crate::executable::KernelSymbol;
 use crate::hostcall::Needs;
 use crate::memory::KernargLayout;
 use crate::packet::DispatchPacket;
+use crate::queue::QueueHandle;
 use crate::runtime::Gpu;
 
 const LONGEST_TUPLE: usize = 24;
@@ -124,7 +125,7 @@ impl Plan {
         args.are_routine(self) && self.routine_limits.broken_by(grid).is_none()
     }
 
-    /// Fills the segment at `address`, and returns the packet that uses it.
+    /// Fills the segment at `address` for a launch on `queue`, and returns the packet that uses it.
     ///
     /// # Safety
     /// The launch is routine, and the segment is the caller's to write.
@@ -134,11 +135,16 @@ impl Plan {
         grid: &Grid,
         args: &impl Pack,
         address: u64,
+        queue: &QueueHandle,
     ) -> DispatchPacket {
         // SAFETY: the caller vouches for the segment, and for the arguments being routine.
         unsafe {
             if self.has_hidden_part {
-                self.hidden.write_routine(grid, self.segment.clear(address));
+                let segment = self.segment.clear(address);
+                self.hidden.write_routine(grid, segment);
+                if self.hidden.has_addresses {
+                    self.hidden.write_addresses(Some(queue), segment);
+                }
             }
             args.write(self, ptr::with_exposed_provenance_mut(address as usize));
         }

@@ -123,7 +123,8 @@ impl Module {
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let all: Vec<_> = self.kernels_with_parts().collect();
         let index = code_object::find_kernel(all.iter().map(|&(_, kernel)| kernel), name);
-        let (part, metadata) = all[index.map_err(|miss| Error::new(ErrorKind::NotFound, miss))?];
+        let (part, metadata) =
+            all[index.map_err(|miss| Error::from_source(ErrorKind::NotFound, miss))?];
         part.load(self.gpu)?.kernel(metadata)
     }
 

@@ -19,6 +19,7 @@ use crate::error::{Result, error};
 use crate::lifetime::{Origin, Use, Uses, host_writes};
 use crate::memory::KernargLayout;
 use crate::packet::{Header, Packet, PacketKind, Scope};
+use crate::queue::QueueHandle;
 use crate::runtime::health;
 use crate::signal::Waiting;
 
@@ -75,6 +76,7 @@ pub(crate) struct Given<'a> {
     /// The address of its kernarg segment, if it asked for one.
     pub(crate) kernargs: u64,
     pub(crate) headers: &'a Headers,
+    pub(crate) queue: &'a QueueHandle,
 }
 
 /// Why a request cannot go ahead yet. Each is waited for outside the gate.
@@ -120,7 +122,8 @@ impl Submitter {
             return None;
         };
         let kernargs = kernargs.map_or(0, |layout| producer.kernargs.take_next(layout));
-        let (header, last) = last(Given { kernargs, headers: &producer.headers });
+        let (header, last) =
+            last(Given { kernargs, headers: &producer.headers, queue: &producer.queue });
         #[cfg(feature = "pm4")]
         request.commands.inspect(|kernels| producer.queue.note_commands(first, kernels));
         if !wants_event && awaits.is_none() {
@@ -298,7 +301,7 @@ impl Producer {
             }
             request.kernargs.inspect(|&layout| this.kernargs.take(kernargs, layout));
             let headers = if this.has_outside_writes { [this.headers[1]; 2] } else { this.headers };
-            let mut last = last(Given { kernargs, headers: &headers });
+            let mut last = last(Given { kernargs, headers: &headers, queue: &this.queue });
             request.kernargs.inspect(|_| this.kernarg_memory.publish());
             // A graph's first launch, or its PM4 packet, has the wide acquire of its own accord.
             let header = leading.first().unwrap_or(&last).header;

@@ -4,6 +4,18 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Family(u32, u32, u32);
 
+/// What holds all waves of one group: a compute unit, or the two of a workgroup processor.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct GroupHome {
+    pub(crate) compute_units: u32,
+    pub(crate) simds: u32,
+    /// Of one SIMD.
+    pub(crate) wave_slots: u32,
+    /// The vector registers of a work-item, and the waves of a SIMD that have room for them.
+    pub(crate) registers: u32,
+    pub(crate) waves_by_registers: u32,
+}
+
 impl Family {
     /// A name that is not like `gfx90a` counts as newer than any, which gets the cautious answers.
     pub(crate) fn of(processor: &str) -> Self {
@@ -37,6 +49,13 @@ impl Family {
     ///
     /// Chips whose registers are not known here get no limit.
     pub(crate) fn register_limit(self, rsrc1: u32, lanes: u32) -> (u32, u32) {
+        let limit =
+            |home: GroupHome| (home.registers, home.waves_by_registers * home.simds * lanes);
+        self.group_home(rsrc1, lanes).map_or((0, u32::MAX), limit)
+    }
+
+    /// Where the groups of a kernel with this `rsrc1` run, if the chip's registers are known here.
+    pub(crate) fn group_home(self, rsrc1: u32, lanes: u32) -> Option<GroupHome> {
         // The registers of a SIMD, the block in which waves get them, and the unit of the
         // descriptor's field. From gfx10 on these are for 32 lanes, and halve for 64.
         let sizes = match self {
@@ -45,13 +64,37 @@ impl Family {
             Self(10, 1, _) => [1024, 8, 8],
             Self(11, 0, 0 | 1) | Self(11, 5, 1) | Self(12, 0, 0 | 1) => [1536, 24, 8],
             Self(10, 3, _) | Self(11, 0, 2 | 3) | Self(11, 5, 0 | 2 | 3) => [1024, 16, 8],
-            _ => return (0, u32::MAX),
+            _ => return None,
         };
         let [total, block, unit] =
             sizes.map(|size| if self.0 >= 10 { size * 32 / lanes } else { size });
         let registers = (((rsrc1 & 63) + 1) * unit).next_multiple_of(block);
-        let simds = if self.0 < 10 { 4 } else { 2 * self.units_of_group(rsrc1) };
-        (registers, total / registers * simds * lanes)
+        let compute_units = self.units_of_group(rsrc1);
+        let simds = if self.0 < 10 { 4 } else { 2 * compute_units };
+        let wave_slots = match self {
+            Self(9, 0, 10) | Self(9, 4 | 5, _) => 8,
+            Self(..=9, ..) => 10,
+            Self(10, 1, _) => 20,
+            _ => 16,
+        };
+        let waves_by_registers = total / registers;
+        Some(GroupHome { compute_units, simds, wave_slots, registers, waves_by_registers })
+    }
+
+    /// The waves of a SIMD that have room for `count` scalar registers each, or without metadata for
+    /// those in `rsrc1`. From gfx10 on every wave has its own.
+    pub(crate) fn waves_by_scalar_registers(self, rsrc1: u32, count: Option<u32>) -> Option<u32> {
+        let count = count.unwrap_or(((rsrc1 >> 6 & 15) + 1) * 8).max(1);
+        match self.0 {
+            ..=7 => Some(512 / count.next_multiple_of(8)),
+            8 | 9 => Some(800 / count),
+            _ => None,
+        }
+    }
+
+    /// A group's LDS is a multiple of this many bytes.
+    pub(crate) fn lds_granule(self) -> u32 {
+        if (self.0, self.1) == (9, 5) { 1280 } else { 512 }
     }
 
     /// The compute units over which a group with this `rsrc1` spreads.

@@ -32,6 +32,7 @@ impl Hip {
             [path] => Self::resolve(path).map_err(|cause| {
                 error!(Unsupported, "cannot use {}: {cause}", path.display())
                     .with_fix("use HIP 5.2 or later")
+                    .with_source(cause)
             }),
             [] => Err(error!(Unsupported, "this process has not loaded HIP (libamdhip64)")
                 .with_fix("pass a stream that HIP has created in this process")),

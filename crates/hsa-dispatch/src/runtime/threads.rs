@@ -9,5 +9,7 @@ use crate::error::{Result, error};
 pub(crate) fn spawn(job: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
     let (name, work) = (format!("hsa-dispatch-{job}"), ManuallyDrop::new(work));
     let thread = Builder::new().name(name).spawn(move || ManuallyDrop::into_inner(work)());
-    thread.map_err(|cause| error!(OutOfResources, "cannot start the {job} thread: {cause}"))
+    thread.map_err(|cause| {
+        error!(OutOfResources, "cannot start the {job} thread: {cause}").with_source(cause)
+    })
 }

@@ -1,5 +1,6 @@
 //! Signals: 64-bit values that the host and the GPUs change and wait on.
 
+mod ticks;
 mod wait;
 
 use std::fmt;

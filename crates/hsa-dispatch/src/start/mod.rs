@@ -32,7 +32,8 @@ fn open(device: Option<Device>, path: Option<&Path>) -> Result<Runtime> {
     if let Some(running) = Runtime::running() {
         return check_choices(running, device.as_ref(), path).map(|()| running);
     }
-    let library = Library::open(path).map_err(|cause| Error::new(ErrorKind::NoRuntime, cause))?;
+    let library =
+        Library::open(path).map_err(|cause| Error::from_source(ErrorKind::NoRuntime, cause))?;
     let attached = device.unwrap_or_default().attach(&library)?;
     // SAFETY: `hsa_init` has no preconditions.
     unsafe { call!(library.api(), hsa_init()) }

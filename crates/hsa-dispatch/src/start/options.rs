@@ -50,8 +50,8 @@ fn check_room(library: &Library, gpus: usize) -> Result<()> {
 #[cfg(feature = "virtual-gpu")]
 fn attach_virtual(library: &Library, target: Option<&str>) -> Result<String> {
     let refused = |cause: virtual_gpu::Error| match cause {
-        virtual_gpu::Error::Runtime { .. } => error!(InvalidInput, "{cause}"),
-        _ => error!(InvalidInput, "cannot attach the virtual GPU: {cause}"),
+        virtual_gpu::Error::Runtime { .. } => error!(InvalidInput, "{cause}").with_source(cause),
+        _ => error!(InvalidInput, "cannot attach the virtual GPU: {cause}").with_source(cause),
     };
     let mut config = virtual_gpu::Config::from_env().map_err(refused)?;
     if let Some(target) = target {

@@ -104,7 +104,10 @@ impl Stream {
                 #[inline(always)]
                 |given| {
                     let header = given.headers[usize::from(args.are_opaque(plan))];
-                    (header, Packet::from(plan.write_routine(grid, args, given.kernargs)))
+                    (
+                        header,
+                        Packet::from(plan.write_routine(grid, args, given.kernargs, given.queue)),
+                    )
                 },
             )
         }
@@ -122,10 +125,7 @@ impl Stream {
         wants_event: bool,
     ) -> Result<Option<Event>> {
         let checked = Checked::new(kernel.plan(), grid, args)?;
-        let (uses, queue) = (
-            LaunchUses { kernel, args },
-            kernel.plan().reads_queue().then(|| self.queue().clone()),
-        );
+        let uses = LaunchUses { kernel, args };
         let request = Request {
             kernargs: Some(checked.segment),
             wants_event,
@@ -138,7 +138,7 @@ impl Stream {
                 &request,
                 &mut |given| Packet {
                     header: given.headers[usize::from(checked.is_opaque)],
-                    ..checked.write(given.kernargs, queue.as_ref()).into()
+                    ..checked.write(given.kernargs, Some(given.queue)).into()
                 },
             )
         };
