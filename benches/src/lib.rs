@@ -8,8 +8,8 @@ use std::{env, thread};
 use anyhow::{Result, ensure};
 use hsa_dispatch::raw::{Packet, Queue};
 use hsa_dispatch::{
-    Arg, ArgPointers, Buffer, BufferPool, Device, Graph, Grid, Kernel, Packed, Param, Prepared,
-    RuntimeOptions, Stream, StreamOptions, bytemuck,
+    Arg, ArgList, ArgPointers, Buffer, BufferPool, Device, Graph, Grid, Kernel, Packed, Param,
+    Prepared, RuntimeOptions, Stream, StreamOptions, bytemuck,
 };
 use test_support::Compile;
 
@@ -49,6 +49,10 @@ pub const HOT_PATHS: &[HotPath] = unsafe {
         }),
         ("launch/run-time-list", 1, |Rig { stream, kernel, grid, total, input, .. }| {
             let list = vec![Arg::from(&mut *total), Arg::from(&*input), Arg::new(&1u32)];
+            batch(|| stream.launch(kernel, &*grid, &list))
+        }),
+        ("launch/owned-list", 1, |Rig { stream, kernel, grid, total, input, .. }| {
+            let list = ArgList::from_iter([total.into(), Arg::from(&*input), Arg::new(&1u32)]);
             batch(|| stream.launch(kernel, &*grid, &list))
         }),
         ("launch/debug-build", 1, |Rig { stream, debug_kernel, grid, total, input, .. }| {

@@ -21,11 +21,11 @@ all_are!([Send + Sync + Unpin]
     Batch<'_>, Signal, Executable,
 );
 all_are!([Send + Sync + Unpin + Clone]
-    Error, Event, HipStream, Kernel, Module, Variable, RuntimeOptions, QueueOptions, StreamOptions, Device,
+    Error, Event, ArgList, HipStream, Kernel, Module, Variable, RuntimeOptions, QueueOptions, StreamOptions, Device,
     Driver, Properties, SharedQueue, QueueHandle, Region, Aborter,
 );
 all_are!([Send + Sync + Unpin + Copy]
-    Runtime, Gpu, Grid, Wait, Timing, LaunchOrdering, NodeId, Slice<'_, u32>, Arg<'_>, Packed<'_>,
+    Runtime, Gpu, Grid, Wait, Timing, Occupancy, LaunchOrdering, NodeId, Slice<'_, u32>, Arg<'_>, Packed<'_>,
     Launch<'_>, DeviceOutput<'_>, Agent, Pool, Packet, KernelSymbol, VariableSymbol,
 );
 all_are!([Send] BoundKernel<'_>);

@@ -17,7 +17,11 @@ fn signal(gpu: Gpu, value: i64) -> Arc<Signal> {
 }
 
 /// A packet that folds `value` into `state`, and its arguments.
-fn fold_packet(fold: &Kernel, state: &Buffer<u32>, value: u32) -> (DispatchPacket, Buffer<u64>) {
+pub(crate) fn fold_packet(
+    fold: &Kernel,
+    state: &Buffer<u32>,
+    value: u32,
+) -> (DispatchPacket, Buffer<u64>) {
     let mut kernargs = fold.gpu().kernarg_pool().unwrap().alloc(2).unwrap();
     kernargs.write(&[state.address(), value.into()]).unwrap();
     let (kernel_object, kernarg_address) = (fold.symbol().object, kernargs.address());
@@ -109,6 +113,32 @@ fn a_spoiled_buffer_is_not_handed_on() {
     failed.abort();
     refused(stream.set_signal(&signal, (&state,)), ErrorKind::QueueFailed, &["wrote an input"]);
     assert_eq!((stream.queue().write_index().unwrap(), Arc::strong_count(&signal)), (0, 1));
+}
+
+#[test]
+fn tracking_orders_work_that_got_an_address_and_takes_no_packet_twice() {
+    // Other tests would add packets to the stream.
+    test_support::isolated(track_an_address);
+}
+
+fn track_an_address() {
+    let gpu = gpu();
+    let ([fold], blocker) = (kernels(gpu, ["fold"]), Blocker::new(gpu));
+    let (mut first, mut second) = (gpu.stream().unwrap(), gpu.stream().unwrap());
+    let mut state = gpu.zeroed::<u32>(1).unwrap();
+    blocker.block(&mut first);
+    launch(&mut first, &fold, lanes(1), (&mut state, 1u32)).unwrap();
+    second.track((&mut state,)).unwrap();
+    let before = second.queue().write_index().unwrap();
+    launch(&mut second, &fold, lanes(1), (state.address() as *mut u32, 2u32)).unwrap();
+    second.track((&mut state,)).unwrap();
+    assert_eq!(second.queue().write_index().unwrap(), before + 1);
+    assert_eq!(blocker.open_during(|| state.to_vec()).unwrap(), [folded([1, 2])]);
+
+    let list = hsa_dispatch::ArgList::from_iter([&mut state]);
+    refused(second.track(&list), ErrorKind::InvalidInput, &["does not borrow"]);
+    second.abort();
+    refused(second.track((&mut state,)), ErrorKind::QueueFailed, &["aborted"]);
 }
 
 #[test]

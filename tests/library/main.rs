@@ -5,6 +5,7 @@
 
 mod api;
 mod arenas;
+mod arg_lists;
 mod blits;
 mod code_objects;
 mod copies;

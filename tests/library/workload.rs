@@ -4,17 +4,18 @@
 //! may fail once something has, but whenever it succeeds it must give those values.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 use std::{env, thread};
 
 use fastrand::Rng;
-use hsa_dispatch::raw::SharedQueue;
+use hsa_dispatch::raw::{Condition, SharedQueue, Signal};
 use hsa_dispatch::{
-    Buffer, BufferPool, ErrorKind, Event, Gpu, Kernel, QueueOptions, Result, Rows, Stream,
+    ArgList, Buffer, BufferPool, ErrorKind, Event, Gpu, Kernel, QueueOptions, Result, Rows, Stream,
     StreamOptions, Wait,
 };
 
+use crate::foreign::fold_packet;
 use crate::support::*;
 
 const THREADS: u64 = 3;
@@ -39,6 +40,8 @@ struct World {
     shared: Mutex<SharedQueue>,
     pool: BufferPool,
     event: Mutex<Option<Event>>,
+    /// Signals that streams have agreed to set.
+    owed: Mutex<Vec<Arc<Signal>>>,
     good_reads: AtomicU32,
 }
 
@@ -61,6 +64,10 @@ impl World {
                 None => *shared = shared_queue(self.gpu),
             }
         }
+    }
+
+    fn signal(&self) -> Arc<Signal> {
+        Arc::new(self.gpu.runtime().signal(1).unwrap())
     }
 
     /// The result, unless it is an error that this world can cause.
@@ -104,7 +111,7 @@ impl World {
         let (value, all) = (random.u32(..), lanes(LEN as u32));
         let sum = from.values.map(|old| old.wrapping_add(value));
         let start = if random.bool() { 0 } else { random.usize(..=LEN) };
-        match random.u8(..19) {
+        match random.u8(..22) {
             0 => to.slice_mut(start..)?.fill(value).map(|()| values[start..].fill(value)),
             1 => stream.fill(to.slice_mut(start..)?, value).map(|()| values[start..].fill(value)),
             2 => (stream.upload(to.slice_mut(start..)?, &sum[start..]))
@@ -177,6 +184,24 @@ impl World {
                 }
                 Ok(())
             }
+            15 => {
+                let mut list = ArgList::new();
+                list.push(to).push(&from.buffer).push(value);
+                launch(stream, add, all, &list).map(|()| *values = sum)
+            }
+            16 => {
+                let (packet, kernargs) = fold_packet(fold, to, value);
+                // SAFETY: the world keeps the kernel, which folds into the first value.
+                unsafe { stream.submit_packet(packet, (to.slice_mut(..1)?, &kernargs)) }
+                    .map(|()| values[0] = folded([values[0], value]))
+            }
+            17 => {
+                stream.track((&from.buffer,))?;
+                let input = from.buffer.address() as *const u32;
+                launch(stream, add, all, (to, input, value)).map(|()| *values = sum)?;
+                // If that fails, nothing else keeps a writer from overtaking the launch.
+                stream.track((&from.buffer,)).inspect_err(|_| _ = from.buffer.assume_in_use())
+            }
             _ => {
                 launch(stream, add, all, (&mut *to, &from.buffer, value))?;
                 *values = sum;
@@ -221,6 +246,25 @@ impl World {
                     }
                     9 if self.is_hostile => stream.synchronize_with(HASTILY),
                     10 => self.gpu.synchronize(),
+                    11 | 12 => {
+                        let (signal, pause) = (self.signal(), random.u64(..3000));
+                        let [modelled, _other] = self.pair(&mut random);
+                        let waited = stream.wait_signal(&signal, (&modelled.buffer,));
+                        scope.spawn(move || {
+                            thread::sleep(Duration::from_micros(pause));
+                            signal.store(0).unwrap();
+                        });
+                        waited
+                    }
+                    13 | 14 => {
+                        let (signal, [modelled, _other]) = (self.signal(), self.pair(&mut random));
+                        let set = stream.set_signal(&signal, (&modelled.buffer,));
+                        set.map(|_| self.owed.lock().unwrap().push(signal))
+                    }
+                    15 => {
+                        let latest = self.owed.lock().unwrap().last().cloned();
+                        latest.map_or(Ok(()), |signal| stream.wait_signal(&signal, ()))
+                    }
                     _ => self.compute(stream, &mut random),
                 };
                 if self.allowed(result).is_none() && stream.query().is_err() {
@@ -244,6 +288,7 @@ fn run(gpu: Gpu, seed: u64) -> u32 {
         shared: Mutex::new(shared_queue(gpu)),
         pool: gpu.buffer_pool().unwrap(),
         event: Mutex::new(None),
+        owed: Mutex::default(),
         good_reads: AtomicU32::new(0),
     };
     thread::scope(|scope| {
@@ -252,6 +297,9 @@ fn run(gpu: Gpu, seed: u64) -> u32 {
             _ = scope.spawn(move || world.work(Rng::with_seed(seed * THREADS + thread)))
         });
     });
+    for signal in world.owed.lock().unwrap().iter() {
+        assert_eq!(signal.wait(Condition::Less(1), PATIENTLY).unwrap(), 0, "seed {seed}");
+    }
     // Whatever has happened, each buffer can be used again.
     let (mut stream, [_, _, fold, ..]) = (small_stream(gpu, PATIENTLY), &world.kernels);
     for modelled in &world.buffers {

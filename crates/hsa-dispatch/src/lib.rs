@@ -55,8 +55,8 @@ pub use graph::Pm4;
 pub use graph::{Graph, GraphBuilder, Launcher, NodeId, NodeTimes, Prepared};
 pub use hostcall::{DeviceOutput, OutputChannel};
 pub use launch::{
-    Arg, ArgPointers, Args, Argument, At, ByValue, Extent, Grid, GridArg, Kernel, Local, Occupancy,
-    OccupancyLimit, Packed, Param, ParamValue,
+    Arg, ArgList, ArgPointers, Args, Argument, At, ByValue, Extent, Grid, GridArg, Kernel, Local,
+    Occupancy, OccupancyLimit, Packed, Param, ParamValue,
 };
 pub use memory::KernargPlace;
 pub use module::{Module, Variable};

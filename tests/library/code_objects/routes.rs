@@ -9,7 +9,7 @@ use hsa_dispatch::bytemuck::{self, Zeroable};
 use hsa_dispatch::code_object::ArgKind;
 use hsa_dispatch::raw::{DispatchPacket, Header, Packet};
 use hsa_dispatch::{
-    Arg, ArgPointers, Args, Grid, Kernel, Packed, QueueOptions, Stream, StreamOptions,
+    Arg, ArgList, ArgPointers, Args, Grid, Kernel, Packed, QueueOptions, Stream, StreamOptions,
 };
 
 use super::{assemble, load, on_virtual};
@@ -197,6 +197,7 @@ fn the_fast_forms_give_the_verdicts_and_bytes_of_the_plain_one() {
                 compare_patches(stream, &kernel, grids, [&list, &other]);
                 let (grid, count) = (grids[0], list.len().saturating_sub(random.usize(..10) / 9));
                 accepted[0] += u32::from(compare(stream, &kernel, grid, &list[..count]));
+                compare(stream, &kernel, grid, &ArgList::from_iter(list[..count].iter().copied()));
 
                 let pointers: Vec<_> =
                     words[..count].iter().map(|it| ptr::from_ref(it).cast()).collect();

@@ -1,18 +1,20 @@
 //! The three forms of an argument list: typed values, pointers to values, and one packed buffer.
 
 use std::ffi::c_void;
-use std::{ptr, slice};
+use std::slice;
 
 use super::arg::{Arg, Argument, Value};
 use super::param::Binding;
 use super::parameter::signature;
 use super::plan::Plan;
+use super::walk::{ValuePointer, write_list};
 use crate::error::{Result, error};
-use crate::lifetime::Use;
+use crate::lifetime::{Epoch, Use};
 
 /// The explicit arguments of a launch. Hidden ones are filled in for you.
 ///
-/// It is a tuple of up to 24 [`Argument`]s, a slice of [`Arg`]s, [`ArgPointers`] or [`Packed`]. The
+/// It is a tuple of up to 24 [`Argument`]s, a slice of [`Arg`]s, an [`ArgList`](super::ArgList),
+/// [`ArgPointers`] or [`Packed`]. The
 /// count, sizes and kinds are checked against the kernel's metadata. For a kernel that has none,
 /// the arguments are packed in order, each at its natural alignment.
 #[expect(private_bounds, reason = "sealed, so that its methods can change")]
@@ -27,9 +29,27 @@ pub(crate) trait Pack {
         Vec::new()
     }
 
-    /// Whether a quick look shows that they fit. Only then may `write` replace `visit`.
+    /// Whether a quick look shows nothing against a routine launch. Only then may `write` replace `visit`.
     #[inline(always)]
-    fn are_routine(&self, _plan: &Plan) -> bool {
+    fn may_fit(&self, _plan: &Plan) -> bool {
+        false
+    }
+
+    /// Whether they are sure to fit, for a caller that writes them itself. If not, they still may.
+    #[inline(always)]
+    fn are_routine(&self, plan: &Plan) -> bool {
+        self.may_fit(plan)
+    }
+
+    /// See [`Value::is_opaque`].
+    #[inline(always)]
+    fn are_opaque(&self, plan: &Plan) -> bool {
+        plan.may_hold_pointers
+    }
+
+    /// Whether `write` is a loop.
+    #[inline(always)]
+    fn is_list(&self) -> bool {
         false
     }
 
@@ -39,16 +59,66 @@ pub(crate) trait Pack {
         true
     }
 
-    /// See [`Value::is_opaque`].
-    #[inline(always)]
-    fn are_opaque(&self, plan: &Plan) -> bool {
-        plan.may_hold_pointers
+    /// Whether it keeps its buffers without borrowing them.
+    fn owns_buffers(&self) -> bool {
+        false
     }
 
+    /// Writes them for a stream at `epoch`, or gives up at the first that may not fit.
+    ///
     /// # Safety
-    /// They are routine for `plan`, and `segment` has room for its segment.
+    /// [`Plan::may_be_routine`] holds for them, and `segment` has room for the plan's segment. If
+    /// `is_lean`, so is the plan.
     #[inline(always)]
-    unsafe fn write(&self, _plan: &Plan, _segment: *mut u8) {}
+    unsafe fn write(
+        &self,
+        _plan: &Plan,
+        _segment: *mut u8,
+        _epoch: &Epoch,
+        _is_lean: bool,
+    ) -> Option<Written> {
+        None
+    }
+}
+
+/// What [`Pack::write`] saw on its way, as bits. With `bool`s, an `Option` of it would hide its `None`
+/// in one of them, which the fast path would then have to test.
+#[derive(Clone, Copy)]
+pub(crate) struct Written(u8);
+
+impl Written {
+    const OPAQUE: u8 = 1;
+    const STALE: u8 = 2;
+
+    #[inline(always)]
+    pub(super) fn new(is_opaque: bool, are_current: bool) -> Self {
+        Self(u8::from(is_opaque) * Self::OPAQUE + u8::from(!are_current) * Self::STALE)
+    }
+
+    /// Of arguments that are only bytes.
+    #[inline(always)]
+    fn untyped(plan: &Plan) -> Option<Self> {
+        Some(Self::new(plan.may_hold_pointers, true))
+    }
+
+    /// Adds what one more argument shows. A branch of its own costs the usual one less than a sum.
+    #[cold]
+    #[inline(always)]
+    pub(super) fn add(&mut self, is_opaque: bool, is_current: bool) {
+        self.0 |= Self::new(is_opaque, is_current).0;
+    }
+
+    /// See [`Value::is_opaque`].
+    #[inline(always)]
+    pub(crate) fn is_opaque(self) -> bool {
+        self.0 & Self::OPAQUE != 0
+    }
+
+    /// See [`Use::is_current`].
+    #[inline(always)]
+    pub(crate) fn are_current(self) -> bool {
+        self.0 & Self::STALE == 0
+    }
 }
 
 /// # Safety
@@ -84,16 +154,19 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            fn are_routine(&self, plan: &Plan) -> bool {
+            fn may_fit(&self, plan: &Plan) -> bool {
                 if false $(|| $name::CLASS.is_none())* {
-                    return (&[$(Arg(self.$index.value(), None)),*]).are_routine(plan);
+                    return plan.slots.len() == <[()]>::len(&[$(_ = $index),*]);
                 }
                 plan.signature == const { signature(&[$($name::CLASS),*]) }
             }
 
             #[inline(always)]
-            fn all_uses(&self, test: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
-                true $(&& self.$index.value().used().is_none_or(&mut *test))*
+            fn are_routine(&self, plan: &Plan) -> bool {
+                match false $(|| $name::CLASS.is_none())* {
+                    true => plan.takes([$(self.$index.value()),*].into_iter()),
+                    false => self.may_fit(plan),
+                }
             }
 
             #[inline(always)]
@@ -102,10 +175,20 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
-                // SAFETY: they are routine, so each value has its parameter's size, and the
+            fn all_uses(&self, test: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
+                true $(&& self.$index.value().used().is_none_or(&mut *test))*
+            }
+
+            #[inline(always)]
+            unsafe fn write(&self, plan: &Plan, segment: *mut u8, epoch: &Epoch, is_lean: bool) -> Option<Written> {
+                if false $(|| $name::CLASS.is_none())* {
+                    // SAFETY: the caller vouches for the segment, and `may_fit` has compared the count.
+                    return unsafe { write_list::<Value<'_>>(&[$(self.$index.value()),*], plan, segment, epoch, is_lean) };
+                }
+                // SAFETY: the signatures agree, so each value has its parameter's size, and the
                 // parser has checked that each parameter lies within the segment.
                 unsafe { $(write_value(self.$index.value(), segment.add(plan.offsets[$index] as usize));)* }
+                Some(Written::new(self.are_opaque(plan), self.all_uses(&mut |used| used.is_current(epoch))))
             }
         }
     };
@@ -133,17 +216,14 @@ macro_rules! lists {
                 self.iter().map(|arg| arg.1).collect()
             }
 
-            #[inline]
-            fn are_routine(&self, plan: &Plan) -> bool {
-                plan.routine_parameters().is_some_and(|parameters| {
-                    parameters.len() == self.len()
-                        && parameters.iter().zip(self.iter()).all(|(parameter, arg)| parameter.class == arg.0.class())
-                })
+            #[inline(always)]
+            fn may_fit(&self, plan: &Plan) -> bool {
+                plan.slots.len() == self.len()
             }
 
             #[inline]
-            fn all_uses(&self, test: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
-                self.iter().filter_map(|arg| arg.0.used()).all(test)
+            fn are_routine(&self, plan: &Plan) -> bool {
+                plan.takes(self.iter().map(|arg| arg.0))
             }
 
             #[inline]
@@ -151,12 +231,20 @@ macro_rules! lists {
                 self.iter().any(|arg| arg.0.is_opaque())
             }
 
+            #[inline(always)]
+            fn is_list(&self) -> bool {
+                true
+            }
+
             #[inline]
-            unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
-                for (parameter, arg) in plan.parameters.iter().flatten().zip(self.iter()) {
-                    // SAFETY: each value has its parameter's size, which lies within the segment.
-                    unsafe { write_value(arg.0, segment.add(parameter.offset)) };
-                }
+            fn all_uses(&self, test: &mut dyn FnMut(Use<'_>) -> bool) -> bool {
+                self.iter().filter_map(|arg| arg.0.used()).all(test)
+            }
+
+            #[inline(always)]
+            unsafe fn write(&self, plan: &Plan, segment: *mut u8, epoch: &Epoch, is_lean: bool) -> Option<Written> {
+                // SAFETY: the caller vouches for the segment, and `may_fit` has compared the count.
+                unsafe { write_list(&self[..], plan, segment, epoch, is_lean) }
             }
         }
     )*};
@@ -217,27 +305,37 @@ impl Pack for ArgPointers<'_> {
         Ok(())
     }
 
-    #[inline]
-    fn are_routine(&self, plan: &Plan) -> bool {
-        plan.routine_parameters().is_some_and(|parameters| parameters.len() == self.0.len())
-            && !self.0.contains(&ptr::null())
+    #[inline(always)]
+    fn may_fit(&self, plan: &Plan) -> bool {
+        plan.slots.len() == self.0.len()
     }
 
     #[inline]
-    unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
-        let parameters = plan.parameters.as_deref().unwrap_or_default();
-        for (parameter, pointer) in parameters.iter().zip(self.0) {
-            // SAFETY: the caller of `new` vouched for the source, and the parameter lies within the
-            // segment. Naming the usual sizes spares them a call to `memcpy`.
-            unsafe {
-                let (from, to) = (pointer.cast::<u8>(), segment.add(parameter.offset));
-                match parameter.class.1 {
-                    8 => to.copy_from_nonoverlapping(from, 8),
-                    4 => to.copy_from_nonoverlapping(from, 4),
-                    size => to.copy_from_nonoverlapping(from, size),
-                }
-            }
+    fn are_routine(&self, plan: &Plan) -> bool {
+        plan.parameters.as_ref().is_some_and(|parameters| parameters.len() == self.0.len())
+            && !self.0.contains(&std::ptr::null())
+    }
+
+    #[inline(always)]
+    fn is_list(&self) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    unsafe fn write(
+        &self,
+        plan: &Plan,
+        segment: *mut u8,
+        epoch: &Epoch,
+        is_lean: bool,
+    ) -> Option<Written> {
+        // SAFETY: an entry is just a pointer, the caller vouches for the segment, and `may_fit` has
+        // compared the count.
+        unsafe {
+            let list = slice::from_raw_parts(self.0.as_ptr().cast::<ValuePointer>(), self.0.len());
+            write_list(list, plan, segment, epoch, is_lean)?;
         }
+        Written::untyped(plan)
     }
 }
 
@@ -270,14 +368,15 @@ impl Pack for Packed<'_> {
         parameters.iter().try_for_each(|it| each(Value::Untyped(&self.0[it.offset..it.end()])))
     }
 
-    #[inline]
-    fn are_routine(&self, plan: &Plan) -> bool {
-        plan.routine_parameters().is_some() && self.0.len() >= plan.explicit_end
+    #[inline(always)]
+    fn may_fit(&self, plan: &Plan) -> bool {
+        self.0.len() >= plan.explicit_end
     }
 
-    #[inline]
-    unsafe fn write(&self, plan: &Plan, segment: *mut u8) {
+    #[inline(always)]
+    unsafe fn write(&self, plan: &Plan, segment: *mut u8, _: &Epoch, _: bool) -> Option<Written> {
         // SAFETY: the buffer has at least this size, and the parameters lie within the segment.
-        unsafe { segment.copy_from_nonoverlapping(self.0.as_ptr(), plan.explicit_end) }
+        unsafe { segment.copy_from_nonoverlapping(self.0.as_ptr(), plan.explicit_end) };
+        Written::untyped(plan)
     }
 }

@@ -13,8 +13,9 @@ const AXES: [char; 3] = ['x', 'y', 'z'];
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Limits {
     max_group: u32,
-    /// The group size that the kernel requires, and a mask of all ones if it does.
-    required_group: [u64; 2],
+    /// The same if a group may have any shape, and otherwise 0. Most grids then need one comparison.
+    max_free_group: u32,
+    required_group: u64,
     refused_traits: u16,
     /// The LDS that is left for the grid's dynamic part. It can be negative.
     lds_room: i64,
@@ -33,9 +34,11 @@ impl Limits {
         let required = kernel.required_group_size.map(|[x, y, z]| [x, y, z, 0].map(narrow));
         let undeclared = (0..3).filter(|&axis| !kernel.declares(&Hidden::GlobalOffset(axis)));
         let partial = if kernel.uniform_groups { PARTIAL_GROUPS } else { 0 };
+        let max_group = kernel.max_group_size.unwrap_or(u32::MAX).min(gpu.max_group_size);
         Self {
-            max_group: kernel.max_group_size.unwrap_or(u32::MAX).min(gpu.max_group_size),
-            required_group: required.map_or([0, 0], |group| [bytemuck::cast(group), u64::MAX]),
+            max_group,
+            max_free_group: if required.is_some() { 0 } else { max_group },
+            required_group: required.map_or(0, bytemuck::cast),
             refused_traits: undeclared.fold(partial, |traits, axis| traits | OFFSET_IN_X << axis),
             lds_room: i64::from(gpu.lds_bytes) - static_lds as i64,
         }
@@ -43,18 +46,22 @@ impl Limits {
 
     /// Tighter limits, within which a grid needs none of the rest of [`Plan::segment_sizes`].
     pub(super) fn routine(self, max_group_by_registers: u32) -> Self {
-        let max_group = self.max_group.min(max_group_by_registers);
-        Self { max_group, refused_traits: self.refused_traits | UNUSUAL, ..self }
+        let [max_group, max_free_group] =
+            [self.max_group, self.max_free_group].map(|most| most.min(max_group_by_registers));
+        Self { max_group, max_free_group, refused_traits: self.refused_traits | UNUSUAL, ..self }
     }
 
     #[inline(always)]
     pub(super) fn broken_by(&self, grid: &Grid) -> Option<Rule> {
-        let (shape, [required, mask]) = (&grid.shape, self.required_group);
-        if shape.flat_group > self.max_group {
-            Some(Rule::GroupSize)
-        } else if bytemuck::cast::<_, u64>(shape.group) & mask != required {
-            Some(Rule::RequiredGroup)
-        } else if shape.traits & self.refused_traits != 0 {
+        let shape = &grid.shape;
+        if shape.flat_group > self.max_free_group {
+            if shape.flat_group > self.max_group {
+                return Some(Rule::GroupSize);
+            } else if bytemuck::cast::<_, u64>(shape.group) != self.required_group {
+                return Some(Rule::RequiredGroup);
+            }
+        }
+        if shape.traits & self.refused_traits != 0 {
             Some(Rule::Traits)
         } else {
             (i64::from(grid.lds_bytes) > self.lds_room).then_some(Rule::Lds)

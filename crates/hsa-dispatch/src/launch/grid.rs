@@ -121,7 +121,7 @@ impl Grid {
 
     /// The work-items in each group.
     #[doc(alias = "block_dim", alias = "local_size")]
-    #[inline]
+    #[inline(always)]
     pub fn group_size<E: Extent>(mut self, size: E) -> Self {
         let group = array::from_fn(|axis| size.size(axis).unwrap_or(1));
         self.group = Some(group);
@@ -175,18 +175,24 @@ impl Grid {
         self.offset
     }
 
-    #[inline]
+    #[inline(always)]
     fn shape_for(&self, group: [u64; 3]) -> Option<Shape> {
         let mut shape = Shape { traits: self.shape.traits & UNUSUAL, flat_group: 1, ..self.shape };
         for (axis, items) in self.item_counts().into_iter().enumerate() {
             let items = u32::try_from(items).ok().filter(|&items| items != 0)?;
             let asked = u16::try_from(group[axis]).ok().filter(|&size| size != 0)?;
-            let size = u32::from(asked).min(items);
+            // A grid in groups needs no division.
+            let size = if self.in_groups { asked.into() } else { u32::from(asked).min(items) };
+            let (whole, rest) = if self.in_groups {
+                (self.extent[axis] as u32, 0)
+            } else {
+                (items / size, items % size)
+            };
             shape.flat_group = shape.flat_group.saturating_mul(asked.into());
             (shape.items[axis], shape.group[axis]) = (items, size as u16);
-            shape.counts.whole_groups[axis] = items / size;
+            shape.counts.whole_groups[axis] = whole;
             shape.counts.group[axis] = size as u16;
-            shape.counts.remainder[axis] = (items % size) as u16;
+            shape.counts.remainder[axis] = rest as u16;
         }
         if shape.counts.remainder != [0; 3] {
             shape.traits |= PARTIAL_GROUPS;

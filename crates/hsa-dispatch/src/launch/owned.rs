@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::lifetime::{Access, Resource, Use};
 
 /// A [`Value`] that borrows nothing.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum OwnedValue {
     Bytes { bytes: SmallVec<[u8; 16]>, align: usize, is_number: bool },
     Untyped(SmallVec<[u8; 16]>),
@@ -33,7 +33,7 @@ impl OwnedValue {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value(&self) -> Value<'_> {
         match *self {
             Self::Bytes { ref bytes, align, is_number } => Value::Bytes { bytes, align, is_number },
@@ -47,7 +47,7 @@ impl OwnedValue {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct OwnedArgs(pub(crate) Vec<OwnedValue>);
 
 impl OwnedArgs {

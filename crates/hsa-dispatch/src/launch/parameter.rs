@@ -6,9 +6,6 @@ use code_object::ArgKind;
 
 use super::arg::Value;
 
-/// The signature of a kernel that has no routine launches. No list of classes has it.
-pub(super) const NEVER_ROUTINE: u64 = 0;
-
 /// The kind of an argument or a parameter, and its size in bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Class(pub(super) Kind, pub(super) usize);
@@ -54,7 +51,7 @@ pub(super) const fn signature(mut classes: &[Option<Class>]) -> u64 {
         hash = (hash ^ (*kind as u64) << 62 ^ *size as u64).wrapping_mul(0xff51_afd7_ed55_8ccd);
         (hash, classes) = (hash ^ hash >> 29, rest);
     }
-    if hash == NEVER_ROUTINE { 1 } else { hash }
+    hash
 }
 
 /// Where a kernel takes one explicit argument.
@@ -92,5 +89,42 @@ impl Parameter {
 
     pub(super) fn end(&self) -> usize {
         self.offset + self.class.1
+    }
+}
+
+/// A [`Parameter`] in one word.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Slot {
+    offset: u32,
+    /// The kind above the size.
+    class: u32,
+}
+
+impl Slot {
+    /// Copying a larger one takes far longer than the slow path.
+    pub(super) fn of(parameter: &Parameter) -> Option<Self> {
+        let (offset, size) =
+            (parameter.offset.try_into().ok()?, parameter.class.1.try_into().ok()?);
+        Some(Self { offset, class: Self::class(parameter.class.0, size) })
+    }
+
+    #[inline(always)]
+    fn class(kind: Kind, size: u16) -> u32 {
+        (kind as u32) << u16::BITS | u32::from(size)
+    }
+
+    #[inline(always)]
+    pub(super) fn is(&self, Class(kind, size): Class) -> bool {
+        size.try_into().is_ok_and(|size| self.class == Self::class(kind, size))
+    }
+
+    #[inline(always)]
+    pub(super) fn size(&self) -> usize {
+        (self.class as u16).into()
+    }
+
+    #[inline(always)]
+    pub(super) fn within(&self, segment: *mut u8) -> *mut u8 {
+        segment.wrapping_add(self.offset as usize)
     }
 }

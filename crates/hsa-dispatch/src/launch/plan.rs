@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::{array, ptr};
 
+use super::arg::Value;
 use super::args::Pack;
 use super::geometry::Limits;
 use super::grid::{Grid, UNUSUAL};
 use super::hidden::HiddenArgs;
-use super::parameter::{Kind, NEVER_ROUTINE, Parameter, signature};
+use super::parameter::{Kind, Parameter, Slot, signature};
 use crate::error::{Error, Result};
 use crate::executable::KernelSymbol;
 use crate::hostcall::Needs;
@@ -22,7 +23,7 @@ const DEFAULT_STACK_BYTES: u32 = 1024;
 
 #[derive(Debug)]
 pub(crate) struct Plan {
-    /// The hash of the parameters' classes, or [`NEVER_ROUTINE`].
+    /// The hash of the parameters' classes.
     pub(super) signature: u64,
     pub(crate) segment: KernargLayout,
     pub(super) symbol: KernelSymbol,
@@ -30,6 +31,7 @@ pub(crate) struct Plan {
     /// The scratch of a work-item, unless the grid names a stack size.
     pub(super) scratch: u32,
     pub(super) limits: Limits,
+    /// No grid is within them unless the kernel has routine launches.
     routine_limits: Limits,
     /// The vector registers of a work-item, and the largest group that has room for them.
     pub(super) registers: (u32, u32),
@@ -37,6 +39,12 @@ pub(crate) struct Plan {
     pub(super) parameters: Option<Vec<Parameter>>,
     /// Their offsets once more, where a tuple finds them without following a pointer.
     pub(super) offsets: [u32; LONGEST_TUPLE],
+    /// The same, in the form in which a list walks them. Only for routine launches.
+    pub(super) slots: Box<[Slot]>,
+    /// Each parameter has 4 or 8 bytes, so that a list can be written without a call.
+    pub(super) has_only_words: bool,
+    /// A routine launch with a list of arguments can do without any call.
+    pub(crate) is_lean: bool,
     pub(super) explicit_end: usize,
     pub(super) may_hold_pointers: bool,
     /// The segment has more than the explicit arguments, which a launch must clear or fill.
@@ -85,15 +93,18 @@ impl Plan {
         let [rsrc1, _] = symbol.descriptor.resources;
         let registers = gpu.family().register_limit(rsrc1, metadata.wavefront_size);
         let mut plan = Self {
-            signature: NEVER_ROUTINE,
+            signature: signature(&Vec::from_iter(explicit.iter().map(|it| Some(it.class)))),
             segment: KernargLayout::new(metadata.kernarg_size.into(), metadata.kernarg_align),
             symbol,
             fixed_lds: metadata.group_segment_size,
             scratch: metadata.private_segment_size.max(stack),
             limits,
-            routine_limits: limits.routine(registers.1),
+            routine_limits: limits.routine(0),
             registers,
             offsets: array::from_fn(|index| explicit.get(index).map_or(0, |it| it.offset as u32)),
+            slots: Box::default(),
+            is_lean: false,
+            has_only_words: explicit.iter().all(|it| matches!(it.class.1, 4 | 8)),
             explicit_end,
             may_hold_pointers: explicit.iter().any(|it| it.class.1 >= size_of::<u64>()),
             parameters: metadata.args.is_some().then_some(explicit),
@@ -108,55 +119,78 @@ impl Plan {
             && plan.hidden.are_routine
             && plan.segment.is_plainly_aligned()
             && plan.scratch_for(None).is_ok()
+            && let Some(slots) = parameters.iter().map(Slot::of).collect()
         {
-            plan.signature = signature(&Vec::from_iter(parameters.iter().map(|it| Some(it.class))));
+            (plan.slots, plan.routine_limits) = (slots, limits.routine(registers.1));
+            plan.is_lean =
+                plan.has_only_words && !plan.hidden.has_addresses && plan.segment.bytes <= 512;
         }
         Ok(plan)
     }
 
+    /// Whether the launch passes every rule and needs nothing special, as long as [`Pack::write`]
+    /// agrees. If not, it may still be valid.
     #[inline(always)]
-    pub(super) fn routine_parameters(&self) -> Option<&[Parameter]> {
-        self.parameters.as_deref().filter(|_| self.signature != NEVER_ROUTINE)
+    pub(crate) fn may_be_routine(&self, grid: &Grid, args: &(impl Pack + ?Sized)) -> bool {
+        args.may_fit(self) && self.routine_limits.broken_by(grid).is_none()
     }
 
-    /// Whether the launch passes every rule and needs nothing special. If not, it may still be valid.
-    #[inline(always)]
-    pub(crate) fn is_routine(&self, grid: &Grid, args: &impl Pack) -> bool {
-        args.are_routine(self) && self.routine_limits.broken_by(grid).is_none()
-    }
-
-    /// Fills the segment at `address` for a launch on `queue`, and returns the packet that uses it.
+    /// Fills all but the explicit arguments of the segment at `address`, and returns the segment.
     ///
     /// # Safety
-    /// The launch is routine, and the segment is the caller's to write.
+    /// The launch may be routine, and the segment is the caller's to write.
     #[inline(always)]
-    pub(crate) unsafe fn write_routine(
+    pub(crate) unsafe fn write_hidden(
         &self,
         grid: &Grid,
-        args: &impl Pack,
         address: u64,
         queue: &QueueHandle,
-    ) -> DispatchPacket {
-        // SAFETY: the caller vouches for the segment, and for the arguments being routine.
-        unsafe {
-            if self.has_hidden_part {
+    ) -> *mut u8 {
+        if self.has_hidden_part {
+            // SAFETY: the caller vouches for the segment.
+            unsafe {
                 let segment = self.segment.clear(address);
                 self.hidden.write_routine(grid, segment);
                 if self.hidden.has_addresses {
                     self.hidden.write_addresses(Some(queue), segment);
                 }
             }
-            args.write(self, ptr::with_exposed_provenance_mut(address as usize));
         }
-        self.packet(grid, self.fixed_lds + grid.lds_bytes, self.scratch, address)
+        ptr::with_exposed_provenance_mut(address as usize)
+    }
+
+    /// [`Plan::write_hidden`] for a plan that is lean.
+    ///
+    /// # Safety
+    /// As there, and the segment is in a kernarg ring.
+    #[inline(always)]
+    pub(crate) unsafe fn write_hidden_inline(&self, grid: &Grid, address: u64) -> *mut u8 {
+        if self.has_hidden_part {
+            // SAFETY: the caller vouches for the segment.
+            unsafe { self.hidden.write_routine(grid, self.segment.clear_inline(address)) };
+        }
+        ptr::with_exposed_provenance_mut(address as usize)
+    }
+
+    /// Whether `values` have the classes of its parameters.
+    #[inline]
+    pub(super) fn takes<'a>(&self, values: impl Iterator<Item = Value<'a>>) -> bool {
+        let classes = |parameters: &[Parameter]| {
+            parameters.iter().map(|it| it.class).eq(values.map(Value::class))
+        };
+        self.parameters.as_deref().is_some_and(classes)
+    }
+
+    /// The packet of a routine launch.
+    #[inline(always)]
+    pub(crate) fn routine_packet(&self, grid: &Grid, kernargs: u64) -> DispatchPacket {
+        self.packet(grid, self.fixed_lds + grid.lds_bytes, self.scratch, kernargs)
     }
 
     /// Whether a valid launch can go from one grid to the other by [`Plan::rewrite_grid`].
     #[inline]
     pub(crate) fn can_rewrite_grid(&self, old: &Grid, new: &Grid) -> bool {
-        self.signature != NEVER_ROUTINE
-            && old.shape.traits & UNUSUAL == 0
-            && self.routine_limits.broken_by(new).is_none()
+        old.shape.traits & UNUSUAL == 0 && self.routine_limits.broken_by(new).is_none()
     }
 
     /// The bytes of the segment that [`Plan::rewrite_grid`] changes.
@@ -172,7 +206,7 @@ impl Plan {
     pub(crate) unsafe fn rewrite_grid(&self, grid: &Grid, segment: *mut u8) -> DispatchPacket {
         // SAFETY: the caller vouches for the segment.
         unsafe { self.hidden.write_routine(grid, segment) };
-        self.packet(grid, self.fixed_lds + grid.lds_bytes, self.scratch, 0)
+        self.routine_packet(grid, 0)
     }
 
     #[inline(always)]

@@ -134,6 +134,12 @@ pub(crate) struct Use<'a> {
 }
 
 impl Use<'_> {
+    /// See [`Usage::is_current`].
+    #[inline(always)]
+    pub(crate) fn is_current(self, epoch: &Epoch) -> bool {
+        self.resource.usage.is_current(self.access, epoch)
+    }
+
     /// See [`Usage::is_renewable`].
     #[inline(always)]
     pub(crate) fn is_renewable(self, epoch: &Epoch) -> bool {
@@ -166,7 +172,7 @@ pub(crate) trait Uses {
     /// Whether all carry the stamp of the current tick.
     #[inline(always)]
     fn are_current(&self, epoch: &Epoch) -> bool {
-        self.all(&mut |used| used.resource.usage.is_current(used.access, epoch))
+        self.all(&mut |used| used.is_current(epoch))
     }
 
     #[inline(always)]

@@ -10,6 +10,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::usage::LANES;
 use crate::error::{Error, Result, error};
 
 const TIMELINES: usize = 4096;
@@ -117,11 +118,14 @@ pub(crate) struct Epoch {
     pub(crate) now: Stamp,
     /// Earlier stamps on the timeline belong to earlier streams.
     first: Stamp,
-    /// Which of a resource's reader words this stream uses.
-    pub(super) lane: usize,
+    /// Below [`LANES`].
+    lane: usize,
 }
 
 impl Epoch {
+    /// That of no stream, for which no use is current or renewable.
+    pub(crate) const NONE: Self = Self { now: Stamp(u64::MAX), first: Stamp(u64::MAX), lane: 0 };
+
     /// Borrows a timeline.
     pub(crate) fn begin() -> Result<Self> {
         let mut in_use = IN_USE.lock();
@@ -131,11 +135,7 @@ impl Epoch {
         in_use[timeline] = true;
         // ORDERING: Relaxed, as the lock orders this after the last stream's `end`.
         let last = COMPLETED[timeline].load(Ordering::Relaxed).max((timeline as u64) << TICK_BITS);
-        Ok(Self {
-            now: Stamp(last + 1),
-            first: Stamp(last + 1),
-            lane: timeline % super::usage::LANES,
-        })
+        Ok(Self { now: Stamp(last + 1), first: Stamp(last + 1), lane: timeline % LANES })
     }
 
     /// Completes every stamp of the stream, and gives its timeline back.
@@ -149,6 +149,14 @@ impl Epoch {
     pub(crate) fn advance(&mut self) -> Stamp {
         let next = Stamp(self.now.0 + 1);
         std::mem::replace(&mut self.now, next)
+    }
+
+    /// Which of a resource's reader words this stream uses.
+    #[inline(always)]
+    pub(super) fn lane(&self) -> usize {
+        // SAFETY: only `begin` sets it, to a remainder.
+        unsafe { std::hint::assert_unchecked(self.lane < LANES) };
+        self.lane
     }
 
     /// Whether this stream made the stamp.

@@ -134,7 +134,7 @@ impl Usage {
 
     #[inline(always)]
     fn word(&self, access: Access, epoch: &Epoch) -> &AtomicU64 {
-        if access == Access::Read { &self.readers[epoch.lane % LANES] } else { &self.writer }
+        if access == Access::Read { &self.readers[epoch.lane()] } else { &self.writer }
     }
 
     /// Whether the stream has made such a use in this tick, so that another needs no stamp.
@@ -246,7 +246,7 @@ impl Usage {
                     self.writer.fetch_or(CONTESTED, Ordering::Relaxed);
                 }
                 if renewable {
-                    replace(&mut slow, &self.readers[epoch.lane], epoch.now.0);
+                    replace(&mut slow, &self.readers[epoch.lane()], epoch.now.0);
                 } else {
                     note(&mut slow.displaced, epoch.now);
                 }

@@ -53,6 +53,24 @@ impl KernargLayout {
         }
         start
     }
+
+    /// [`KernargLayout::clear`] without a call, which suits a few granules.
+    ///
+    /// # Safety
+    /// As there, and `address` has a granule's alignment.
+    #[inline(always)]
+    pub(crate) unsafe fn clear_inline(self, address: u64) -> *mut u8 {
+        let start = ptr::with_exposed_provenance_mut::<u8>(address as usize);
+        let mut left = self.bytes as usize;
+        while left != 0 {
+            left -= GRANULE;
+            // SAFETY: the segment is whole granules.
+            unsafe { start.add(left).write_bytes(0, GRANULE) };
+            // ORDERING: it pairs with nothing, and only keeps the loop from becoming a call.
+            std::sync::atomic::compiler_fence(Ordering::SeqCst);
+        }
+        start
+    }
 }
 
 /// Where kernel arguments are kept.

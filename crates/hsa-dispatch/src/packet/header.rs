@@ -51,6 +51,7 @@ const RELEASE_SHIFT: u16 = 11;
 
 impl Header {
     /// The safest header of its kind: the barrier bit, and both fences at system scope.
+    #[inline]
     pub const fn new(kind: PacketKind) -> Self {
         Self(kind.0 as u16).with_barrier(true).with_fences(Scope::System, Scope::System)
     }

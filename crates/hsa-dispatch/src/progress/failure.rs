@@ -48,10 +48,15 @@ pub(crate) fn settle() {
     let is_under_way = remains.iter().any(Remains::has_work_under_way);
     if is_late {
         remains.iter().for_each(|remains| remains.last.give_up_waiting());
+    } else {
+        // At once, as the program may destroy its signals when it has the error.
+        remains.iter_mut().for_each(Remains::let_go_of_signals);
     }
     let finish = move || {
-        let is_over =
-            wait_until_stopped(&remains, Wait::BLOCK).and_then(|()| set_signals(&remains)).is_ok();
+        let is_over = wait_until_stopped(&remains, Wait::BLOCK)
+            .inspect(|()| remains.iter_mut().for_each(Remains::let_go_of_signals))
+            .and_then(|()| set_signals(&remains))
+            .is_ok();
         for remains in remains {
             // Otherwise the GPU may still use them.
             if is_over && remains.can_stop { remains.last.complete() } else { mem::forget(remains) }
@@ -98,10 +103,6 @@ fn wait_until_stopped(remains: &[Remains], wait: Wait) -> Result<()> {
 }
 
 fn set_signals(remains: &[Remains]) -> Result<()> {
-    // A queue that runs on sets them itself.
-    for Remains { foreign, abandoned, .. } in remains.iter().filter(|remains| remains.can_stop) {
-        foreign.iter().for_each(|(stamp, foreign)| foreign.make_good(*stamp, abandoned));
-    }
     remains
         .iter()
         .flat_map(|remains| &remains.abandoned)
@@ -137,6 +138,16 @@ impl Remains {
             last.give_up_waiting();
         }
         Self { stream, can_stop, last, abandoned, copies, foreign }
+    }
+
+    /// Its queue has stopped, if it can. One that runs on sets and needs the signals itself.
+    fn let_go_of_signals(&mut self) {
+        if self.can_stop {
+            self.foreign.retain(|(stamp, foreign)| {
+                foreign.make_good(*stamp, &self.abandoned);
+                foreign.is_under_way()
+            });
+        }
     }
 
     fn has_work_under_way(&self) -> bool {

@@ -57,6 +57,19 @@ impl Submitter {
         unsafe { self.submit_foreign(&request, barrier_packet()) }
     }
 
+    /// Stamps `uses` with the open tick. Only a use that needs ordering takes a packet.
+    pub(crate) fn track(&mut self, uses: &dyn Uses) -> Result<()> {
+        let is_renewed = self.enter().is_ok_and(|producer| {
+            let is_renewable = uses.are_renewable(&producer.epoch);
+            is_renewable.then(|| uses.renew(&producer.epoch)).is_some()
+        });
+        if is_renewed {
+            return Ok(());
+        }
+        // SAFETY: a barrier packet uses no memory.
+        unsafe { self.submit_foreign(&Request::new(uses), barrier_packet()) }.map(drop)
+    }
+
     /// # Safety
     /// The caller vouches for what the packet does, given that `uses` stay alive and in order.
     pub(crate) unsafe fn submit_packet(&mut self, packet: Packet, uses: &dyn Uses) -> Result<()> {

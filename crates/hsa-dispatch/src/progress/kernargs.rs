@@ -32,18 +32,16 @@ impl KernargRing {
         layout.bytes + layout.align_mask <= self.capacity / 2
     }
 
-    /// Whether [`KernargRing::take_next`] may be called: there is room, and no signal is due.
+    /// Whether a segment can be taken at the head: there is room, and no signal is due.
     #[inline(always)]
     pub(super) fn has_room(&self, layout: KernargLayout) -> bool {
         self.head + layout.bytes <= self.limit
     }
 
-    /// Takes a segment that needs no more than a granule's alignment, which the head always has.
+    /// The next free byte, which always has a granule's alignment.
     #[inline(always)]
-    pub(super) fn take_next(&mut self, layout: KernargLayout) -> u64 {
-        let address = self.head;
-        self.take(address, layout);
-        address
+    pub(super) fn head(&self) -> u64 {
+        self.head
     }
 
     /// The address for `layout`, on the next lap if need be, unless that space is still in use.
@@ -59,7 +57,7 @@ impl KernargRing {
         Some(address)
     }
 
-    /// Takes the segment that `find` gave.
+    /// Takes the segment at the address that `find` or `head` gave.
     #[inline(always)]
     pub(super) fn take(&mut self, address: u64, layout: KernargLayout) {
         self.head = address + layout.bytes;
@@ -119,7 +117,7 @@ mod tests {
                 prop_assert!(ring.can_hold(layout));
                 let address = loop {
                     if align == 6 && ring.has_room(layout) {
-                        break ring.take_next(layout);
+                        break ring.head();
                     }
                     if let Some(address) = ring.find(layout) {
                         break address;

@@ -16,7 +16,7 @@ use super::order::Order;
 use super::producer::{Headers, Producer, acquiring_barrier, barrier_packet};
 use super::submitter::Submitter;
 use crate::error::{Result, error};
-use crate::lifetime::{Origin, Use, Uses, host_writes};
+use crate::lifetime::{Epoch, Origin, Use, Uses, host_writes};
 use crate::memory::KernargLayout;
 use crate::packet::{Header, Packet, PacketKind, Scope};
 use crate::queue::QueueHandle;
@@ -42,6 +42,9 @@ pub(crate) struct Request<'a, U: ?Sized> {
     pub(crate) is_fenced_off: bool,
     /// More of the same graph follows, so that what the graph replaces is not replaced yet.
     pub(crate) is_partial: bool,
+    /// The fast path is to give up rather than call any function, which frees the registers that a loop
+    /// over arguments needs. It is one packet without signals, and the slow path ignores this.
+    pub(crate) is_lean: bool,
     /// It deals with work that the library cannot see. Only the slow path looks at this.
     pub(crate) foreign: Option<&'a Foreign>,
     /// Its only packet is one of PM4, which launches these.
@@ -63,6 +66,7 @@ impl<'a, U: ?Sized> Request<'a, U> {
             is_for_engine: false,
             is_fenced_off: false,
             is_partial: false,
+            is_lean: false,
             foreign: None,
             #[cfg(feature = "pm4")]
             commands: None,
@@ -99,6 +103,33 @@ impl Submitter {
         request: Request<'_, impl Uses>,
         last: impl FnOnce(Given<'_>) -> (Header, P),
     ) -> Option<Option<Event>> {
+        let uses = request.uses;
+        // SAFETY: the caller vouches for the packets.
+        unsafe {
+            self.try_fill_and_submit(
+                request,
+                #[inline(always)]
+                |_, epoch| Some((uses.are_current(epoch), ())),
+                #[inline(always)]
+                |given, ()| last(given),
+            )
+        }
+    }
+
+    /// [`Submitter::try_submit`] for arguments that are quickest to check while they are written.
+    ///
+    /// `fill` may write the kernarg segment, which is free but not taken yet. It gives up with `None`,
+    /// or says whether all uses [are current](Uses::are_current), and passes a value on to `last`.
+    ///
+    /// # Safety
+    /// As for [`Submitter::try_submit`].
+    #[inline(always)]
+    pub(crate) unsafe fn try_fill_and_submit<T, P: Borrow<Packet>>(
+        &mut self,
+        request: Request<'_, impl Uses>,
+        fill: impl FnOnce(Given<'_>, &Epoch) -> Option<(bool, T)>,
+        last: impl FnOnce(Given<'_>, T) -> (Header, P),
+    ) -> Option<Option<Event>> {
         let Request { uses, leading, kernargs, awaits, wants_event, .. } = request;
         let (count, gpu) = (leading.len() as u64 + 1, self.gpu);
         if health::alarmed() {
@@ -113,19 +144,29 @@ impl Submitter {
         if !is_ready {
             return None;
         }
-        let Producer { epoch, writer, .. } = producer;
-        let first = if uses.are_current(epoch) {
+        let Producer { epoch, writer, headers, queue, kernargs: ring, .. } = producer;
+        let given = Given { kernargs: kernargs.map_or(0, |_| ring.head()), headers, queue };
+        let (are_current, filled) = fill(given, epoch)?;
+        let first = if request.is_lean {
+            are_current.then_some(())?;
+            writer.reserve_alone()?
+        } else if are_current {
             writer.reserve(count)?
         } else if uses.are_renewable(epoch) {
             writer.reserve(count).inspect(|_| uses.renew(epoch))?
         } else {
             return None;
         };
-        let kernargs = kernargs.map_or(0, |layout| producer.kernargs.take_next(layout));
-        let (header, last) =
-            last(Given { kernargs, headers: &producer.headers, queue: &producer.queue });
+        kernargs.inspect(|&layout| ring.take(given.kernargs, layout));
+        let (header, last) = last(given, filled);
         #[cfg(feature = "pm4")]
         request.commands.inspect(|kernels| producer.queue.note_commands(first, kernels));
+        if request.is_lean {
+            // SAFETY: the slot is reserved, the uses are current, and the caller vouches for the rest.
+            unsafe { producer.writer.put_alone(first, header, last.borrow()) };
+            producer.credit -= 1;
+            return Some(None);
+        }
         if !wants_event && awaits.is_none() {
             // SAFETY: the slots are reserved, the uses are stamped, and the caller vouches for the rest.
             unsafe { producer.publish([first; 2], leading, header, last.borrow()) };

@@ -97,6 +97,13 @@ impl Writer {
         Some(self.reserve_slowly(count, room)).filter(|&first| first != NO_ROOM)
     }
 
+    /// [`Writer::reserve`] for one slot, if the writer is `alone` and knows of room.
+    #[inline(always)]
+    pub(crate) fn reserve_alone(&mut self) -> Option<u64> {
+        // ORDERING: Relaxed; see `reserve_exactly`.
+        Some(self.next_id.load(Ordering::Relaxed)).filter(|&id| id < self.quick_until)
+    }
+
     #[cold]
     fn reserve_slowly(&mut self, count: u64, room: u64) -> u64 {
         if let Company::Sequenced(sequencer) = &self.company {
@@ -145,6 +152,18 @@ impl Writer {
             Company::Alone => self.ring.advertise(end),
             Company::Sequenced(sequencer) => sequencer.finish(&self.ring, first, end),
             Company::Foreign => self.ring.ring(end - 1),
+        }
+    }
+
+    /// # Safety
+    /// As for [`Writer::put`], and `id` is from [`Writer::reserve_alone`].
+    #[inline(always)]
+    pub(crate) unsafe fn put_alone(&self, id: u64, header: Header, packet: &Packet) {
+        // SAFETY: the caller vouches for the slot and the packet. Unless the writer is `alone`, no id
+        // is below `quick_until`.
+        unsafe {
+            self.ring.write_body(id, packet).publish(packet.first_word_with(header), true);
+            self.alone.unwrap_unchecked().advertise(id + 1);
         }
     }
 

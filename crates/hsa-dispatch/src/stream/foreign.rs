@@ -20,7 +20,7 @@ impl Stream {
     /// The stream keeps the signal until it has passed it, and the value must stay 0 until then. If
     /// the signal never comes, only a timeout or [`abort`](Self::abort) ends a wait for this stream.
     pub fn wait_signal(&mut self, signal: &Arc<Signal>, buffers: impl Args) -> Result<()> {
-        self.submitter.await_signal(signal, false, &Buffers(&buffers))
+        self.submitter.await_signal(signal, false, &Buffers::of(&buffers)?)
     }
 
     /// Decrements `signal`, which sets one that is 1 to 0, once all work so far has completed and
@@ -32,7 +32,17 @@ impl Stream {
     /// If the stream fails first, the signal is decremented all the same once the queue has stopped,
     /// so that no one waits for ever. The event tells the two apart.
     pub fn set_signal(&mut self, signal: &Arc<Signal>, buffers: impl Args) -> Result<Event> {
-        requested(self.submitter.set_signal(signal, &Buffers(&buffers))?)
+        requested(self.submitter.set_signal(signal, &Buffers::of(&buffers)?)?)
+    }
+
+    /// Counts `buffers`, given as for a launch, as used by this stream here. It suits work that gets
+    /// their addresses in a struct or a table.
+    ///
+    /// Call it before such work, so that the stream follows what conflicts on other streams, and after
+    /// it, so that the host, other streams and a drop wait for it. If this stream was their last user,
+    /// it takes no packet.
+    pub fn track(&mut self, buffers: impl Args) -> Result<()> {
+        self.submitter.track(&Buffers::of(&buffers)?)
     }
 
     /// Queues a packet of your own. `buffers` are those that it uses, given as for a launch, or `()`.
@@ -60,7 +70,18 @@ impl Stream {
 }
 
 /// The tracked buffers among some arguments.
-pub(super) struct Buffers<'a>(pub(super) &'a dyn Pack);
+pub(super) struct Buffers<'a>(&'a dyn Pack);
+
+impl<'a> Buffers<'a> {
+    /// For a safe call, where only a borrow keeps other threads from using them meanwhile.
+    pub(super) fn of(buffers: &'a dyn Pack) -> Result<Self> {
+        if buffers.owns_buffers() {
+            return Err(error!(InvalidInput, "an `ArgList` does not borrow its buffers")
+                .with_fix("name them in a tuple, or in a slice of `Arg`s"));
+        }
+        Ok(Self(buffers))
+    }
+}
 
 impl Uses for Buffers<'_> {
     fn all(&self, test: &mut dyn FnMut(Use<'_>) -> bool) -> bool {

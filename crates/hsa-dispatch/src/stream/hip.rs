@@ -23,7 +23,6 @@ use super::foreign::Buffers;
 use super::{Stream, requested};
 use crate::error::{Result, call, error};
 use crate::launch::Args;
-use crate::lifetime::Uses;
 use crate::memory::is_known_memory;
 use crate::progress::Event;
 use crate::runtime::{Hip, Runtime, health};
@@ -86,13 +85,12 @@ impl Stream {
     /// `buffers` are those that HIP's work uses, given as for a launch, or `()`. The host, other
     /// streams and a drop then wait for that work, even if this stream fails.
     pub fn wait_for_hip(&mut self, hip: HipStream, buffers: impl Args) -> Result<()> {
-        let uses = Buffers(&buffers);
-        let has_buffers = !uses.all(&mut |_| false);
+        let uses = Buffers::of(&buffers)?;
         self.cross(hip, |stream, crossing| {
             // SAFETY: `from_raw` vouched for the stream.
             unsafe { hip.hip.write(hip.handle, crossing.word(), 0) }?;
             crossing.last_value = 0;
-            stream.submitter.await_signal(&crossing.signal, has_buffers, &uses)
+            stream.submitter.await_signal(&crossing.signal, true, &uses)
         })
     }
 
@@ -106,8 +104,9 @@ impl Stream {
     /// HIP cannot be told of a failure. If this stream fails, HIP's goes on once our queue has
     /// stopped, with whatever the buffers hold. The event tells whether that happened.
     pub fn hand_to_hip(&mut self, hip: HipStream, buffers: impl Args) -> Result<Event> {
+        let uses = Buffers::of(&buffers)?;
         self.cross(hip, |stream, crossing| {
-            let event = stream.submitter.set_signal(&crossing.signal, &Buffers(&buffers))?;
+            let event = stream.submitter.set_signal(&crossing.signal, &uses)?;
             crossing.last_value = 0;
             // SAFETY: `from_raw` vouched for the stream.
             unsafe {

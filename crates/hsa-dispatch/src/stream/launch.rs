@@ -1,13 +1,26 @@
 //! Launches whose arguments go into the stream's kernarg ring.
 
 use std::borrow::Borrow;
+use std::ptr;
 
 use super::{Launch, Stream};
 use crate::error::{Result, error};
 use crate::launch::{Args, Checked, Grid, Kernel, Pack};
-use crate::lifetime::{Use, Uses};
+use crate::lifetime::{Epoch, Use, Uses};
 use crate::packet::Packet;
-use crate::progress::{Event, Request};
+use crate::progress::{Event, Given, Request};
+
+/// Room for the hidden arguments, and as many explicit ones.
+const SMALL_SEGMENT: usize = 512;
+
+/// How the slow path has checked a launch.
+enum Form<'a> {
+    /// Its segment is written, and only has to be copied.
+    Routine {
+        is_opaque: bool,
+    },
+    Checked(Checked<'a>),
+}
 
 impl Stream {
     /// Checks a launch against the kernel's metadata, and queues it after the stream's other work.
@@ -24,7 +37,9 @@ impl Stream {
     /// - uses pointers that are not tracked only while they are valid and nothing races with it.
     ///
     /// During the call, no other thread reads or writes a variable of its module that it uses,
-    /// or launches with a copy of an [`Arg`](crate::Arg) that it writes.
+    /// or launches with a copy of an [`Arg`](crate::Arg) that it writes. The buffers of an
+    /// [`ArgList`](crate::ArgList) are not borrowed, so for them it needs what
+    /// [`submit`](Self::submit) does.
     #[doc(alias = "hipModuleLaunchKernel")]
     #[inline(always)]
     pub unsafe fn launch(
@@ -35,12 +50,31 @@ impl Stream {
     ) -> Result<()> {
         // SAFETY: the caller vouches for the kernel.
         unsafe {
-            if self.launch_fast(kernel, grid.borrow(), &args, false).is_some() {
+            if self.launch_fast(kernel, grid.borrow(), &args, false, args.is_list()).is_some() {
                 return Ok(());
             }
             // Copies, so that the fast path can keep the originals in registers.
             let (grid, args) = (*grid.borrow(), args);
+            if args.is_list() {
+                return self.launch_list(kernel, &grid, args);
+            }
             self.launch_slowly(kernel, &grid, &args, false).map(drop)
+        }
+    }
+
+    /// The whole fast path, for a list that the lean one has given up on.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    #[cold]
+    #[inline(never)]
+    unsafe fn launch_list(&mut self, kernel: &Kernel, grid: &Grid, args: impl Args) -> Result<()> {
+        // SAFETY: the caller vouches for the kernel.
+        unsafe {
+            match self.launch_fast(kernel, grid, &args, false, false) {
+                Some(_) => Ok(()),
+                None => self.launch_slowly(kernel, grid, &args, false).map(drop),
+            }
         }
     }
 
@@ -55,7 +89,7 @@ impl Stream {
     #[must_use]
     pub unsafe fn try_launch(&mut self, kernel: &Kernel, grid: &Grid, args: impl Args) -> bool {
         // SAFETY: the caller vouches for the kernel.
-        unsafe { self.launch_fast(kernel, grid, &args, false) }.is_some()
+        unsafe { self.launch_fast(kernel, grid, &args, false, false) }.is_some()
     }
 
     /// Like [`launch`](Self::launch), with an event on the dispatch packet itself. Waiting for it
@@ -72,14 +106,15 @@ impl Stream {
     ) -> Result<Event> {
         let grid = grid.borrow();
         // SAFETY: the caller vouches for the kernel.
-        requested(match unsafe { self.launch_fast(kernel, grid, &args, true) } {
+        requested(match unsafe { self.launch_fast(kernel, grid, &args, true, false) } {
             Some(event) => event,
             // SAFETY: the caller vouches for the kernel.
             None => unsafe { self.launch_slowly(kernel, grid, &args, true) }?,
         })
     }
 
-    /// Returns what `launch_slowly` would, or `None` if that has to do the launch.
+    /// Returns what `launch_slowly` would, or `None` if that has to do the launch. One that
+    /// [is lean](Request::is_lean) wants no event.
     ///
     /// # Safety
     /// As for [`launch`](Self::launch).
@@ -90,24 +125,32 @@ impl Stream {
         grid: &Grid,
         args: &impl Pack,
         wants_event: bool,
+        is_lean: bool,
     ) -> Option<Option<Event>> {
-        let plan = kernel.plan();
-        if !plan.is_routine(grid, args) {
+        let (plan, code) = (kernel.plan(), kernel.code());
+        if is_lean && !plan.is_lean || !plan.may_be_routine(grid, args) {
             return None;
         }
         let uses = LaunchUses { kernel, args };
-        let request = Request { kernargs: Some(plan.segment), wants_event, ..Request::new(&uses) };
-        // SAFETY: the launch is routine, the segment is its own, and the caller vouches for the kernel.
+        let request =
+            Request { kernargs: Some(plan.segment), wants_event, is_lean, ..Request::new(&uses) };
+        // SAFETY: the segment is this launch's, and the caller vouches for the kernel.
         unsafe {
-            self.submitter.try_submit(
+            self.submitter.try_fill_and_submit(
                 request,
                 #[inline(always)]
-                |given| {
-                    let header = given.headers[usize::from(args.are_opaque(plan))];
-                    (
-                        header,
-                        Packet::from(plan.write_routine(grid, args, given.kernargs, given.queue)),
-                    )
+                |given, epoch| {
+                    let segment = match is_lean {
+                        true => plan.write_hidden_inline(grid, given.kernargs),
+                        false => plan.write_hidden(grid, given.kernargs, given.queue),
+                    };
+                    let written = args.write(plan, segment, epoch, is_lean)?;
+                    Some((written.are_current() && code.is_current(epoch), written.is_opaque()))
+                },
+                #[inline(always)]
+                |given, is_opaque| {
+                    let packet = plan.routine_packet(grid, given.kernargs);
+                    (given.headers[usize::from(is_opaque)], Packet::from(packet))
                 },
             )
         }
@@ -124,24 +167,46 @@ impl Stream {
         args: &dyn Pack,
         wants_event: bool,
     ) -> Result<Option<Event>> {
-        let checked = Checked::new(kernel.plan(), grid, args)?;
+        let (plan, mut image) = (kernel.plan(), [0u64; SMALL_SEGMENT / 8]);
+        let (image, bytes) = (image.as_mut_ptr(), plan.segment.bytes as usize);
+        // Most launches come here only for the stream's sake, and need not go through the rules.
+        let written = (bytes <= SMALL_SEGMENT && plan.may_be_routine(grid, args)).then(|| {
+            // SAFETY: the image has room for the segment.
+            unsafe {
+                let segment =
+                    plan.write_hidden(grid, image.expose_provenance() as u64, self.queue());
+                args.write(plan, segment, &Epoch::NONE, false)
+            }
+        });
+        let form = match written.flatten() {
+            Some(written) => Form::Routine { is_opaque: written.is_opaque() },
+            None => Form::Checked(Checked::new(plan, grid, args)?),
+        };
+        let segment =
+            if let Form::Checked(checked) = &form { checked.segment } else { plan.segment };
         let uses = LaunchUses { kernel, args };
-        let request = Request {
-            kernargs: Some(checked.segment),
-            wants_event,
-            ..Request::new(&uses as &dyn Uses)
+        let request =
+            Request { kernargs: Some(segment), wants_event, ..Request::new(&uses as &dyn Uses) };
+        let mut last = |given: Given<'_>| {
+            // SAFETY: the segment is this launch's, and has the size of the image.
+            let (is_opaque, packet) = unsafe {
+                match &form {
+                    Form::Checked(checked) => {
+                        (checked.is_opaque, checked.write(given.kernargs, Some(given.queue)))
+                    }
+                    &Form::Routine { is_opaque } => {
+                        let segment =
+                            ptr::with_exposed_provenance_mut::<u8>(given.kernargs as usize);
+                        segment.copy_from_nonoverlapping(image.cast(), bytes);
+                        (is_opaque, plan.routine_packet(grid, given.kernargs))
+                    }
+                }
+            };
+            Packet { header: given.headers[usize::from(is_opaque)], ..packet.into() }
         };
-        // SAFETY: the segment is this launch's, and the caller vouches for the kernel.
-        let submitted = unsafe {
-            self.submit_launches(
-                [Some(Launch { kernel, grid })].into_iter(),
-                &request,
-                &mut |given| Packet {
-                    header: given.headers[usize::from(checked.is_opaque)],
-                    ..checked.write(given.kernargs, Some(given.queue)).into()
-                },
-            )
-        };
+        let launches = [Some(Launch { kernel, grid })].into_iter();
+        // SAFETY: the caller vouches for the kernel.
+        let submitted = unsafe { self.submit_launches(launches, &request, &mut last) };
         submitted.map_err(|cause| kernel.plan().refusal(cause))
     }
 }
