@@ -33,8 +33,27 @@ typedef struct hsad_stream hsad_stream;
 typedef struct hsad_event hsad_event;
 // A launch that was checked once, with its packet and arguments built.
 typedef struct hsad_prepared hsad_prepared;
-// Launches that are replayed together.
+// Launches, copies and fills that are replayed together.
 typedef struct hsad_graph hsad_graph;
+// Memory from which allocations are cut one after the other.
+typedef struct hsad_arena hsad_arena;
+// Device memory that is handed out again in stream order.
+typedef struct hsad_buffer_pool hsad_buffer_pool;
+
+// What bounds an occupancy: the slots for waves, so the kernel's own needs cost nothing.
+#define HSAD_LIMIT_WAVES 0
+
+// Vector registers.
+#define HSAD_LIMIT_VECTOR_REGISTERS 1
+
+// Scalar registers.
+#define HSAD_LIMIT_SCALAR_REGISTERS 2
+
+// LDS.
+#define HSAD_LIMIT_LDS 3
+
+// Barriers, of which each group of more than one wave takes one.
+#define HSAD_LIMIT_BARRIERS 4
 
 // Spin for 100 microseconds, and then sleep until the GPU's interrupt.
 #define HSAD_WAIT_DEFAULT 0
@@ -47,6 +66,15 @@ typedef struct hsad_graph hsad_graph;
 
 // A stream's flag: keep kernel arguments in the GPU's memory, which needs a large BAR.
 #define HSAD_STREAM_DEVICE_KERNARGS 1
+
+// A kind of param: a number, vector or struct of 1, 2, 4, 8 or 16 bytes.
+#define HSAD_PARAM_VALUE 0
+
+// A kind of param: a hsad_grid, with its dynamic LDS. Its `bytes` are ignored.
+#define HSAD_PARAM_GRID 1
+
+// A kind of param: the size of an OpenCL local pointer, as a uint32_t.
+#define HSAD_PARAM_LOCAL 2
 
 // The winner of hsad_conv2d_find, or else a guess; but the direct one if the workspace is too small.
 #define HSAD_CONV_AUTO 0
@@ -119,6 +147,42 @@ typedef struct hsad_kernel_info {
   uint32_t has_metadata;
 } hsad_kernel_info;
 
+// The geometry of a launch, with x first. Set either `groups` or `items`.
+//
+// Axes past `dimensions` are left 0 or 1. An axis in use that is 0 is an error.
+typedef struct hsad_grid {
+  // The struct's sizeof.
+  size_t struct_size;
+  // 1, 2 or 3.
+  size_t dimensions;
+  // The grid in groups, as HIP counts it.
+  size_t groups[3];
+  // The grid in work-items, as HSA and OpenCL count it.
+  size_t items[3];
+  // The work-items in each group.
+  size_t group_size[3];
+  // Dynamic LDS for each group, beyond what the kernel declares.
+  size_t lds_bytes;
+  // Scratch memory for each work-item of a kernel that recurses. 0 is the default, 1 KiB.
+  size_t stack_bytes;
+  // What OpenCL's get_global_id starts from.
+  size_t offset[3];
+} hsad_grid;
+
+// How much of a GPU one kernel can keep busy.
+typedef struct hsad_occupancy {
+  // Set it to the struct's sizeof. It comes back as the bytes that were filled in.
+  size_t struct_size;
+  // The groups that the whole GPU holds at once, if it has no other work and no CU mask.
+  uint32_t groups;
+  // The waves on each SIMD, or on the fullest if they differ.
+  uint32_t waves_per_simd;
+  // The waves that a SIMD has slots for.
+  uint32_t max_waves_per_simd;
+  // One of the `HSAD_LIMIT_` values, to which later versions may add.
+  uint32_t limit;
+} hsad_occupancy;
+
 // How to create a stream. A field that is 0 takes its default.
 typedef struct hsad_stream_options {
   // The struct's sizeof.
@@ -142,29 +206,27 @@ typedef struct hsad_stream_options {
   // A `hsa_queue_t *` of this GPU to write to, instead of a new queue. It stays yours, must
   // outlast the stream, and keeps its own size, priority and compute units.
   void *hsa_queue;
+  // The most bytes that a copy to or from the host moves with a kernel in the stream's own queue,
+  // by default 16 KiB. A larger one takes a copy engine.
+  size_t host_copy_limit;
 } hsad_stream_options;
 
-// The geometry of a launch, with x first. Set either `groups` or `items`.
-//
-// Axes past `dimensions` are left 0 or 1. An axis in use that is 0 is an error.
-typedef struct hsad_grid {
+// An address in a graph, which may move with a param: `pointer` plus the param times `step`. What a
+// node uses there has to stay within the allocation of `pointer`.
+typedef struct hsad_place {
   // The struct's sizeof.
   size_t struct_size;
-  // 1, 2 or 3.
-  size_t dimensions;
-  // The grid in groups, as HIP counts it.
-  size_t groups[3];
-  // The grid in work-items, as HSA and OpenCL count it.
-  size_t items[3];
-  // The work-items in each group.
-  size_t group_size[3];
-  // Dynamic LDS for each group, beyond what the kernel declares.
-  size_t lds_bytes;
-  // Scratch memory for each work-item of a kernel that recurses. 0 is the default, 1 KiB.
-  size_t stack_bytes;
-  // What OpenCL's get_global_id starts from.
-  size_t offset[3];
-} hsad_grid;
+  // A place in an allocation.
+  const void *pointer;
+  // A param that holds an unsigned integer, or 0 if the place stays where it is.
+  size_t param;
+  // The bytes that it moves for each unit of the param.
+  size_t step;
+} hsad_place;
+
+// Computes a param from the `value` of another. Both have the alignment of a uint64_t. `result` is
+// zeroed, except that a grid has its struct_size. It must not call this library.
+typedef void (*hsad_param_map)(const void *value, void *result, void *user);
 
 // A forward convolution of dense float tensors. The filter is not flipped.
 typedef struct hsad_conv2d_shape {
@@ -316,6 +378,78 @@ hsad_status hsad_download(hsad_stream *stream, void *to, const void *from, size_
 // One thread per stream.
 hsad_status hsad_copy(hsad_stream *stream, void *to, const void *from, size_t bytes);
 
+// Queues a copy of `rows` of `width` bytes, as hipMemcpy2DAsync. A pitch is the bytes from one row's
+// start to the next, and a `from_pitch` of 0 repeats a row. No row of `to` may overlap one of `from`.
+//
+// One thread per stream.
+hsad_status hsad_copy_2d(hsad_stream *stream,
+                         void *to,
+                         size_t to_pitch,
+                         const void *from,
+                         size_t from_pitch,
+                         size_t width,
+                         size_t rows);
+
+// Allocates the GPU's own memory, to cut allocations from with no call to the driver.
+//
+// Any thread. Release it with hsad_arena_destroy.
+hsad_status hsad_arena_create(const hsad_gpu *gpu, size_t bytes, hsad_arena **arena);
+
+// Makes an arena of the allocation that starts at `pointer`, such as pinned memory. Its contents
+// stay, and the allocation itself is gone.
+//
+// Any thread, while no other call, prepared launch or graph uses the allocation. Release the arena
+// with hsad_arena_destroy.
+hsad_status hsad_arena_adopt(void *pointer, hsad_arena **arena);
+
+// The next `bytes` of an arena, at a multiple of 256, as an allocation with bounds of its own.
+//
+// One thread per arena. Release it with hsad_free; the arena does not hand it out again.
+hsad_status hsad_arena_take(hsad_arena *arena, size_t bytes, void **pointer);
+
+// The most bytes that hsad_arena_take can still give. Any thread.
+hsad_status hsad_arena_remaining(const hsad_arena *arena, size_t *bytes);
+
+// Destroys an arena that no other call is using. Its memory goes with the last of its parts.
+hsad_status hsad_arena_destroy(hsad_arena *arena);
+
+// Splits an allocation in two, of which the second starts at `pointer`. Each is then checked, kept
+// and freed apart, and the memory goes with the last.
+//
+// Any thread, while no other call, prepared launch or graph uses the allocation.
+hsad_status hsad_split(void *pointer);
+
+// An empty pool of the GPU's own memory, for hsad_stream_alloc. It keeps what it has allocated until
+// it is trimmed or destroyed, or any allocation runs short.
+//
+// Any thread. Release it with hsad_buffer_pool_destroy.
+hsad_status hsad_buffer_pool_create(const hsad_gpu *gpu,
+                                    hsad_buffer_pool **buffer_pool);
+
+// The bytes of all its blocks, free or not. Any thread.
+hsad_status hsad_buffer_pool_held_bytes(const hsad_buffer_pool *buffer_pool, size_t *bytes);
+
+// Gives free blocks back to the driver, until it holds at most `bytes` or none is free. Any thread.
+hsad_status hsad_buffer_pool_trim(const hsad_buffer_pool *buffer_pool, size_t bytes);
+
+// Destroys a pool that no other call is using. Its allocations stay valid.
+hsad_status hsad_buffer_pool_destroy(hsad_buffer_pool *buffer_pool);
+
+// Memory from a pool for the stream's later work, as hipMallocAsync gives it. Earlier work may still
+// be using it, so other streams and the host first have to wait for this point of the stream.
+//
+// One thread per stream. Release it with hsad_stream_free, or with hsad_free.
+hsad_status hsad_stream_alloc(hsad_stream *stream,
+                              const hsad_buffer_pool *buffer_pool,
+                              size_t bytes,
+                              void **pointer);
+
+// Like hsad_free, for memory whose every use comes before this point of the stream. A pool's memory
+// can then go to the stream's next allocation at once, and no other stream is disturbed.
+//
+// One thread per stream. NULL is allowed.
+hsad_status hsad_stream_free(hsad_stream *stream, void *pointer);
+
 // Loads a code object, an offload bundle, or a program or library that holds them.
 //
 // Any thread. The file may change afterwards. Release the module with hsad_module_destroy.
@@ -368,6 +502,13 @@ hsad_status hsad_kernel_get_info(const hsad_kernel *kernel, struct hsad_kernel_i
 // Where the argument at `index` lies in a packed buffer, and its size. Any thread.
 hsad_status hsad_kernel_arg(const hsad_kernel *kernel, size_t index, size_t *offset, size_t *bytes);
 
+// Fills in `occupancy` for the group size and the dynamic LDS of `grid`, whose extent does not count.
+//
+// Any thread.
+hsad_status hsad_kernel_occupancy(const hsad_kernel *kernel,
+                                  const struct hsad_grid *grid,
+                                  struct hsad_occupancy *occupancy);
+
 // Creates a stream with a queue of its own. `options` may be NULL.
 //
 // Any thread. Release it with hsad_stream_destroy.
@@ -419,6 +560,21 @@ hsad_status hsad_event_query(const hsad_event *event, bool *done);
 //
 // Any thread. All events share one clock, so their times can be subtracted.
 hsad_status hsad_event_timing(const hsad_event *event, uint64_t *start_ns, uint64_t *end_ns);
+
+// When the GPU ran one node of the replay that this completed event of hsad_replay_timed ends.
+//
+// Any thread.
+hsad_status hsad_event_node_timing(const hsad_event *event,
+                                   size_t node,
+                                   uint64_t *start_ns,
+                                   uint64_t *end_ns);
+
+// Converts two readings of wall_clock64() by a kernel on this GPU to the clock of events. Any thread.
+hsad_status hsad_gpu_timing_of_ticks(const hsad_gpu *gpu,
+                                     uint64_t start_ticks,
+                                     uint64_t end_ticks,
+                                     uint64_t *start_ns,
+                                     uint64_t *end_ns);
 
 // Checks a launch against the kernel's metadata, and queues it. It waits only for room in a ring.
 //
@@ -492,8 +648,9 @@ hsad_status hsad_graph_create(hsad_stream *stream, hsad_graph **graph);
 
 // Checks a launch as hsad_launch does, and records it as the next node. Nodes count from 0.
 //
-// If `after` is NULL, it runs after all nodes so far. Otherwise it runs after just those
-// `after_count` nodes, and may overlap with the rest. `node` gets its number, and may be NULL.
+// If `after` is NULL, it runs after all nodes so far, unless edges are derived. Otherwise it runs after
+// just those `after_count` nodes, and may overlap with the rest. `node` gets its number, and may be
+// NULL.
 //
 // One thread per graph. The graph keeps the kernel, and the allocations that `args` point into.
 hsad_status hsad_graph_add(hsad_graph *graph,
@@ -525,6 +682,15 @@ hsad_status hsad_graph_build(hsad_graph *graph);
 // One thread per stream; several streams may replay it at once.
 hsad_status hsad_replay(hsad_stream *stream, const hsad_graph *graph);
 
+// Like hsad_replay, with an event on the graph's last packet, to release with hsad_event_destroy.
+//
+// One thread per stream.
+hsad_status hsad_replay_recorded(hsad_stream *stream, const hsad_graph *graph, hsad_event **event);
+
+// Like hsad_replay_recorded, and the event has the times for hsad_event_node_timing. That costs a
+// call to the runtime for each node. One thread per stream.
+hsad_status hsad_replay_timed(hsad_stream *stream, const hsad_graph *graph, hsad_event **event);
+
 // Replaces a node's argument at `index` with a copy of `value`, from the next replay on.
 //
 // One thread per graph. Replays in flight keep the old value.
@@ -539,6 +705,116 @@ hsad_status hsad_graph_set_grid(hsad_graph *graph, size_t node, const struct hsa
 
 // Destroys a graph that no other call is using. Its replays still run.
 hsad_status hsad_graph_destroy(hsad_graph *graph);
+
+// Records a copy between places that do not overlap, as one packet at any size. It runs after all
+// nodes so far, unless edges are derived. `node` gets its number, and may be NULL.
+//
+// One thread per graph. The graph keeps both allocations.
+hsad_status hsad_graph_add_copy(hsad_graph *graph,
+                                const struct hsad_place *to,
+                                const struct hsad_place *from,
+                                size_t bytes,
+                                size_t *node);
+
+// Like hsad_graph_add_copy, with the rows of hsad_copy_2d. One thread per graph.
+hsad_status hsad_graph_add_copy_2d(hsad_graph *graph,
+                                   const struct hsad_place *to,
+                                   size_t to_pitch,
+                                   const struct hsad_place *from,
+                                   size_t from_pitch,
+                                   size_t width,
+                                   size_t rows,
+                                   size_t *node);
+
+// Like hsad_graph_add_copy, from any host memory. It takes the bytes now, and writes them at every
+// replay. For values that change, fill with a param or copy from pinned memory. One thread per graph.
+hsad_status hsad_graph_add_upload(hsad_graph *graph,
+                                  const struct hsad_place *to,
+                                  const void *from,
+                                  size_t bytes,
+                                  size_t *node);
+
+// Records a fill as hsad_fill queues one, placed as by hsad_graph_add_copy. One thread per graph.
+hsad_status hsad_graph_add_fill(hsad_graph *graph,
+                                const struct hsad_place *to,
+                                size_t count,
+                                const void *value,
+                                size_t value_bytes,
+                                size_t *node);
+
+// Like hsad_graph_add_fill, with the value of a param. One thread per graph.
+hsad_status hsad_graph_add_fill_param(hsad_graph *graph,
+                                      const struct hsad_place *to,
+                                      size_t count,
+                                      size_t param,
+                                      size_t *node);
+
+// Has the pointer at `index` of a recorded launch be `place`. A value of its param is refused unless
+// `bytes` from there lie within the allocation.
+//
+// One thread per graph, before it is built. The graph keeps the allocation.
+hsad_status hsad_graph_bind_place(hsad_graph *graph,
+                                  size_t node,
+                                  size_t index,
+                                  const struct hsad_place *place,
+                                  size_t bytes);
+
+// Has each node wait only for the earlier ones that write an allocation that it uses, or read one
+// that it writes, and for those that it names. That holds for all nodes, also those recorded so far.
+//
+// A launch that may use memory comes after all earlier nodes and before all later ones, unless it has
+// had hsad_graph_declare. One thread per graph, before it is built.
+hsad_status hsad_graph_derive_edges(hsad_graph *graph);
+
+// States all that a launch reads and writes, by a pointer into each allocation. An update with atomics
+// is a write. It adds to any earlier declaration, and must also cover what later patches point to.
+//
+// One thread per graph, before it is built. The graph keeps the allocations.
+hsad_status hsad_graph_declare(hsad_graph *graph,
+                               size_t node,
+                               const void *const *reads,
+                               size_t read_count,
+                               const void *const *writes,
+                               size_t write_count);
+
+// Adds a param: a value that hsad_graph_set changes in all the nodes that use it. `kind` is one of
+// the `HSAD_PARAM_` values, and `value` its first value. Params count from 1.
+//
+// One thread per graph, before it is built.
+hsad_status hsad_graph_param(hsad_graph *graph,
+                             uint32_t kind,
+                             const void *value,
+                             size_t bytes,
+                             size_t *param);
+
+// Adds a param of this `kind` and size that is always `map` of the value `source`, such as the grid
+// for a position. `map` runs now, and in each hsad_graph_set of the source, and gets `user`.
+//
+// One thread per graph, before it is built. `user` may be NULL, and must last as long as the graph.
+hsad_status hsad_graph_map(hsad_graph *graph,
+                           size_t source,
+                           uint32_t kind,
+                           size_t bytes,
+                           hsad_param_map map,
+                           void *user,
+                           size_t *param);
+
+// Has the argument at `index` of a recorded launch come from a param: a value of its size, or a
+// local pointer's size. For a pointer, see hsad_graph_bind_place.
+//
+// One thread per graph, before it is built.
+hsad_status hsad_graph_bind_arg(hsad_graph *graph, size_t node, size_t index, size_t param);
+
+// Has the grid of a recorded launch come from a param of the kind HSAD_PARAM_GRID.
+//
+// One thread per graph, before it is built.
+hsad_status hsad_graph_bind_grid(hsad_graph *graph, size_t node, size_t param);
+
+// Gives a param a new value in every node that uses it or a param mapped from it, from the next
+// replay on. If one refuses the value, nothing changes.
+//
+// One thread per graph. Replays in flight keep the old value.
+hsad_status hsad_graph_set(hsad_graph *graph, size_t param, const void *value, size_t bytes);
 
 // Queues setting `count` elements at `to` to a `value` of 1, 2, 4, 8 or 16 bytes.
 //
@@ -608,6 +884,44 @@ hsad_status hsad_conv2d(hsad_stream *stream,
                         float *output,
                         void *workspace,
                         size_t workspace_bytes);
+
+// Makes the stream's later work wait for what a hipStream_t has queued so far. The host does not
+// wait. NULL is HIP's default stream.
+//
+// One thread per stream. HIP is found in the process, which must not call hipDeviceReset afterwards.
+hsad_status hsad_stream_wait_for_hip(hsad_stream *stream,
+                                     void *hip_stream);
+
+// Makes the later work of a hipStream_t wait for this stream's so far, as hsad_stream_wait_for_hip
+// does the other way. If this stream fails, HIP's goes on with whatever the memory holds.
+//
+// One thread per stream. `event` may be NULL; otherwise it gets an event that tells of such a
+// failure, to release with hsad_event_destroy.
+hsad_status hsad_stream_hand_to_hip(hsad_stream *stream, void *hip_stream, hsad_event **event);
+
+// Makes the stream's later work wait until the hsa_signal_t with this handle is 0. The host does not
+// wait.
+//
+// One thread per stream. Keep the signal, and keep it at 0, until later work has completed or the
+// stream has failed.
+hsad_status hsad_stream_wait_signal(hsad_stream *stream,
+                                    uint64_t signal);
+
+// Decrements the hsa_signal_t with this handle once the stream's work so far has completed, or has
+// failed.
+//
+// One thread per stream. `event` may be NULL; otherwise it gets an event that tells the two apart, to
+// release with hsad_event_destroy. Keep the signal until that point has completed or failed.
+hsad_status hsad_stream_set_signal(hsad_stream *stream,
+                                   uint64_t signal,
+                                   hsad_event **event);
+
+// Queues a copy of an AQL packet of 64 bytes, with its own header and completion signal. If it has no
+// signal it may carry the stream's, and then gets the barrier bit and a system-scope release.
+//
+// One thread per stream. Keep its kernel and its signals until it has completed.
+hsad_status hsad_stream_submit_packet(hsad_stream *stream,
+                                      const void *packet);
 
 // The handle of the GPU's hsa_agent_t. Any thread; it lasts as long as the process.
 hsad_status hsad_gpu_hsa_agent(const hsad_gpu *gpu, uint64_t *agent);

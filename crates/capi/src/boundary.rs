@@ -51,12 +51,9 @@ pub(crate) unsafe fn text<'a>(start: *const c_char, name: &str) -> Result<&'a st
 
 /// # Safety
 /// `start` is null or has `len` values that last for `'a`.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn array<'a, T>(start: *const T, len: usize, name: &str) -> Result<&'a [T]> {
-    if len == 0 {
-        return Ok(&[]);
-    }
-    check_array(start, len, name)?;
+    let start = check_array(start.cast_mut(), len, name)?;
     // SAFETY: the caller vouches for what was not checked.
     Ok(unsafe { slice::from_raw_parts(start, len) })
 }
@@ -68,16 +65,14 @@ pub(crate) unsafe fn array_mut<'a, T>(
     len: usize,
     name: &str,
 ) -> Result<&'a mut [T]> {
-    if len == 0 {
-        return Ok(&mut []);
-    }
-    check_array(start, len, name)?;
+    let start = check_array(start, len, name)?;
     // SAFETY: the caller vouches for what was not checked.
     Ok(unsafe { slice::from_raw_parts_mut(start, len) })
 }
 
+/// Returns a start that a slice can have, also for an empty array.
 #[inline(always)]
-fn check_array<T>(start: *const T, len: usize, name: &str) -> Result<()> {
+fn check_array<T>(start: *mut T, len: usize, name: &str) -> Result<*mut T> {
     #[cold]
     #[inline(never)]
     fn refusal<T>(start: *const T, len: usize, name: &str) -> Error {
@@ -89,13 +84,26 @@ fn check_array<T>(start: *const T, len: usize, name: &str) -> Result<()> {
             invalid(format_args!("`{name}` cannot have {len} elements"))
         }
     }
-    let fits = len <= isize::MAX as usize / size_of::<T>();
-    if !start.is_null() && start.is_aligned() && fits {
-        Ok(())
+    /// Most arrays are shorter, and an instruction can hold this number.
+    const SHORT: usize = 1_000_000;
+    if !start.is_null() && start.is_aligned() && len < SHORT {
+        return Ok(start);
+    }
+    rarely();
+    if len == 0 {
+        Ok(std::ptr::dangling_mut())
+    } else if !start.is_null() && start.is_aligned() && len <= isize::MAX as usize / size_of::<T>()
+    {
+        Ok(start)
     } else {
         Err(refusal(start, len, name))
     }
 }
+
+/// Tells the compiler that a branch is unlikely.
+#[cold]
+#[inline(always)]
+fn rarely() {}
 
 /// A struct that begins with its size, so that it can grow.
 ///

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use hsa_dispatch::{Event, Result, Stream, Wait};
+use hsa_dispatch::{Event, NodeId, NodeTimes, Result, Stream, Wait};
 
-use crate::boundary::required;
+use crate::boundary::{invalid, required};
 use crate::handle::{create, destroy, exclusive, shared};
-use crate::{StreamState, guard, hsad_event, hsad_status, hsad_stream};
+use crate::{StreamState, guard, hsad_event, hsad_gpu, hsad_status, hsad_stream, no_node};
 
 /// What a `hsad_event` holds.
 #[derive(Debug)]
@@ -14,6 +14,14 @@ pub struct EventState {
     pub(crate) event: Event,
     /// Its stream's way to wait.
     wait: Wait,
+    /// If it ends a timed replay: the times, and the graph's nodes.
+    pub(crate) nodes: Option<Box<(NodeTimes, Vec<NodeId>)>>,
+}
+
+impl EventState {
+    pub(crate) fn new(event: Event, wait: Wait) -> Self {
+        Self { event, wait, nodes: None }
+    }
 }
 
 /// Gives the caller the event that `record` makes on `stream`.
@@ -25,7 +33,7 @@ pub(crate) fn recorded(
 ) -> Result<()> {
     create(out, || {
         let StreamState { stream, wait } = exclusive(stream)?;
-        Ok(EventState { event: record(stream)?, wait: *wait })
+        Ok(EventState::new(record(stream)?, *wait))
     })
 }
 
@@ -61,7 +69,7 @@ pub unsafe extern "C" fn hsad_event_destroy(event: *mut hsad_event) -> hsad_stat
 /// Waits until it has completed and the host can read the results. Any thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsad_event_synchronize(event: Option<&hsad_event>) -> hsad_status {
-    guard(|| shared(event).and_then(|EventState { event, wait }| event.wait(*wait)))
+    guard(|| shared(event).and_then(|EventState { event, wait, .. }| event.wait(*wait)))
 }
 
 /// Like hsad_event_synchronize, for at most this long. Any thread.
@@ -71,7 +79,7 @@ pub extern "C" fn hsad_event_synchronize_for(
     timeout_ns: u64,
 ) -> hsad_status {
     guard(|| {
-        let EventState { event, wait } = shared(event)?;
+        let EventState { event, wait, .. } = shared(event)?;
         event.wait(wait.timeout(Duration::from_nanos(timeout_ns)))
     })
 }
@@ -100,6 +108,44 @@ pub extern "C" fn hsad_event_timing(
     guard(|| {
         let (start, end) = (required(start_ns, "start_ns")?, required(end_ns, "end_ns")?);
         let timing = shared(event)?.event.timing()?;
+        (*start, *end) = (timing.start_ns, timing.end_ns);
+        Ok(())
+    })
+}
+
+/// When the GPU ran one node of the replay that this completed event of hsad_replay_timed ends.
+///
+/// Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsad_event_node_timing(
+    event: Option<&hsad_event>,
+    node: usize,
+    start_ns: Option<&mut u64>,
+    end_ns: Option<&mut u64>,
+) -> hsad_status {
+    guard(|| {
+        let (start, end) = (required(start_ns, "start_ns")?, required(end_ns, "end_ns")?);
+        let timed = shared(event)?.nodes.as_deref();
+        let (times, ids) =
+            timed.ok_or_else(|| invalid("the event is not from hsad_replay_timed"))?;
+        let timing = times.timing(*ids.get(node).ok_or_else(|| no_node(node, ids.len()))?)?;
+        (*start, *end) = (timing.start_ns, timing.end_ns);
+        Ok(())
+    })
+}
+
+/// Converts two readings of wall_clock64() by a kernel on this GPU to the clock of events. Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsad_gpu_timing_of_ticks(
+    gpu: Option<&hsad_gpu>,
+    start_ticks: u64,
+    end_ticks: u64,
+    start_ns: Option<&mut u64>,
+    end_ns: Option<&mut u64>,
+) -> hsad_status {
+    guard(|| {
+        let (start, end) = (required(start_ns, "start_ns")?, required(end_ns, "end_ns")?);
+        let timing = shared(gpu)?.gpu.timing_of_ticks(start_ticks, end_ticks)?;
         (*start, *end) = (timing.start_ns, timing.end_ns);
         Ok(())
     })

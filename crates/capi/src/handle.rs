@@ -50,6 +50,8 @@ handles! {
     hsad_event = crate::EventState, "event", b"hEVE";
     hsad_prepared = crate::PreparedState, "prepared", b"hPRE";
     hsad_graph = crate::GraphState, "graph", b"hGRA";
+    hsad_arena = hsa_dispatch::Arena, "arena", b"hARE";
+    hsad_buffer_pool = hsa_dispatch::BufferPool, "buffer_pool", b"hPOO";
 }
 
 /// A value whose handle is never destroyed.

@@ -12,7 +12,7 @@ use crate::{guard, hsad_event, hsad_kernel, hsad_status, hsad_stream, recorded};
 /// The geometry of a launch, with x first. Set either `groups` or `items`.
 ///
 /// Axes past `dimensions` are left 0 or 1. An axis in use that is 0 is an error.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 #[repr(C)]
 pub struct hsad_grid {
     /// The struct's sizeof.
@@ -58,19 +58,34 @@ pub(crate) unsafe fn read_grid(grid: *const hsad_grid) -> Result<Grid> {
     Ok(grid)
 }
 
-/// The dimensions of a grid that [`hsad_grid::shape`] reads in full.
-///
-/// # Safety
-/// As for [`read_grid`].
-#[inline(always)]
-unsafe fn plain_dimensions(grid: *const hsad_grid) -> Option<usize> {
-    // SAFETY: the caller vouches for it.
-    let hsad_grid { dimensions, stack_bytes, offset: [x, y, z], .. } =
-        unsafe { Versioned::read_current(grid) }?;
-    (stack_bytes | x | y | z == 0).then_some(dimensions)
-}
-
 impl hsad_grid {
+    /// What [`read_grid`] would give, if nothing but its sizes and its LDS are set and those are so
+    /// small that they need no other check.
+    #[inline(always)]
+    fn plain<const N: usize, const IN_GROUPS: bool>(&self) -> Option<Grid> {
+        const LARGEST_GROUP: usize = 1024;
+        let extent = if IN_GROUPS { &self.groups } else { &self.items };
+        let longest = u32::MAX as usize / if IN_GROUPS { LARGEST_GROUP } else { 1 };
+        let unused_sizes =
+            (N..3).fold(0, |sizes, axis| sizes | extent[axis] | self.group_size[axis]);
+        let (both, [x, y, z]) = (if IN_GROUPS { self.items[0] } else { 0 }, self.offset);
+        if unused_sizes >> 1 | self.lds_bytes >> u32::BITS | both | self.stack_bytes | x | y | z
+            != 0
+        {
+            return None;
+        }
+        for axis in 0..N {
+            ((1..=longest).contains(&extent[axis])).then_some(())?;
+            ((1..=LARGEST_GROUP).contains(&self.group_size[axis])).then_some(())?;
+        }
+        let grid = if IN_GROUPS {
+            Grid::groups(used::<N>(extent))
+        } else {
+            Grid::items(used::<N>(extent))
+        };
+        Some(grid.group_size(used::<N>(&self.group_size)).lds(self.lds_bytes as u32))
+    }
+
     /// All but the stack and the offset.
     #[inline(always)]
     fn shape<const N: usize>(&self) -> Result<Grid> {
@@ -83,10 +98,15 @@ impl hsad_grid {
             return Err(bad_grid(format_args!("has a size past its {N} dimensions")));
         }
         let lds = narrow(self.lds_bytes, "LDS")?;
-        let used = |sizes: [usize; 3]| std::array::from_fn::<_, N, _>(|axis| sizes[axis]);
+        let used = |sizes| used::<N>(&sizes);
         let grid = if in_groups { Grid::groups(used(extent)) } else { Grid::items(used(extent)) };
         Ok(grid.group_size(used(self.group_size)).lds(lds))
     }
+}
+
+#[inline(always)]
+fn used<const N: usize>(sizes: &[usize; 3]) -> [usize; N] {
+    std::array::from_fn(|axis| sizes[axis])
 }
 
 #[inline(always)]
@@ -121,10 +141,7 @@ pub unsafe extern "C" fn hsad_launch(
     event: Option<&mut *mut hsad_event>,
 ) -> hsad_status {
     // SAFETY: the caller vouches for the kernel, and for a pointer to each of its arguments.
-    unsafe {
-        let args = move || array(args.cast(), arg_count, "args").map(|args| ArgPointers::new(args));
-        launch(stream, kernel, grid, args, event)
-    }
+    unsafe { launch::<ArgPointers<'_>>(stream, kernel, grid, args.cast(), arg_count, event) }
 }
 
 /// Like hsad_launch, with the arguments in one buffer that is laid out as a C struct of them.
@@ -140,63 +157,137 @@ pub unsafe extern "C" fn hsad_launch_packed(
     event: Option<&mut *mut hsad_event>,
 ) -> hsad_status {
     // SAFETY: the caller vouches for the kernel, and has `bytes` at `args`.
-    unsafe {
-        launch(stream, kernel, grid, move || array(args.cast(), bytes, "args").map(Packed), event)
+    unsafe { launch::<Packed<'_>>(stream, kernel, grid, args, bytes, event) }
+}
+
+/// A form of arguments, which C passes as an array.
+trait Form: Args + Sized {
+    /// # Safety
+    /// `start` is null or has `len` elements that outlive the result, with what the form needs of them.
+    unsafe fn read(start: *const c_void, len: usize) -> Result<Self>;
+}
+
+impl Form for ArgPointers<'_> {
+    #[inline(always)]
+    unsafe fn read(start: *const c_void, len: usize) -> Result<Self> {
+        // SAFETY: the caller vouches for the array, and for each pointer in it.
+        unsafe { array(start.cast(), len, "args").map(|pointers| Self::new(pointers)) }
+    }
+}
+
+impl Form for Packed<'_> {
+    #[inline(always)]
+    unsafe fn read(start: *const c_void, len: usize) -> Result<Self> {
+        // SAFETY: the caller vouches for the array.
+        unsafe { array(start.cast(), len, "args") }.map(Packed)
     }
 }
 
 /// Each usual case has code of its own, in which most of the grid is constant. Where one function
 /// serves them all, shuffling the grid between registers and the stack costs more than the launch.
+/// They have the signature and the ABI of the exported functions, so that each call is a jump.
 ///
 /// # Safety
-/// As for [`read_grid`] and `Stream::launch`.
+/// As for [`read_grid`], [`Form::read`] and `Stream::launch`.
 #[inline(always)]
-unsafe fn launch<A: Args>(
+unsafe fn launch<A: Form>(
     stream: Option<&mut hsad_stream>,
     kernel: Option<&hsad_kernel>,
     grid: *const hsad_grid,
-    args: impl FnOnce() -> Result<A>,
+    args: *const c_void,
+    len: usize,
     event: Option<&mut *mut hsad_event>,
 ) -> hsad_status {
-    // SAFETY: the caller vouches for the grid and the kernel.
+    // SAFETY: the caller vouches for the grid, the arguments and the kernel.
     unsafe {
-        match plain_dimensions(grid).filter(|_| event.is_none()) {
-            Some(1) => launch_plain::<1, _>(stream, kernel, grid, args),
-            Some(2) => launch_plain::<2, _>(stream, kernel, grid, args),
-            Some(3) => launch_plain::<3, _>(stream, kernel, grid, args),
-            _ => launch_any(stream, kernel, grid, args, event),
+        let given =
+            Versioned::read_current(grid).filter(|it| event.is_none() && it.dimensions == 1);
+        match given.and_then(|given| given.plain::<1, true>()) {
+            Some(grid) => launch_with::<1, true, A>(stream, kernel, grid, args, len),
+            None => launch_other::<A>(stream, kernel, grid, args, len, event),
         }
     }
 }
 
 /// # Safety
-/// As for [`launch`], and [`plain_dimensions`] gave `N`.
+/// As for [`launch`].
 #[inline(never)]
-unsafe fn launch_plain<const N: usize, A: Args>(
+unsafe extern "C" fn launch_other<A: Form>(
     stream: Option<&mut hsad_stream>,
     kernel: Option<&hsad_kernel>,
     grid: *const hsad_grid,
-    args: impl FnOnce() -> Result<A>,
+    args: *const c_void,
+    len: usize,
+    event: Option<&mut *mut hsad_event>,
 ) -> hsad_status {
-    // SAFETY: the caller vouches for the kernel, and the grid has all of this version's fields.
-    guard(|| unsafe {
-        let (stream, kernel, args) = (exclusive(stream)?, shared(kernel)?, args()?);
-        stream.stream.launch(&kernel.kernel, grid.read_unaligned().shape::<N>()?, args)
-    })
+    // SAFETY: the caller vouches for the grid, the arguments and the kernel.
+    unsafe {
+        let given = Versioned::read_current(grid).filter(|_| event.is_none());
+        match given.map(|given| (given.dimensions, given.groups[0] != 0)) {
+            Some((1, false)) => launch_plain::<1, false, A>(stream, kernel, grid, args, len),
+            Some((2, true)) => launch_plain::<2, true, A>(stream, kernel, grid, args, len),
+            Some((2, false)) => launch_plain::<2, false, A>(stream, kernel, grid, args, len),
+            Some((3, true)) => launch_plain::<3, true, A>(stream, kernel, grid, args, len),
+            Some((3, false)) => launch_plain::<3, false, A>(stream, kernel, grid, args, len),
+            _ => launch_any::<A>(stream, kernel, grid, args, len, event),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`launch`]. The grid has all of this version's fields, and `N` dimensions.
+#[inline(never)]
+unsafe extern "C" fn launch_plain<const N: usize, const IN_GROUPS: bool, A: Form>(
+    stream: Option<&mut hsad_stream>,
+    kernel: Option<&hsad_kernel>,
+    grid: *const hsad_grid,
+    args: *const c_void,
+    len: usize,
+) -> hsad_status {
+    // SAFETY: the caller vouches for the grid, the arguments and the kernel.
+    unsafe {
+        match grid.read_unaligned().plain::<N, IN_GROUPS>() {
+            Some(grid) => launch_with::<N, IN_GROUPS, A>(stream, kernel, grid, args, len),
+            None => launch_any::<A>(stream, kernel, grid, args, len, None),
+        }
+    }
+}
+
+/// The constants give each caller a closure of its own. A shared one would not be inlined into `guard`.
+///
+/// # Safety
+/// As for [`launch`].
+#[inline(always)]
+unsafe fn launch_with<const N: usize, const IN_GROUPS: bool, A: Form>(
+    stream: Option<&mut hsad_stream>,
+    kernel: Option<&hsad_kernel>,
+    grid: Grid,
+    args: *const c_void,
+    len: usize,
+) -> hsad_status {
+    guard(
+        // SAFETY: the caller vouches for the arguments and the kernel.
+        #[inline(always)]
+        move || unsafe {
+            exclusive(stream)?.stream.launch(&shared(kernel)?.kernel, grid, A::read(args, len)?)
+        },
+    )
 }
 
 /// # Safety
 /// As for [`launch`].
 #[inline(never)]
-unsafe fn launch_any<A: Args>(
+unsafe extern "C" fn launch_any<A: Form>(
     stream: Option<&mut hsad_stream>,
     kernel: Option<&hsad_kernel>,
     grid: *const hsad_grid,
-    args: impl FnOnce() -> Result<A>,
+    args: *const c_void,
+    len: usize,
     event: Option<&mut *mut hsad_event>,
 ) -> hsad_status {
-    // SAFETY: the caller vouches for the grid and the kernel.
+    // SAFETY: the caller vouches for the grid, the arguments and the kernel.
     guard(|| unsafe {
+        let args = || A::read(args, len);
         if event.is_some() {
             return recorded(stream, event, move |stream| {
                 stream.launch_recorded(&shared(kernel)?.kernel, read_grid(grid)?, args()?)

@@ -27,6 +27,8 @@ mod prepared;
 
 mod graph;
 mod operators;
+
+mod foreign;
 mod raw;
 
 use event::*;

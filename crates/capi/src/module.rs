@@ -2,11 +2,11 @@
 
 use std::ffi::{CString, c_char, c_void};
 
-use hsa_dispatch::{Error, ErrorKind, Kernel, Module, Result, Variable};
+use hsa_dispatch::{Error, ErrorKind, Kernel, Module, OccupancyLimit, Result, Variable};
 
 use crate::boundary::{self, Versioned, array, array_mut, c_string, invalid, required, text};
 use crate::handle::{create, destroy, shared};
-use crate::{guard, hsad_gpu, hsad_kernel, hsad_module, hsad_status};
+use crate::{guard, hsad_gpu, hsad_grid, hsad_kernel, hsad_module, hsad_status, read_grid};
 
 /// What a `hsad_module` holds.
 #[derive(Debug)]
@@ -49,6 +49,38 @@ pub struct hsad_kernel_info {
 // SAFETY: it begins with its size, and holds only integers and a pointer, with no gaps.
 unsafe impl Versioned for hsad_kernel_info {
     const FIRST_SIZE: usize = 64;
+}
+
+/// What bounds an occupancy: the slots for waves, so the kernel's own needs cost nothing.
+pub const HSAD_LIMIT_WAVES: u32 = 0;
+/// Vector registers.
+pub const HSAD_LIMIT_VECTOR_REGISTERS: u32 = 1;
+/// Scalar registers.
+pub const HSAD_LIMIT_SCALAR_REGISTERS: u32 = 2;
+/// LDS.
+pub const HSAD_LIMIT_LDS: u32 = 3;
+/// Barriers, of which each group of more than one wave takes one.
+pub const HSAD_LIMIT_BARRIERS: u32 = 4;
+
+/// How much of a GPU one kernel can keep busy.
+#[derive(Debug)]
+#[repr(C)]
+pub struct hsad_occupancy {
+    /// Set it to the struct's sizeof. It comes back as the bytes that were filled in.
+    pub struct_size: usize,
+    /// The groups that the whole GPU holds at once, if it has no other work and no CU mask.
+    pub groups: u32,
+    /// The waves on each SIMD, or on the fullest if they differ.
+    pub waves_per_simd: u32,
+    /// The waves that a SIMD has slots for.
+    pub max_waves_per_simd: u32,
+    /// One of the `HSAD_LIMIT_` values, to which later versions may add.
+    pub limit: u32,
+}
+
+// SAFETY: it begins with its size, and holds only integers, with no gaps.
+unsafe impl Versioned for hsad_occupancy {
+    const FIRST_SIZE: usize = 24;
 }
 
 impl ModuleState {
@@ -228,5 +260,35 @@ pub extern "C" fn hsad_kernel_arg(
         })?;
         (*offset, *bytes) = (arg.offset as usize, arg.size as usize);
         Ok(())
+    })
+}
+
+/// Fills in `occupancy` for the group size and the dynamic LDS of `grid`, whose extent does not count.
+///
+/// Any thread.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsad_kernel_occupancy(
+    kernel: Option<&hsad_kernel>,
+    grid: *const hsad_grid,
+    occupancy: *mut hsad_occupancy,
+) -> hsad_status {
+    guard(|| {
+        // SAFETY: the caller passes a grid of the size that it states.
+        let found = shared(kernel)?.kernel.occupancy(unsafe { read_grid(grid) }?)?;
+        let filled = hsad_occupancy {
+            struct_size: 0,
+            groups: found.groups,
+            waves_per_simd: found.waves_per_simd,
+            max_waves_per_simd: found.max_waves_per_simd,
+            limit: match found.limit {
+                OccupancyLimit::VectorRegisters => HSAD_LIMIT_VECTOR_REGISTERS,
+                OccupancyLimit::ScalarRegisters => HSAD_LIMIT_SCALAR_REGISTERS,
+                OccupancyLimit::Lds => HSAD_LIMIT_LDS,
+                OccupancyLimit::Barriers => HSAD_LIMIT_BARRIERS,
+                _ => HSAD_LIMIT_WAVES,
+            },
+        };
+        // SAFETY: the caller passes a struct of the size that it states.
+        unsafe { filled.write(occupancy, "occupancy") }
     })
 }

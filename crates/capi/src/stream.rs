@@ -54,6 +54,9 @@ pub struct hsad_stream_options {
     /// A `hsa_queue_t *` of this GPU to write to, instead of a new queue. It stays yours, must
     /// outlast the stream, and keeps its own size, priority and compute units.
     pub hsa_queue: *mut c_void,
+    /// The most bytes that a copy to or from the host moves with a kernel in the stream's own queue,
+    /// by default 16 KiB. A larger one takes a copy engine.
+    pub host_copy_limit: usize,
 }
 
 // SAFETY: it begins with its size, and holds only integers and pointers, with no gaps.
@@ -69,6 +72,9 @@ impl hsad_stream_options {
         let mut options = StreamOptions::new().wait(wait);
         if self.kernarg_bytes != 0 {
             options = options.kernarg_bytes(self.kernarg_bytes);
+        }
+        if self.host_copy_limit != 0 {
+            options = options.host_copy_limit(self.host_copy_limit);
         }
         match self.flags {
             0 => {}

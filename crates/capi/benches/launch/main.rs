@@ -1,6 +1,7 @@
 //! The instructions of a launch through `libhsad.so`, beside `hsa-dispatch bench`'s count for HIP.
 //!
-//! `cargo bench -p hsa-dispatch-capi` fails if a prepared launch takes more than 1/25 of HIP's.
+//! `cargo bench -p hsa-dispatch-capi` fails if a prepared launch takes more than 1/25 of HIP's, or a
+//! checked one more than 1/20.
 
 #[path = "../../tests/installed/prefix.rs"]
 #[expect(dead_code, reason = "the tests use more of it")]
@@ -14,9 +15,9 @@ use hsa_dispatch_lab::{self as lab, Path, Scenario, Settings, callgrind};
 use prefix::{Prefix, SHARED};
 use test_support::{Compile, run};
 
-const TARGET_RATIO: f32 = 25.0;
-/// In the order of `count.c`.
+/// In the order of `count.c`, as are the targets.
 const CALLS: [&str; 2] = ["hsad_submit", "hsad_launch"];
+const TARGET_RATIOS: [f32; 2] = [25.0, 20.0];
 
 fn main() {
     let mut settings = Settings::full();
@@ -50,5 +51,7 @@ fn main() {
     for (call, count) in CALLS.iter().zip(&ours).chain([(&"hipModuleLaunchKernel", &baseline)]) {
         println!("{call:22} {count:7.1}  1/{:.1} of HIP's", baseline / count);
     }
-    assert!(ours[0] * TARGET_RATIO <= baseline, "the target is 1/{TARGET_RATIO}");
+    for ((call, count), ratio) in CALLS.iter().zip(ours).zip(TARGET_RATIOS) {
+        assert!(count * ratio <= baseline, "the target for {call} is 1/{ratio}");
+    }
 }

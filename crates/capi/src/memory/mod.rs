@@ -5,10 +5,13 @@
 
 mod blocks;
 
+mod arena;
+mod pool;
+
 use std::ffi::c_void;
 use std::ptr;
 
-use hsa_dispatch::{Buffer, ErrorKind, Gpu, Result};
+use hsa_dispatch::{Buffer, ErrorKind, Gpu, Result, Rows};
 
 pub(crate) use blocks::{Block, check_apart, view};
 
@@ -80,7 +83,7 @@ pub unsafe extern "C" fn hsad_import(
 /// as long as a prepared launch or graph has an argument that points into it.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsad_free(pointer: *mut c_void) -> hsad_status {
-    guard(|| if pointer.is_null() { Ok(()) } else { Block::free(pointer) })
+    guard(|| Block::free(pointer, None))
 }
 
 /// Lets kernels on another GPU use the allocation that `pointer` points into. Any thread.
@@ -139,7 +142,7 @@ pub unsafe extern "C" fn hsad_download(
 }
 
 /// Spares the host the crash of touching device memory.
-fn check_on_host(bytes: &[u8], name: &str) -> Result<()> {
+pub(crate) fn check_on_host(bytes: &[u8], name: &str) -> Result<()> {
     let start = bytes.as_ptr().addr();
     let block = Block::around(start);
     let is_on_device = |buffer: &Buffer<u8>| {
@@ -163,27 +166,77 @@ pub unsafe extern "C" fn hsad_copy(
 ) -> hsad_status {
     guard(|| {
         let stream = &mut exclusive(stream)?.stream;
-        if bytes != 0 {
-            let blocks = [Block::of(to, "to")?, Block::of(from, "from")?];
-            map_for_each_other(blocks.each_ref().map(|block| block.buffer()))?;
-        }
-        let gpu = stream.gpu();
         // SAFETY: the caller orders the uses of its memory.
-        let (mut to, from) =
-            unsafe { (view(gpu, to, bytes, "to")?, view(gpu, from, bytes, "from")?) };
+        let [mut to, from] = unsafe { ends_of_copy(stream.gpu(), [to, from], [bytes; 2]) }?;
         check_apart([&to, &from], ["to", "from"])?;
         stream.copy(&mut to, &from)
     })
 }
 
-/// A copy between GPUs would map only its views, and the allocations would not learn of it.
-fn map_for_each_other([a, b]: [&Buffer<u8>; 2]) -> Result<()> {
-    let Some((of_a, of_b)) = Gpu::from_agent(a.owner()).zip(Gpu::from_agent(b.owner())) else {
-        return Ok(());
+/// Queues a copy of `rows` of `width` bytes, as hipMemcpy2DAsync. A pitch is the bytes from one row's
+/// start to the next, and a `from_pitch` of 0 repeats a row. No row of `to` may overlap one of `from`.
+///
+/// One thread per stream.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsad_copy_2d(
+    stream: Option<&mut hsad_stream>,
+    to: *mut c_void,
+    to_pitch: usize,
+    from: *const c_void,
+    from_pitch: usize,
+    width: usize,
+    rows: usize,
+) -> hsad_status {
+    guard(|| {
+        let stream = &mut exclusive(stream)?.stream;
+        let (rows, bytes) = strided([to_pitch, from_pitch], width, rows);
+        // SAFETY: the caller keeps the rows apart, and orders the uses of its memory.
+        let [mut to, from] = unsafe { ends_of_copy(stream.gpu(), [to, from], bytes) }?;
+        stream.copy_2d(&mut to, &from, rows)
+    })
+}
+
+/// The rows of a copy, and the bytes that they span on each side. A size that is too large saturates.
+pub(crate) fn strided(pitches: [usize; 2], width: usize, count: usize) -> (Rows, [usize; 2]) {
+    let span = |pitch: usize| match width.min(count) {
+        0 => 0,
+        _ => pitch.saturating_mul(count - 1).saturating_add(width),
     };
+    (Rows::new(count, width).target_pitch(pitches[0]).source_pitch(pitches[1]), pitches.map(span))
+}
+
+/// The views of a copy's target and source.
+///
+/// # Safety
+/// As for [`view`].
+unsafe fn ends_of_copy(
+    gpu: Gpu,
+    [to, from]: [*const c_void; 2],
+    bytes: [usize; 2],
+) -> Result<[Buffer<u8>; 2]> {
+    // SAFETY: the caller rules out races.
+    unsafe {
+        if bytes == [0; 2] {
+            return Ok([view(gpu, to, 0, "to")?, view(gpu, from, 0, "from")?]);
+        }
+        let blocks = [Block::of(to, "to")?, Block::of(from, "from")?];
+        let only_on =
+            (!map_for_each_other(blocks.each_ref().map(|block| block.buffer()))?).then_some(gpu);
+        Ok([
+            blocks[0].view(only_on, to, bytes[0], "to")?,
+            blocks[1].view(only_on, from, bytes[1], "from")?,
+        ])
+    }
+}
+
+/// A copy between GPUs would map only its views, and the allocations would not learn of it.
+/// Returns whether it is such a copy.
+fn map_for_each_other([a, b]: [&Buffer<u8>; 2]) -> Result<bool> {
+    let gpus = Gpu::from_agent(a.owner()).zip(Gpu::from_agent(b.owner()));
+    let Some((of_a, of_b)) = gpus.filter(|(of_a, of_b)| of_a != of_b) else { return Ok(false) };
     match a.allow_access(of_b).and_then(|()| b.allow_access(of_a)) {
         // The copy then goes through the host.
-        Err(refusal) if refusal.kind() == ErrorKind::Unsupported => Ok(()),
-        mapped => mapped,
+        Err(refusal) if refusal.kind() == ErrorKind::Unsupported => Ok(true),
+        mapped => mapped.map(|()| true),
     }
 }

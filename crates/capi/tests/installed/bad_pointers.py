@@ -10,7 +10,8 @@ from ctypes import byref, c_char_p, c_float, c_size_t, c_void_p
 from pathlib import Path
 
 INVALID_INPUT = 1
-HANDLES = ("gpu", "module", "kernel", "stream", "event", "prepared", "graph")
+HANDLES = ("gpu", "module", "kernel", "stream", "event", "prepared", "graph", "arena", "buffer_pool")
+BEFORE_BUILD = ("graph_add_", "graph_bind", "graph_declare", "graph_map", "graph_param")
 MAY_BE_NULL = {
     "init": {"device", "runtime_path"},
     "free": {"pointer"},
@@ -21,6 +22,16 @@ MAY_BE_NULL = {
     "graph_add": {"node"},
     "graph_add_packed": {"node"},
     "conv2d_find": {"time_ns"},
+    "graph_add_copy": {"node"},
+    "graph_add_copy_2d": {"node"},
+    "graph_add_upload": {"node"},
+    "graph_add_fill": {"node"},
+    "graph_add_fill_param": {"node"},
+    "graph_map": {"user"},
+    "stream_free": {"pointer"},
+    "stream_wait_for_hip": {"hip_stream"},
+    "stream_hand_to_hip": {"hip_stream", "event"},
+    "stream_set_signal": {"event"},
 }
 
 hsad = ctypes.CDLL("lib/libhsad.so")
@@ -49,8 +60,10 @@ def valid_values() -> dict[str, object]:
     kernel = create("module_kernel", module, b"nothing")
     stream = create("stream_create", gpu, None)
     grid = sizes(128, 1, 1, 0, 0, 0, 0, 0, 1, *[0] * 7)
-    graph = create("graph_create", stream)
-    assert call("graph_add", graph, kernel, grid, None, 0, None, 0, None) == 0
+    graph, recording = create("graph_create", stream), create("graph_create", stream)
+    for each in (graph, recording):
+        assert call("graph_add", each, kernel, grid, None, 0, None, 0, None) == 0
+        create("graph_param", each, 0, sizes(0), 4)
     assert call("graph_build", graph) == 0
     memory = ("to", "from", "a", "b", "c", "sum", "input", "filter", "output", "workspace")
     return {
@@ -61,6 +74,12 @@ def valid_values() -> dict[str, object]:
         "event": create("stream_record", stream),
         "prepared": create("prepare", stream, kernel, grid, None, 0),
         "graph": graph,
+        "recording": recording,
+        "arena": create("arena_create", gpu, 4096),
+        "buffer_pool": create("buffer_pool_create", gpu),
+        "place": sizes(32, create("alloc_host", gpu, 64).value or 0, 0, 0),
+        "map": ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_void_p)(lambda *_: None),
+        "kind": 0,
         "grid": grid,
         "shape": sizes(120, *[1] * 8, 0, 0, 1, 1, 1, 1),
         "trans_a": ord("N"),
@@ -77,6 +96,8 @@ def valid_values() -> dict[str, object]:
 def valid_value(known: dict[str, object], kind: str, name: str) -> object:
     if kind == "const char *":
         return b"counter"
+    if kind == "const struct hsad_place *":
+        return known["place"]
     is_output = "**" in kind or kind == "size_t *"
     if name in known and not is_output:
         return known[name]
@@ -91,7 +112,7 @@ def main() -> None:
         parameters = [re.findall(r"(.*?)(\w+)$", p.strip())[0] for p in text.split(",")]
         for index, (kind, name) in enumerate(parameters):
             wrong: list[tuple[object, str]] = []
-            if "*" in kind and name not in MAY_BE_NULL.get(function, ()):
+            if ("*" in kind or name == "map") and name not in MAY_BE_NULL.get(function, ()):
                 wrong.append((None, f"`{name}` is NULL"))
             for handle in HANDLES:
                 if kind.endswith(f"hsad_{handle} *"):
@@ -99,6 +120,8 @@ def main() -> None:
                     wrong += [(other, f"not a live hsad_{handle}") for other in others]
             for value, words in wrong:
                 args = [valid_value(known, *parameter) for parameter in parameters]
+                if function.startswith(BEFORE_BUILD):
+                    args[0] = known["recording"]
                 args[index] = value
                 status = call(function, *args)
                 message = hsad.hsad_last_error().decode()

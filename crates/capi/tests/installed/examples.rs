@@ -33,6 +33,14 @@ fn the_c_example_links_statically() {
 }
 
 #[test]
+fn the_step_example_is_right() {
+    let prefix = Prefix::with(&["examples/step.c"]);
+    prefix.shell(&format!("cc -std=c99 {STRICT} step.c {SHARED} -o step"));
+    let finished = run(prefix.command("./step").arg(prefix.kernels("examples/saxpy.cl")));
+    assert_eq!(finished.expect_code(0).stdout, "2048 of 2048 values are right\n");
+}
+
+#[test]
 fn the_cpp_example_is_right() {
     let prefix = Prefix::with(&["examples/graph.cpp"]);
     prefix.shell(&format!("c++ -std=c++17 {STRICT} graph.cpp {SHARED} -o graph"));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
-use test_support::{Compile, corpus, run, runtime_library};
+use test_support::{Compile, corpus, hip_library, run, runtime_library};
 
 use crate::prefix::{Prefix, SHARED, STRICT, source, virtual_options};
 
@@ -42,6 +42,21 @@ fn launches_take_every_form_of_grid_and_argument() {
 #[test]
 fn streams_wait_time_out_fail_and_run_on_many_threads() {
     passes("streams", |program| program);
+}
+
+#[test]
+fn arenas_splits_and_pools_give_checked_memory() {
+    passes("pools", |program| program);
+}
+
+#[test]
+fn graphs_have_copies_params_derived_edges_and_times() {
+    passes("steps", |program| program);
+}
+
+#[test]
+fn streams_are_ordered_against_hip_and_foreign_signals() {
+    passes("foreign", |program| program.arg(hip_library()));
 }
 
 #[test]
@@ -93,7 +108,7 @@ fn header() -> String {
 }
 
 fn functions_in(header: &str) -> BTreeSet<&str> {
-    (header.lines().filter(|line| !line.trim().starts_with("//")))
+    (header.lines().filter(|line| !line.trim().starts_with("//") && !line.starts_with("typedef")))
         .filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next())
         .collect()
 }

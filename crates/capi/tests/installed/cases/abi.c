@@ -21,6 +21,14 @@ CONSTANT(HSAD_CONV_GEMM, 2);
 CONSTANT(HSAD_POOL_DEVICE, 0);
 CONSTANT(HSAD_POOL_HOST, 1);
 CONSTANT(HSAD_POOL_KERNARG, 2);
+CONSTANT(HSAD_PARAM_VALUE, 0);
+CONSTANT(HSAD_PARAM_GRID, 1);
+CONSTANT(HSAD_PARAM_LOCAL, 2);
+CONSTANT(HSAD_LIMIT_WAVES, 0);
+CONSTANT(HSAD_LIMIT_VECTOR_REGISTERS, 1);
+CONSTANT(HSAD_LIMIT_SCALAR_REGISTERS, 2);
+CONSTANT(HSAD_LIMIT_LDS, 3);
+CONSTANT(HSAD_LIMIT_BARRIERS, 4);
 CONSTANT(HSAD_OK, 0);
 CONSTANT(HSAD_ERROR_INVALID_INPUT, 1);
 CONSTANT(HSAD_ERROR_NO_RUNTIME, 2);
@@ -75,7 +83,21 @@ FIELD(hsad_stream_options, 40, timeout_ns, uint64_t);
 FIELD(hsad_stream_options, 48, compute_units, const uint32_t *);
 FIELD(hsad_stream_options, 56, compute_unit_count, size_t);
 FIELD(hsad_stream_options, 64, hsa_queue, void *);
-SIZE(hsad_stream_options, 72);
+FIELD(hsad_stream_options, 72, host_copy_limit, size_t);
+SIZE(hsad_stream_options, 80);
+
+FIELD(hsad_place, 0, struct_size, size_t);
+FIELD(hsad_place, 8, pointer, const void *);
+FIELD(hsad_place, 16, param, size_t);
+FIELD(hsad_place, 24, step, size_t);
+SIZE(hsad_place, 32);
+
+FIELD(hsad_occupancy, 0, struct_size, size_t);
+FIELD(hsad_occupancy, 8, groups, uint32_t);
+FIELD(hsad_occupancy, 12, waves_per_simd, uint32_t);
+FIELD(hsad_occupancy, 16, max_waves_per_simd, uint32_t);
+FIELD(hsad_occupancy, 20, limit, uint32_t);
+SIZE(hsad_occupancy, 24);
 
 FIELD(hsad_grid, 0, struct_size, size_t);
 FIELD(hsad_grid, 8, dimensions, size_t);
@@ -173,6 +195,45 @@ FUNCTION(hsad_gpu_hsa_pool, const hsad_gpu *, uint32_t, uint64_t *);
 FUNCTION(hsad_stream_hsa_queue, hsad_stream *, void **);
 FUNCTION(hsad_event_hsa_signal, const hsad_event *, uint64_t *);
 FUNCTION(hsad_kernel_hsa_object, const hsad_kernel *, uint64_t *);
+FUNCTION(hsad_copy_2d, hsad_stream *, void *, size_t, const void *, size_t, size_t, size_t);
+FUNCTION(hsad_arena_create, const hsad_gpu *, size_t, hsad_arena **);
+FUNCTION(hsad_arena_adopt, void *, hsad_arena **);
+FUNCTION(hsad_arena_take, hsad_arena *, size_t, void **);
+FUNCTION(hsad_arena_remaining, const hsad_arena *, size_t *);
+FUNCTION(hsad_arena_destroy, hsad_arena *);
+FUNCTION(hsad_split, void *);
+FUNCTION(hsad_buffer_pool_create, const hsad_gpu *, hsad_buffer_pool **);
+FUNCTION(hsad_buffer_pool_held_bytes, const hsad_buffer_pool *, size_t *);
+FUNCTION(hsad_buffer_pool_trim, const hsad_buffer_pool *, size_t);
+FUNCTION(hsad_buffer_pool_destroy, hsad_buffer_pool *);
+FUNCTION(hsad_stream_alloc, hsad_stream *, const hsad_buffer_pool *, size_t, void **);
+FUNCTION(hsad_stream_free, hsad_stream *, void *);
+FUNCTION(hsad_kernel_occupancy, const hsad_kernel *, const hsad_grid *, hsad_occupancy *);
+FUNCTION(hsad_event_node_timing, const hsad_event *, size_t, uint64_t *, uint64_t *);
+FUNCTION(hsad_gpu_timing_of_ticks, const hsad_gpu *, uint64_t, uint64_t, uint64_t *, uint64_t *);
+FUNCTION(hsad_replay_recorded, hsad_stream *, const hsad_graph *, hsad_event **);
+FUNCTION(hsad_replay_timed, hsad_stream *, const hsad_graph *, hsad_event **);
+FUNCTION(hsad_graph_add_copy, hsad_graph *, const hsad_place *, const hsad_place *, size_t, size_t *);
+FUNCTION(hsad_graph_add_copy_2d, hsad_graph *, const hsad_place *, size_t, const hsad_place *, size_t,
+         size_t, size_t, size_t *);
+FUNCTION(hsad_graph_add_upload, hsad_graph *, const hsad_place *, const void *, size_t, size_t *);
+FUNCTION(hsad_graph_add_fill, hsad_graph *, const hsad_place *, size_t, const void *, size_t, size_t *);
+FUNCTION(hsad_graph_add_fill_param, hsad_graph *, const hsad_place *, size_t, size_t, size_t *);
+FUNCTION(hsad_graph_bind_place, hsad_graph *, size_t, size_t, const hsad_place *, size_t);
+FUNCTION(hsad_graph_derive_edges, hsad_graph *);
+FUNCTION(hsad_graph_declare, hsad_graph *, size_t, const void *const *, size_t, const void *const *,
+         size_t);
+FUNCTION(hsad_graph_param, hsad_graph *, uint32_t, const void *, size_t, size_t *);
+FUNCTION(hsad_graph_map, hsad_graph *, size_t, uint32_t, size_t, void (*)(const void *, void *, void *),
+         void *, size_t *);
+FUNCTION(hsad_graph_bind_arg, hsad_graph *, size_t, size_t, size_t);
+FUNCTION(hsad_graph_bind_grid, hsad_graph *, size_t, size_t);
+FUNCTION(hsad_graph_set, hsad_graph *, size_t, const void *, size_t);
+FUNCTION(hsad_stream_wait_for_hip, hsad_stream *, void *);
+FUNCTION(hsad_stream_hand_to_hip, hsad_stream *, void *, hsad_event **);
+FUNCTION(hsad_stream_wait_signal, hsad_stream *, uint64_t);
+FUNCTION(hsad_stream_set_signal, hsad_stream *, uint64_t, hsad_event **);
+FUNCTION(hsad_stream_submit_packet, hsad_stream *, const void *);
 
 // However the structs grow, the sizes of the first release stay acceptable.
 int main(void) {

@@ -10,6 +10,8 @@ kernel void trap() { __builtin_trap(); }
 
 kernel void count() { counter++; }
 
+kernel void read_clock(global ulong *ticks) { *ticks = __builtin_readsteadycounter(); }
+
 // Its stream stands still until the host sets the flag.
 kernel void block(volatile global atomic_uint *flag) {
   while (!__opencl_atomic_load(flag, memory_order_acquire, memory_scope_all_svm_devices))

@@ -11,7 +11,7 @@ static void kernels_describe_themselves(void) {
   ASSERT(offset == 8 && bytes == 4);
   FAILS(INVALID_INPUT, "no argument 2", hsad_kernel_arg(kernel("add"), 2, &offset, &bytes));
   while (hsad_module_kernel_name(module, count, &name) == HSAD_OK) kernel(name), count++;
-  ASSERT(count == 7);
+  ASSERT(count == 8);
 }
 
 static void every_field_of_a_grid_reaches_the_kernel(void) {

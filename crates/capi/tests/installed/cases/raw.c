@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
 
@@ -53,10 +52,8 @@ static void a_stream_writes_to_our_queue(void) {
 
 int main(void) {
   set_up();
-  const char *path;
   char name[64];
-  OK(hsad_runtime_path(&path));
-  ASSERT((runtime = dlopen(path, RTLD_NOW | RTLD_NOLOAD)));
+  ASSERT((runtime = hsa_library()));
   OK(hsad_gpu_hsa_agent(gpu, &agent.handle));
   ASSERT(!HSA(hsa_agent_get_info)(agent, HSA_AGENT_INFO_NAME, name) && !strcmp(name, "gfx90a"));
   memory_from_a_pool_can_be_imported();

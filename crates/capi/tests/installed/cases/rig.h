@@ -1,4 +1,5 @@
 // What the test programs share: assertions, a GPU with the kernels of kernels.cl, and a stream.
+#include <dlfcn.h>
 #include <hsad.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,9 @@
 #define OK(call) ASSERT((call) == HSAD_OK)
 #define FAILS(class, words, call) \
   ASSERT((call) == HSAD_ERROR_##class && strstr(hsad_last_error(), words))
+// Declares a function of a library, by the same name.
+#define IMPORT(library, result, name, ...) \
+  result (*name)(__VA_ARGS__) = __extension__(result(*)(__VA_ARGS__)) dlsym(library, #name)
 #define LINE(n) (&(hsad_grid){.struct_size = sizeof(hsad_grid), .dimensions = 1, .items = {n}, .group_size = {1}})
 
 static const hsad_gpu *gpu;
@@ -54,6 +58,19 @@ static inline bool holds(const void *memory, const void *expected, size_t bytes)
   char actual[bytes];
   OK(hsad_download(stream, actual, memory, bytes));
   return memcmp(actual, expected, bytes) == 0;
+}
+
+static inline void *hsa_library(void) {
+  const char *path;
+  OK(hsad_runtime_path(&path));
+  return dlopen(path, RTLD_NOW | RTLD_NOLOAD);
+}
+
+static inline uint64_t packets_so_far(hsad_stream *stream) {
+  IMPORT(hsa_library(), uint64_t, hsa_queue_load_write_index_relaxed, void *);
+  void *queue;
+  OK(hsad_stream_hsa_queue(stream, &queue));
+  return hsa_queue_load_write_index_relaxed(queue);
 }
 
 // Stalls a stream until `release` gets the result.

@@ -1,5 +1,8 @@
 //! Graphs: recorded, built, and then patched and replayed.
 
+mod memory;
+mod params;
+
 use std::ffi::c_void;
 
 use hsa_dispatch::{
@@ -9,14 +12,18 @@ use hsa_dispatch::{
 use crate::boundary::{array, invalid};
 use crate::handle::{create, destroy, exclusive, shared};
 use crate::recorded_args::{Given, Kept};
-use crate::{guard, hsad_graph, hsad_grid, hsad_kernel, hsad_status, hsad_stream, read_grid};
+use crate::{EventState, StreamState, guard, recorded};
+use crate::{hsad_event, hsad_graph, hsad_grid, hsad_kernel, hsad_status, hsad_stream, read_grid};
 
 /// What a `hsad_graph` holds: a builder until it is built, and then a graph.
 #[derive(Debug)]
 pub struct GraphState {
     builder: Option<GraphBuilder>,
     graph: Option<Graph>,
-    nodes: Vec<(NodeId, Kept)>,
+    /// A copy or a fill keeps its memory among the `known`.
+    nodes: Vec<(NodeId, Option<Kept>)>,
+    known: memory::Known,
+    params: params::Params,
 }
 
 impl GraphState {
@@ -41,7 +48,7 @@ impl GraphState {
                 }
                 Given::Packed(bytes) => self.record(after, kernel, grid, Packed(bytes)),
             }?;
-            self.nodes.push((id, Kept::new(kernel, args)));
+            self.nodes.push((id, Some(Kept::new(kernel, args))));
             // Not a reference until now, since a chain passes one variable as `after` and `node`.
             node.as_mut().into_iter().for_each(|node| *node = id.index());
             Ok(())
@@ -57,7 +64,7 @@ impl GraphState {
     ) -> Result<NodeId> {
         let ids = |indices: &[usize]| indices.iter().map(|&index| self.id(index)).collect();
         let after: Option<Vec<_>> = after.map(ids).transpose()?;
-        let builder = self.builder.as_mut().ok_or_else(already_built)?;
+        let builder = self.builder()?;
         match after {
             Some(after) => builder.launch_after(&after, kernel, grid, args),
             None => builder.launch(kernel, grid, args),
@@ -66,14 +73,25 @@ impl GraphState {
 
     fn id(&self, node: usize) -> Result<NodeId> {
         let found = self.nodes.get(node).map(|(id, _)| *id);
-        found.ok_or_else(|| {
-            invalid(format_args!("there is no node {node} among {}", self.nodes.len()))
-        })
+        found.ok_or_else(|| no_node(node, self.nodes.len()))
+    }
+
+    fn builder(&mut self) -> Result<&mut GraphBuilder> {
+        self.builder.as_mut().ok_or_else(already_built)
     }
 }
 
+pub(crate) fn no_node(node: usize, count: usize) -> Error {
+    invalid(format_args!("there is no node {node} among {count}"))
+}
+
+#[inline]
+fn built(graph: Option<&hsad_graph>) -> Result<&Graph> {
+    shared(graph)?.graph.as_ref().ok_or_else(not_built)
+}
+
 fn already_built() -> Error {
-    invalid("the graph is built already").with_fix("add launches before hsad_graph_build")
+    invalid("the graph is built already").with_fix("add nodes and params before hsad_graph_build")
 }
 
 fn not_built() -> Error {
@@ -91,15 +109,17 @@ pub extern "C" fn hsad_graph_create(
     guard(|| {
         create(graph, || {
             let builder = Some(exclusive(stream)?.stream.graph());
-            Ok(GraphState { builder, graph: None, nodes: Vec::new() })
+            let (nodes, known, params) = Default::default();
+            Ok(GraphState { builder, graph: None, nodes, known, params })
         })
     })
 }
 
 /// Checks a launch as hsad_launch does, and records it as the next node. Nodes count from 0.
 ///
-/// If `after` is NULL, it runs after all nodes so far. Otherwise it runs after just those
-/// `after_count` nodes, and may overlap with the rest. `node` gets its number, and may be NULL.
+/// If `after` is NULL, it runs after all nodes so far, unless edges are derived. Otherwise it runs after
+/// just those `after_count` nodes, and may overlap with the rest. `node` gets its number, and may be
+/// NULL.
 ///
 /// One thread per graph. The graph keeps the kernel, and the allocations that `args` point into.
 #[unsafe(no_mangle)]
@@ -160,9 +180,42 @@ pub unsafe extern "C" fn hsad_replay(
     graph: Option<&hsad_graph>,
 ) -> hsad_status {
     guard(|| {
-        let graph = shared(graph)?.graph.as_ref().ok_or_else(not_built)?;
+        let graph = built(graph)?;
         // SAFETY: the caller vouches for the kernels.
         unsafe { exclusive(stream)?.stream.replay(graph) }
+    })
+}
+
+/// Like hsad_replay, with an event on the graph's last packet, to release with hsad_event_destroy.
+///
+/// One thread per stream.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsad_replay_recorded(
+    stream: Option<&mut hsad_stream>,
+    graph: Option<&hsad_graph>,
+    event: Option<&mut *mut hsad_event>,
+) -> hsad_status {
+    // SAFETY: the caller vouches for the kernels.
+    guard(|| recorded(stream, event, |stream| unsafe { stream.replay_recorded(built(graph)?) }))
+}
+
+/// Like hsad_replay_recorded, and the event has the times for hsad_event_node_timing. That costs a
+/// call to the runtime for each node. One thread per stream.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsad_replay_timed(
+    stream: Option<&mut hsad_stream>,
+    graph: Option<&hsad_graph>,
+    event: Option<&mut *mut hsad_event>,
+) -> hsad_status {
+    guard(|| {
+        create(event, || {
+            let (StreamState { stream, wait }, graph) = (exclusive(stream)?, built(graph)?);
+            // SAFETY: the caller vouches for the kernels.
+            let times = unsafe { stream.replay_timed(graph) }?;
+            let mut state = EventState::new(times.event().clone(), *wait);
+            state.nodes = Some(Box::new((times, graph.nodes().collect())));
+            Ok(state)
+        })
     })
 }
 
@@ -182,7 +235,10 @@ pub unsafe extern "C" fn hsad_graph_set_arg(
         let (id, graph) = (state.id(node)?, state.graph.as_mut().ok_or_else(not_built)?);
         // SAFETY: the caller has `bytes` at `value`.
         let value = unsafe { array(value.cast(), bytes, "value") }?;
-        state.nodes[node].1.replace(index, value, |arg| graph.set_arg(id, index, arg))
+        let kept = state.nodes[node].1.as_mut().ok_or_else(|| {
+            invalid(format_args!("node {node} is a copy or a fill")).with_fix("give it a param")
+        })?;
+        kept.replace(index, value, |arg| graph.set_arg(id, index, arg))
     })
 }
 
