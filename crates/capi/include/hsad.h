@@ -39,6 +39,8 @@ typedef struct hsad_graph hsad_graph;
 typedef struct hsad_arena hsad_arena;
 // Device memory that is handed out again in stream order.
 typedef struct hsad_buffer_pool hsad_buffer_pool;
+// A kernel that stays on the GPU, and runs the functions that were compiled into it on request.
+typedef struct hsad_resident hsad_resident;
 
 // What bounds an occupancy: the slots for waves, so the kernel's own needs cost nothing.
 #define HSAD_LIMIT_WAVES 0
@@ -93,6 +95,9 @@ typedef struct hsad_buffer_pool hsad_buffer_pool;
 
 // The host's pool for kernel arguments.
 #define HSAD_POOL_KERNARG 2
+
+// A resident kernel's flag: keep requests in the GPU's memory, which needs a large BAR.
+#define HSAD_RESIDENT_DEVICE_REQUESTS 1
 
 // `HSAD_OK`, or the class of an error. Later versions may add classes.
 typedef int32_t hsad_status;
@@ -243,6 +248,42 @@ typedef struct hsad_conv2d_shape {
   // The step from one tap of a filter to the next, at least 1.
   size_t dilation[2];
 } hsad_conv2d_shape;
+
+// How to create a resident kernel. A field that is 0 takes its default.
+typedef struct hsad_resident_options {
+  // The struct's sizeof.
+  size_t struct_size;
+  // Any of the `HSAD_RESIDENT_` flags.
+  uint64_t flags;
+  // Its groups, by default 1.
+  uint32_t groups;
+  // The work-items in each group: whole waves, by default one.
+  uint32_t group_size;
+  // Dynamic LDS for each group, beyond what the kernel declares.
+  uint32_t lds_bytes;
+  // Further scratch memory for each work-item, if a function recurses. The default is 1 KiB.
+  uint32_t stack_bytes;
+  // How many calls can be posted without waiting, and keep their results: by default 1000.
+  size_t capacity;
+  // How long the kernel polls for a call before it ends, by default 10 ms.
+  uint64_t idle_ns;
+  // -1 for low, 0 for normal and 1 for high.
+  int32_t priority;
+  // One of the `HSAD_WAIT_` values, for its calls and its events.
+  uint32_t wait;
+  // The limit of each such wait, also for room. By default there is none.
+  uint64_t timeout_ns;
+  // The compute units that it runs on, by default all.
+  const uint32_t *compute_units;
+  // The length of that array.
+  size_t compute_unit_count;
+} hsad_resident_options;
+
+// A call that has been posted. It may be copied, and needs no release.
+typedef struct hsad_ticket {
+  // Only the library gives it meaning.
+  uint64_t opaque[2];
+} hsad_ticket;
 
 // Success.
 #define HSAD_OK 0
@@ -946,6 +987,89 @@ hsad_status hsad_event_hsa_signal(const hsad_event *event, uint64_t *signal);
 //
 // Any thread. Keep the kernel until such packets have completed.
 hsad_status hsad_kernel_hsa_object(const hsad_kernel *kernel, uint64_t *object);
+
+// Sets up the kernel that HSAD_RESIDENT of hsad_resident.h has made under `name`, on a queue of its
+// own. It starts with the first call, and ends by itself when idle. `options` may be NULL.
+//
+// Any thread. Release it with hsad_resident_destroy.
+hsad_status hsad_resident_create(const hsad_module *module,
+                                 const char *name,
+                                 const struct hsad_resident_options *options,
+                                 hsad_resident **resident);
+
+// The most groups that hsad_resident_create accepts now with these options, which may be NULL.
+//
+// Any thread.
+hsad_status hsad_resident_max_groups(const hsad_module *module,
+                                     const char *name,
+                                     const struct hsad_resident_options *options,
+                                     uint32_t *groups);
+
+// The position of a function in the list of HSAD_RESIDENT, by which calls name it. Any thread.
+hsad_status hsad_resident_function(const hsad_resident *resident,
+                                   const char *name,
+                                   size_t *function);
+
+// Calls a function after those that were posted, and waits for it.
+//
+// `args` has the address of each argument's value. `result_bytes` is the size of what the function
+// returns, or 0. A call with a pointer or a struct fences at system scope on both sides, so the host
+// may use its memory before and after. One thread per kernel.
+hsad_status hsad_resident_call(hsad_resident *resident,
+                               size_t function,
+                               void *const *args,
+                               size_t arg_count,
+                               void *result,
+                               size_t result_bytes);
+
+// Like hsad_resident_call, but it waits only for room. The values are copied. `ticket` may be NULL.
+hsad_status hsad_resident_post(hsad_resident *resident,
+                               size_t function,
+                               void *const *args,
+                               size_t arg_count,
+                               struct hsad_ticket *ticket);
+
+// Waits for a call. Its result is kept until `capacity` later calls are posted. One thread per kernel.
+hsad_status hsad_resident_wait(hsad_resident *resident,
+                               const struct hsad_ticket *ticket,
+                               void *result,
+                               size_t result_bytes);
+
+// Like hsad_resident_wait, for at most this long. One thread per kernel.
+hsad_status hsad_resident_wait_for(hsad_resident *resident,
+                                   const struct hsad_ticket *ticket,
+                                   void *result,
+                                   size_t result_bytes,
+                                   uint64_t timeout_ns);
+
+// Whether a call is done. It never waits, and fails if the call never will be. One thread per kernel.
+hsad_status hsad_resident_query(hsad_resident *resident,
+                                const struct hsad_ticket *ticket,
+                                bool *done);
+
+// A new event for all its calls so far, which has no timing.
+//
+// One thread per kernel. Release the event with hsad_event_destroy.
+hsad_status hsad_resident_record(hsad_resident *resident, hsad_event **event);
+
+// Makes its later calls wait for an event of any GPU. The host does not wait. One thread per kernel.
+hsad_status hsad_resident_wait_event(hsad_resident *resident,
+                                     const hsad_event *event);
+
+// Waits until its calls are done and the host can read what they wrote. One thread per kernel.
+hsad_status hsad_resident_synchronize(hsad_resident *resident);
+
+// Waits for its calls and for the kernel to end. The next call starts it again. One thread per kernel.
+hsad_status hsad_resident_stop(hsad_resident *resident);
+
+// Takes the kernel off the GPU, with any call that is running. It then only fails, and so does
+// whatever waits for it. One thread per kernel; it must still be destroyed.
+hsad_status hsad_resident_abort(hsad_resident *resident);
+
+// Waits for the calls of a kernel that no other thread is using, stops it and destroys it.
+//
+// If that wait times out, or the last wait for a call did, the call is aborted.
+hsad_status hsad_resident_destroy(hsad_resident *resident);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -52,6 +52,7 @@ handles! {
     hsad_graph = crate::GraphState, "graph", b"hGRA";
     hsad_arena = hsa_dispatch::Arena, "arena", b"hARE";
     hsad_buffer_pool = hsa_dispatch::BufferPool, "buffer_pool", b"hPOO";
+    hsad_resident = crate::ResidentState, "resident", b"hRES";
 }
 
 /// A value whose handle is never destroyed.

@@ -30,6 +30,7 @@ mod operators;
 
 mod foreign;
 mod raw;
+mod resident;
 
 use event::*;
 use gpu::*;
@@ -38,5 +39,6 @@ use handle::*;
 use launch::*;
 use module::*;
 use prepared::*;
+use resident::*;
 use status::*;
 use stream::*;

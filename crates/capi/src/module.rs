@@ -11,7 +11,7 @@ use crate::{guard, hsad_gpu, hsad_grid, hsad_kernel, hsad_module, hsad_status, r
 /// What a `hsad_module` holds.
 #[derive(Debug)]
 pub struct ModuleState {
-    module: Module,
+    pub(crate) module: Module,
     kernel_names: Vec<CString>,
 }
 

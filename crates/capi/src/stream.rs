@@ -86,7 +86,7 @@ impl hsad_stream_options {
         Ok(StreamState { stream: options.create_on(queue)?, wait })
     }
 
-    fn wait(&self) -> Result<Wait> {
+    pub(crate) fn wait(&self) -> Result<Wait> {
         let wait = match self.wait {
             HSAD_WAIT_DEFAULT => Wait::default(),
             HSAD_WAIT_SPIN => Wait::SPIN,
@@ -110,6 +110,13 @@ impl hsad_stream_options {
             // SAFETY: the caller vouches for the queue.
             return unsafe { Queue::from_raw(gpu, self.hsa_queue.cast()) };
         }
+        // SAFETY: the caller vouches for the array.
+        unsafe { self.queue_options() }?.create(gpu)
+    }
+
+    /// # Safety
+    /// As for `create`.
+    pub(crate) unsafe fn queue_options(&self) -> Result<QueueOptions> {
         let mut options = QueueOptions::new().priority(match self.priority {
             -1 => Priority::Low,
             0 => Priority::Normal,
@@ -125,7 +132,7 @@ impl hsad_stream_options {
         if !units.is_empty() {
             options = options.compute_units(units.iter().copied());
         }
-        options.create(gpu)
+        Ok(options)
     }
 }
 

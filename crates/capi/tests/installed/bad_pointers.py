@@ -10,12 +10,26 @@ from ctypes import byref, c_char_p, c_float, c_size_t, c_void_p
 from pathlib import Path
 
 INVALID_INPUT = 1
-HANDLES = ("gpu", "module", "kernel", "stream", "event", "prepared", "graph", "arena", "buffer_pool")
+HANDLES = (
+    "gpu",
+    "module",
+    "kernel",
+    "stream",
+    "event",
+    "prepared",
+    "graph",
+    "arena",
+    "buffer_pool",
+    "resident",
+)
 BEFORE_BUILD = ("graph_add_", "graph_bind", "graph_declare", "graph_map", "graph_param")
 MAY_BE_NULL = {
     "init": {"device", "runtime_path"},
     "free": {"pointer"},
     "stream_create": {"options"},
+    "resident_create": {"options"},
+    "resident_max_groups": {"options"},
+    "resident_post": {"ticket"},
     "launch": {"event"},
     "launch_packed": {"event"},
     "submit": {"event"},
@@ -58,6 +72,7 @@ def valid_values() -> dict[str, object]:
     path = os.environ["KERNELS"].encode()
     module = create("module_load", gpu, path)
     kernel = create("module_kernel", module, b"nothing")
+    functions = create("module_load", gpu, os.environ["RESIDENT"].encode())
     stream = create("stream_create", gpu, None)
     grid = sizes(128, 1, 1, 0, 0, 0, 0, 0, 1, *[0] * 7)
     graph, recording = create("graph_create", stream), create("graph_create", stream)
@@ -80,6 +95,7 @@ def valid_values() -> dict[str, object]:
         "place": sizes(32, create("alloc_host", gpu, 64).value or 0, 0, 0),
         "map": ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_void_p)(lambda *_: None),
         "kind": 0,
+        "resident": create("resident_create", functions, b"worker", None),
         "grid": grid,
         "shape": sizes(120, *[1] * 8, 0, 0, 1, 1, 1, 1),
         "trans_a": ord("N"),

@@ -18,10 +18,12 @@ fn passes(name: &str, adjust: impl FnOnce(&mut Command) -> &mut Command) {
 }
 
 fn on_virtual_gpus(command: &mut Command) -> &mut Command {
+    let resident = [hsa_dispatch::Resident::HEADER, include_str!("cases/resident.hip")].concat();
     command
         .env("HSA_DISPATCH_DEVICE", "virtual")
         .env("HSA_DISPATCH_VIRTUAL", virtual_options("check,target=gfx90a+gfx90a,vram=128"))
         .env("KERNELS", Compile::opencl(include_str!("cases/kernels.cl"), "gfx90a").build())
+        .env("RESIDENT", Compile::bare_hip(&resident, "gfx90a").build())
 }
 
 #[test]
@@ -57,6 +59,11 @@ fn graphs_have_copies_params_derived_edges_and_times() {
 #[test]
 fn streams_are_ordered_against_hip_and_foreign_signals() {
     passes("foreign", |program| program.arg(hip_library()));
+}
+
+#[test]
+fn resident_kernels_take_calls_among_streams_and_fail_by_name() {
+    passes("resident", |program| program);
 }
 
 #[test]

@@ -235,6 +235,37 @@ FUNCTION(hsad_stream_wait_signal, hsad_stream *, uint64_t);
 FUNCTION(hsad_stream_set_signal, hsad_stream *, uint64_t, hsad_event **);
 FUNCTION(hsad_stream_submit_packet, hsad_stream *, const void *);
 
+CONSTANT(HSAD_RESIDENT_DEVICE_REQUESTS, 1);
+FIELD(hsad_resident_options, 0, struct_size, size_t);
+FIELD(hsad_resident_options, 8, flags, uint64_t);
+FIELD(hsad_resident_options, 16, groups, uint32_t);
+FIELD(hsad_resident_options, 20, group_size, uint32_t);
+FIELD(hsad_resident_options, 24, lds_bytes, uint32_t);
+FIELD(hsad_resident_options, 28, stack_bytes, uint32_t);
+FIELD(hsad_resident_options, 32, capacity, size_t);
+FIELD(hsad_resident_options, 40, idle_ns, uint64_t);
+FIELD(hsad_resident_options, 48, priority, int32_t);
+FIELD(hsad_resident_options, 52, wait, uint32_t);
+FIELD(hsad_resident_options, 56, timeout_ns, uint64_t);
+FIELD(hsad_resident_options, 64, compute_units, const uint32_t *);
+FIELD(hsad_resident_options, 72, compute_unit_count, size_t);
+SIZE(hsad_resident_options, 80);
+SIZE(hsad_ticket, 16);
+FUNCTION(hsad_resident_create, const hsad_module *, const char *, const hsad_resident_options *, hsad_resident **);
+FUNCTION(hsad_resident_max_groups, const hsad_module *, const char *, const hsad_resident_options *, uint32_t *);
+FUNCTION(hsad_resident_function, const hsad_resident *, const char *, size_t *);
+FUNCTION(hsad_resident_call, hsad_resident *, size_t, void *const *, size_t, void *, size_t);
+FUNCTION(hsad_resident_post, hsad_resident *, size_t, void *const *, size_t, hsad_ticket *);
+FUNCTION(hsad_resident_wait, hsad_resident *, const hsad_ticket *, void *, size_t);
+FUNCTION(hsad_resident_wait_for, hsad_resident *, const hsad_ticket *, void *, size_t, uint64_t);
+FUNCTION(hsad_resident_query, hsad_resident *, const hsad_ticket *, bool *);
+FUNCTION(hsad_resident_record, hsad_resident *, hsad_event **);
+FUNCTION(hsad_resident_wait_event, hsad_resident *, const hsad_event *);
+FUNCTION(hsad_resident_synchronize, hsad_resident *);
+FUNCTION(hsad_resident_stop, hsad_resident *);
+FUNCTION(hsad_resident_abort, hsad_resident *);
+FUNCTION(hsad_resident_destroy, hsad_resident *);
+
 // However the structs grow, the sizes of the first release stay acceptable.
 int main(void) {
   set_up();
