@@ -40,3 +40,5 @@ pub use worker::{is_worker, serve};
 
 /// The benchmark's kernels, as an offload bundle for every supported target.
 pub const KERNELS: &[u8] = include_bytes!("../kernels/bench.hsaco");
+/// The same for its resident kernel and its echo.
+pub const RESIDENT_KERNELS: &[u8] = include_bytes!("../kernels/resident.hsaco");

@@ -1,4 +1,5 @@
-//! `generate`: the man page and the shell completions, from the definition of the command line.
+//! `generate`: the man page and the shell completions, from the definition of the command line, and
+//! the device header of resident kernels.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -42,6 +43,7 @@ enum What {
     Bash,
     Fish,
     Zsh,
+    ResidentHeader,
 }
 
 pub(super) fn run(args: &Args) -> Result<ExitCode> {
@@ -50,6 +52,7 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
         What::Fish => completions(Shell::Fish, PROGRAM),
         What::Zsh => completions(Shell::Zsh, PROGRAM),
         What::Man => man_page()?,
+        What::ResidentHeader => hsa_dispatch::Resident::HEADER.into(),
     };
     Stdout.write_all(text.as_bytes())?;
     Ok(ExitCode::SUCCESS)

@@ -43,7 +43,7 @@ pub(crate) enum Command {
     Selftest(selftest::Args),
     /// Run `doctor`, `selftest` and `bench`, and write one archive to attach to a report
     Report(report::Args),
-    /// Print the man page, or completions for a shell
+    /// Print the man page, completions for a shell, or the header of resident kernels
     Generate(generate::Args),
 }
 

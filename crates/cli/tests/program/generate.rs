@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use test_support::run;
+use test_support::{Compile, run};
 
 use crate::{assert_says, program};
 
@@ -18,6 +18,15 @@ fn each_has_the_commands_and_their_options() {
     }
     let sections = [".SS run", "inout:x.npy:y.npy", "HSA_DISPATCH_VIRTUAL", "EXIT STATUS"];
     assert_says(&generated("man"), &sections);
+}
+
+#[test]
+fn the_header_of_resident_kernels_needs_only_clang() {
+    let source = generated("resident-header")
+        + "__device__ int twice(int x) { return 2 * x; } HSAD_RESIDENT(worker, twice)";
+    let code = Compile::bare_hip(&source, "gfx90a").flags("-Wall -Wextra -Werror").build();
+    let listed = run(program("inspect").arg(code)).expect_code(0).stdout;
+    assert_says(&listed, &["worker", "worker_hsad_functions"]);
 }
 
 #[test]

@@ -42,6 +42,7 @@ fn the_device_under_test_passes_without_being_faulted() {
         "timestamps",
         "copies",
         "operators",
+        "resident",
     ] {
         assert!(passed.contains(&check), "{check} is not among {passed:?}");
     }

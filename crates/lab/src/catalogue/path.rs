@@ -10,6 +10,8 @@ named! {
         Prepared "prepared" "Stream::submit of a launch that was checked once",
         Graph "graph" "Stream::replay of a recorded graph",
         Hsad "hsad" "hsad_launch of the C library",
+        Resident "resident" "Resident::post to a kernel that stays on the GPU",
+        Echo "echo" "One word to a polling kernel and back: the floor of the link",
         Hip "hip" "hipModuleLaunchKernel",
         HipGraph "hip-graph" "hipGraphLaunch of explicit kernel nodes",
         CApi "c-api" "A C loop through the HSA API, with no checks",
@@ -38,6 +40,8 @@ impl Path {
             Self::Graph => &[Enqueue, GraphReplay, Step, RoundTrip, Burst, Chain, FirstDispatch],
             Self::Pm4 => &[Enqueue, GraphReplay, Step, RoundTrip, Burst, Chain],
             Self::Hsad => &[Operations],
+            Self::Resident => &[Enqueue, RoundTrip, Chain],
+            Self::Echo => &[RoundTrip],
             Self::Hip => &[
                 Enqueue, EnqueueV5, EnqueueShared, EventWait, RoundTrip, Burst, Chain, PingPong,
                 Producers, Queues, ArrivalRate, Idle, ModuleLoad, FirstDispatch, KernargSize,
@@ -67,7 +71,8 @@ impl Path {
         match self {
             // A dispatcher is asked when it is set up.
             Self::Launch | Self::Prepared | Self::Graph | Self::Pm4 | Self::Dispatcher => true,
-            Self::Hsad => false,
+            Self::Hsad | Self::Echo => false,
+            Self::Resident => matches!(factor, WaitMode | KernargPlace),
             Self::Hip => matches!(factor, BarrierBit | KernargSize | Queues),
             Self::HipGraph => matches!(factor, KernargSize | Queues),
             Self::CApi | Self::CInline => !matches!(factor, WaitMode | KernargPlace),

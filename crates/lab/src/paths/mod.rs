@@ -8,6 +8,7 @@ mod hip;
 mod hsad;
 mod library;
 mod operations;
+mod resident;
 mod several;
 mod step;
 mod workload;
@@ -150,6 +151,11 @@ pub(crate) trait Launcher: Send {
         self.finish()
     }
 
+    /// Hears that its samples begin or pause. A kernel that polls runs only in between.
+    fn attend(&mut self, _is_sampled: bool) -> Result<()> {
+        Ok(())
+    }
+
     /// The launches that take all of its rings round, after which none meets a fresh page.
     fn lap(&self) -> u32 {
         16_384
@@ -239,6 +245,9 @@ impl<'a> Context<'a> {
             }
             Path::Launch | Path::Prepared | Path::Graph | Path::Pm4 => {
                 library::launchers(self.gpu, path, config, workload, count)
+            }
+            Path::Resident | Path::Echo => {
+                (0..count).map(|_| resident::launcher(self.gpu, path, config, workload)).collect()
             }
             Path::Hip | Path::HipGraph => {
                 hip::launchers(self.hip()?, path, config, workload, count)

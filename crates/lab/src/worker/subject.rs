@@ -176,6 +176,7 @@ impl<'a> Subject<'a> {
         // A tail needs many samples, and a file should stay small.
         let most = if self.case.scenario == Scenario::RoundTrip { 1000 } else { 100 };
         let most = most / self.case.measure.slices();
+        self.launchers[0].attend(true)?;
         let (start, cpu_start, before) = (Instant::now(), thread_cpu_time(), self.samples.len());
         let clock = matches!(self.case.measure, Measure::Stage(_))
             .then(|| Clock::new(self.runtime))
@@ -218,7 +219,7 @@ impl<'a> Subject<'a> {
         if let Some(before) = clock {
             self.clock_errors.push(before.error_until(&Clock::new(self.runtime)?));
         }
-        Ok(())
+        self.launchers[0].attend(false)
     }
 
     /// Counts the instructions of enough batches to take every ring round.
@@ -226,6 +227,7 @@ impl<'a> Subject<'a> {
         let Measure::Enqueue(count) = self.case.measure else { return Ok(()) };
         let Case { scenario, path, path_name, variant, size, .. } = self.case;
         let name = format!("{scenario} {path_name} {variant} {}", size.unwrap_or(0));
+        self.launchers[0].attend(true)?;
         let launches = if path.is_hip() { 1024 } else { 4096 + 256 };
         for _ in 0..(launches / count / self.case.config.effort())
             .clamp(2, if path.is_hip() { 32 } else { u32::MAX })
@@ -240,7 +242,7 @@ impl<'a> Subject<'a> {
             }
             Message::Alive.send();
         }
-        Ok(())
+        self.launchers[0].attend(false)
     }
 
     /// Lets `sample` queue `count` operations. It is void if it had to wait for the held device.

@@ -27,6 +27,7 @@ const FILES: &[(&str, &str)] = &[
     ("crates/capi/include/hsad.h", "include"),
     ("crates/bench/examples", "share/doc/hsa-dispatch"),
     ("crates/bench/include/hsad_bench.h", "include"),
+    ("crates/hsa-dispatch/include/hsad_resident.h", "include"),
     ("crates/capi/hsa-dispatch.pc", "lib/pkgconfig"),
 ];
 

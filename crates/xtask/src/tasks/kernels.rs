@@ -23,6 +23,7 @@ const SOURCES: &[(&str, u8)] = &[
     ("crates/hsa-dispatch/kernels/blit.hip", 5),
     (TRIAL, 5),
     ("crates/lab/kernels/bench.hip", 4),
+    ("crates/lab/kernels/resident.hip", 5),
     ("crates/lab/kernels/step.hip", 4),
     ("crates/lab/kernels/v5.hip", 5),
     ("crates/ops/kernels/operators.hip", 5),

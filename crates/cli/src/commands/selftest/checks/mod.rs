@@ -10,6 +10,7 @@ mod operators;
 mod ordering;
 mod pm4;
 mod queues;
+mod resident;
 mod time;
 
 use std::time::Duration;
@@ -65,6 +66,7 @@ pub(super) const ALL: &[Check] = &[
     check("device-kernargs", "arguments can live in device memory", memory::device_kernargs),
     check("copies", "copies and fills move exactly the bytes asked for", memory::copies),
     check("operators", "fill, vecadd, sgemm and conv2d give the host's results", operators::operators),
+    check("resident", "a running kernel takes calls, and shares memory with the host", resident::resident),
     faulting("trap", "a trap stops only its queue, and is reported", faults::trap),
     faulting("abort", "a running kernel can be stopped", faults::abort),
     faulting("memory-fault", "a stray store is reported with its address", faults::memory_fault),
