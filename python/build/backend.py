@@ -43,6 +43,7 @@ def products() -> Iterator[tuple[Path, str]]:
                 yield file, "scripts"
             elif "cdylib" in kinds and file.suffix == ".so" and MODULE not in message["package_id"]:
                 yield file, "data/lib/hsa-dispatch"
+    yield Path("crates/hsa-dispatch/include/hsad_resident.h"), "data/include"
 
 
 @contextlib.contextmanager

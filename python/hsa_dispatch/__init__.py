@@ -36,11 +36,23 @@ from ._errors import (
 from ._gpu import Gpu, Properties, Runtime, gpu, gpus, runtime
 from ._graph import GraphBuilder
 from ._module import Kernel, Module, Parameter, Resources, Variable
-from ._native import Event, Graph, Grid, Node, Param, Pointer, Prepared, __version__
+from ._native import (
+    RESIDENT_HEADER,
+    Event,
+    Graph,
+    Grid,
+    Node,
+    Param,
+    Pointer,
+    Prepared,
+    __version__,
+)
 from ._pool import Arena, Pool
+from ._resident import Function, Resident, Ticket
 from ._stream import Stream
 
 __all__ = [
+    "RESIDENT_HEADER",
     "AccessError",
     "Arena",
     "ArgumentError",
@@ -50,6 +62,7 @@ __all__ = [
     "Event",
     "FileError",
     "ForkedError",
+    "Function",
     "Gpu",
     "Graph",
     "GraphBuilder",
@@ -72,9 +85,11 @@ __all__ = [
     "Prepared",
     "Properties",
     "QueueFailedError",
+    "Resident",
     "Resources",
     "Runtime",
     "Stream",
+    "Ticket",
     "UnsupportedError",
     "Variable",
     "WaitTimeoutError",

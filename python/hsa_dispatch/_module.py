@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _gpu, _native
+from . import _gpu, _native, _resident
 from ._errors import InvalidInputError
 from ._layout import as_dtype
 
@@ -128,6 +129,38 @@ class Module:
     def kernel(self, name: str) -> Kernel:
         """The kernel with this name: mangled, or as in the source with or without its parameters."""
         return Kernel(self._native.kernel(name), [])
+
+    def resident(
+        self,
+        name: str,
+        *,
+        groups: int | None = 1,
+        group_size: int | None = None,
+        lds: int = 0,
+        stack: int = 1024,
+        idle: float | None = 0.01,
+        capacity: int = 1000,
+        priority: Literal["low", "normal", "high"] = "normal",
+        compute_units: Iterable[int] | None = None,
+        device_requests: bool = False,
+    ) -> _resident.Resident:
+        """Sets up the kernel that `HSAD_RESIDENT` has made under this name, on a queue of its own.
+
+        With `None`, it has the most `groups` that fit, groups of one wave, or no `idle` time in
+        seconds after which it ends. `capacity` calls can be posted without waiting.
+        """
+        options = {
+            "groups": groups,
+            "group_size": group_size,
+            "lds": lds,
+            "stack": stack,
+            "idle": idle,
+            "capacity": capacity,
+            "priority": priority,
+            "compute_units": None if compute_units is None else list(compute_units),
+            "device_requests": device_requests,
+        }
+        return _resident.Resident(self, name, options)
 
     def variable(self, name: str) -> Variable:
         """The global variable with this name."""

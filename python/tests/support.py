@@ -32,18 +32,20 @@ FLAGS = {
 }
 
 
-def code(name, target):
-    """The path of `kernels/NAME`, compiled."""
+def code(name, target, prelude=""):
+    """The path of `kernels/NAME`, compiled after `prelude`."""
     source = HERE / "kernels" / name
     flags = [*FLAGS[source.suffix].format(target).split(), "-nogpulib", "-O2"]
-    key = hashlib.sha256(source.read_bytes() + " ".join(flags).encode()).hexdigest()
+    text = prelude + source.read_text()
+    key = hashlib.sha256((text + " ".join(flags)).encode()).hexdigest()
     output = BUILDS / f"python-{key[:16]}"
     if not output.exists():
         BUILDS.mkdir(parents=True, exist_ok=True)
         # Another pass may build the same file, so it appears in one rename.
         partial = output.with_suffix(f".{os.getpid()}")
         clang = "clang-22" if target in ("gfx950", "gfx1153") else "clang-19"
-        subprocess.run([clang, source, *flags, "-o", partial], check=True)
+        command = [clang, "-x", source.suffix[1:], "-", *flags, "-o", partial]
+        subprocess.run(command, input=text, text=True, check=True)
         partial.rename(output)
     return output
 

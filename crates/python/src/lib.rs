@@ -15,6 +15,7 @@ mod memory;
 mod module;
 mod ops;
 mod pool;
+mod resident;
 mod runtime;
 mod stream;
 mod threads;
@@ -37,6 +38,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     hip::register(module)?;
     launch::register(module)?;
     graph::register(module)?;
+    resident::register(module)?;
     ops::register(module)?;
     virtual_device::register(module)?;
     // PyO3 lists every name there, but the package chooses what is public.

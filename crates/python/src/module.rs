@@ -27,8 +27,8 @@ impl Variables {
 
 #[pyclass(frozen, module = "hsa_dispatch._native")]
 #[derive(Debug)]
-struct Module {
-    module: SlowToDrop<hsa_dispatch::Module>,
+pub(crate) struct Module {
+    pub(crate) module: SlowToDrop<hsa_dispatch::Module>,
     variables: Variables,
 }
 
@@ -59,7 +59,7 @@ impl Module {
         self.module.kernels().map(|kernel| kernel.demangled_name()).collect()
     }
 
-    fn kernel(&self, py: Python<'_>, name: &str) -> PyResult<Kernel> {
+    pub(crate) fn kernel(&self, py: Python<'_>, name: &str) -> PyResult<Kernel> {
         let kernel = blocking(py, &[], || self.module.kernel(name))?;
         Ok(Kernel::of(kernel, self.variables.clone()))
     }

@@ -274,7 +274,7 @@ impl Stream {
     }
 }
 
-fn priority_named(name: &str) -> Result<Priority> {
+pub(crate) fn priority_named(name: &str) -> Result<Priority> {
     match name {
         "low" => Ok(Priority::Low),
         "normal" => Ok(Priority::Normal),

@@ -51,8 +51,10 @@ fn a_call_that_crosses_the_kernels_end_runs_although_no_one_waits() {
 #[test]
 fn each_of_many_calls_runs_exactly_once_across_random_idle_exits() {
     let is_full = env::var("HSA_DISPATCH_SOAK").is_ok_and(|length| length == "full");
-    let (calls, longest_burst) = if is_full { (10_000_000, 2000) } else { (6000, 150) };
-    let mut worker = options(gpu()).groups(2).idle(Duration::ZERO).capacity(200).start().unwrap();
+    let (calls, longest_burst, kept) =
+        if is_full { (10_000_000, 12_000, 8000) } else { (6000, 150, 150) };
+    let mut worker =
+        options(gpu()).groups(2).idle(Duration::ZERO).capacity(kept + 50).start().unwrap();
     let functions =
         ["fold", "fold_on_group", "fold_on_grid"].map(|name| worker.function(name).unwrap());
     let (mut random, mut state, mut open) = (fastrand::Rng::with_seed(7), 0u32, VecDeque::new());
@@ -65,7 +67,7 @@ fn each_of_many_calls_runs_exactly_once_across_random_idle_exits() {
             // SAFETY: the functions use only the module's variable.
             open.push_back((unsafe { worker.post(&functions[crew], (value,)) }.unwrap(), state));
             // Other tests may ask for an event now and then, which takes a slot too.
-            for (ticket, expected) in open.drain(..open.len().saturating_sub(150)) {
+            for (ticket, expected) in open.drain(..open.len().saturating_sub(kept)) {
                 assert_eq!(worker.wait::<u32>(ticket).unwrap(), expected);
             }
         }

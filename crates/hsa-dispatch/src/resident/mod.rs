@@ -26,6 +26,7 @@ use crate::lifetime;
 use crate::progress::{self, Detoured, Event};
 use crate::runtime::{Gpu, health};
 use crate::signal::{Wait, Waiting};
+use crate::stream::Aborter;
 use keeper::Keeper;
 use ring::Link;
 use room::Share;
@@ -118,6 +119,11 @@ impl Resident {
     pub fn abort(&mut self) {
         self.keeper.fail("was aborted");
         let _the_program_knows = self.calls.submitter.queue().check();
+    }
+
+    /// Lets another thread abort it, while this one waits for a call.
+    pub fn aborter(&self) -> Aborter {
+        Aborter(self.calls.submitter.queue().clone())
     }
 
     /// Whether the kernel is on the GPU, or on its way there.

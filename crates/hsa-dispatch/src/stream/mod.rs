@@ -166,7 +166,7 @@ impl Stream {
 
 /// Aborts a [`Stream`] from any thread, such as a watchdog. It keeps the stream's queue alive.
 #[derive(Debug, Clone)]
-pub struct Aborter(QueueHandle);
+pub struct Aborter(pub(crate) QueueHandle);
 
 impl Aborter {
     /// See [`Stream::abort`].

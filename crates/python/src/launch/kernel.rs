@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use hsa_dispatch::code_object::{ArgKind, Number};
-use hsa_dispatch::{Error, ErrorKind};
+use hsa_dispatch::{Error, ErrorKind, Function, code_object};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -79,11 +79,25 @@ pub(crate) struct Kernel {
     /// Unless it has no metadata.
     pub(super) parameters: Option<Vec<Parameter>>,
     variables: Variables,
+    /// The function of a resident kernel that it stands for, and whose parameters it has.
+    pub(crate) function: Option<SlowToDrop<Function>>,
 }
 
 impl Kernel {
     pub(crate) fn of(kernel: hsa_dispatch::Kernel, variables: Variables) -> Self {
-        let metadata = kernel.metadata();
+        Self::with(kernel, variables, None)
+    }
+
+    pub(crate) fn with_function(&self, function: Function) -> Self {
+        Self::with((*self.kernel).clone(), self.variables.clone(), Some(function))
+    }
+
+    fn with(
+        kernel: hsa_dispatch::Kernel,
+        variables: Variables,
+        function: Option<Function>,
+    ) -> Self {
+        let metadata = function.as_ref().map_or(kernel.metadata(), Function::metadata);
         let parameters =
             metadata.explicit_args().zip(metadata.parameter_types()).map(|(arg, it)| {
                 let kind = match arg.kind {
@@ -95,7 +109,16 @@ impl Kernel {
                 Parameter { kind, size, number, is_read_only }
             });
         let parameters = metadata.args.is_some().then(|| parameters.collect());
-        Self { kernel: SlowToDrop::new(kernel), parameters, variables }
+        Self {
+            kernel: SlowToDrop::new(kernel),
+            parameters,
+            variables,
+            function: function.map(SlowToDrop::new),
+        }
+    }
+
+    fn metadata(&self) -> &code_object::Kernel {
+        self.function.as_deref().map_or(self.kernel.metadata(), Function::metadata)
     }
 
     pub(crate) fn need(&self) -> Need {
@@ -111,10 +134,11 @@ impl Kernel {
     /// An error that names the argument. `cause` goes on from there.
     #[cold]
     pub(super) fn refuse(&self, index: usize, cause: impl Display, fix: Option<&str>) -> PyErr {
-        let metadata = self.kernel.metadata();
+        let (metadata, verb) =
+            (self.metadata(), if self.function.is_some() { "call" } else { "launch" });
         let name = metadata.explicit_args().nth(index).and_then(|arg| arg.name.as_ref());
         let name = name.map(|name| format!(" ({name})")).unwrap_or_default();
-        let cause = format!("cannot launch {}: argument {index}{name} {cause}", metadata.name);
+        let cause = format!("cannot {verb} {}: argument {index}{name} {cause}", metadata.name);
         let error = Error::new(ErrorKind::Arguments, cause);
         raise(match fix {
             Some(fix) => error.with_fix(fix),
@@ -150,20 +174,21 @@ impl Kernel {
             (parameter.number, parameter.is_read_only) =
                 (number, parameter.is_read_only || is_const);
         }
+        let function = kernel.function.as_deref().cloned().map(SlowToDrop::new);
         let (variables, kernel) = (kernel.variables.clone(), (*kernel.kernel).clone());
-        Ok(Self { kernel: SlowToDrop::new(kernel), parameters, variables })
+        Ok(Self { kernel: SlowToDrop::new(kernel), parameters, variables, function })
     }
 
     /// Its linker name.
     #[getter]
     pub(crate) fn name(&self) -> &str {
-        self.kernel.name()
+        &self.metadata().name
     }
 
     /// Its name with its parameters: their types where the file has them, else their sizes.
     #[getter]
     fn signature(&self) -> String {
-        self.kernel.metadata().signature()
+        self.metadata().signature()
     }
 
     /// The `kernel_object` of a dispatch packet. It is valid while this kernel is alive.
@@ -191,7 +216,7 @@ impl Kernel {
     /// The fields of each `Parameter`, or `None` without metadata.
     #[expect(clippy::type_complexity, reason = "Python names the fields")]
     fn _parameters(&self) -> Option<Vec<(Option<String>, &str, usize, Option<String>, bool)>> {
-        let all = self.parameters.as_ref()?.iter().zip(self.kernel.metadata().explicit_args());
+        let all = self.parameters.as_ref()?.iter().zip(self.metadata().explicit_args());
         let described = all.map(|(parameter, arg)| {
             let kind = match parameter.kind {
                 Kind::Value => "value",
