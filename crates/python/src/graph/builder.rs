@@ -285,10 +285,17 @@ impl GraphBuilder {
     }
 
     /// Lays the packets out. The builder cannot be used after that.
-    fn build(&self, py: Python<'_>) -> PyResult<Graph> {
+    ///
+    /// With `unsafe_pm4`, the graph is replayed as one packet of PM4 commands. That has never run on
+    /// hardware, and a mistake can reset the GPU. If anything speaks against it, the graph runs as
+    /// AQL, and its `pm4_refusal` tells why.
+    #[pyo3(signature = (*, unsafe_pm4=false))]
+    fn build(&self, py: Python<'_>, unsafe_pm4: bool) -> PyResult<Graph> {
         let (recording, nodes) = self.draft.blocking(py, [], |draft| {
             let Draft { builder, slots, nodes, sites } = unbuilt(draft.take())?;
-            Ok((Recording::new(Built { graph: builder.build(), sites }, slots), nodes))
+            // SAFETY: the program has accepted the risk by name.
+            let graph = if unsafe_pm4 { unsafe { builder.build_pm4() } } else { builder.build() };
+            Ok((Recording::new(Built { graph, sites }, slots), nodes))
         })?;
         let nodes = nodes.into_iter().map(|node| Py::new(py, node)).collect::<PyResult<_>>()?;
         Ok(Graph { recording: SlowToDrop::new(recording), nodes, number: self.number })

@@ -148,6 +148,24 @@ impl Graph {
         self.recording.value.briefly(py, |built| built.graph.set_grid(node.id, grid.grid))
     }
 
+    /// Why it runs as AQL, or None if it runs as PM4.
+    #[getter]
+    fn pm4_refusal(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        self.recording
+            .value
+            .briefly(py, |built| Ok(built.graph.pm4().err().map(|it| it.to_string())))
+    }
+
+    /// The PM4 commands of its next replay. If it runs as AQL, the error says why.
+    fn pm4_words(&self, py: Python<'_>) -> PyResult<Vec<u32>> {
+        self.recording.value.briefly(py, |built| Ok(built.graph.pm4()?.words().to_vec()))
+    }
+
+    /// The same commands as text, one on each line.
+    fn pm4_text(&self, py: Python<'_>) -> PyResult<String> {
+        self.recording.value.briefly(py, |built| Ok(built.graph.pm4()?.to_string()))
+    }
+
     fn __len__(&self) -> usize {
         self.nodes.len()
     }
