@@ -857,6 +857,30 @@ hsad_status hsad_graph_bind_grid(hsad_graph *graph, size_t node, size_t param);
 // One thread per graph. Replays in flight keep the old value.
 hsad_status hsad_graph_set(hsad_graph *graph, size_t param, const void *value, size_t bytes);
 
+// Like hsad_graph_build, for a graph that is replayed as one packet of PM4 commands.
+//
+// THIS HAS NEVER RUN ON HARDWARE, AND A MISTAKE CAN RESET THE GPU. It needs a gfx1100, gfx1151 or
+// gfx1201, ROCr 6.3 or later, and kernels without scratch. If anything speaks against PM4, the call
+// still succeeds, the graph runs as AQL, and hsad_graph_pm4 tells why.
+//
+// One thread per graph. The first call for a GPU waits for a short trial.
+hsad_status hsad_graph_build_pm4(hsad_graph *graph);
+
+// Gives the commands of a graph that runs as PM4. If it runs as AQL, the error says why: it is
+// HSAD_ERROR_UNSUPPORTED if PM4 was not asked for or not allowed, and another if something failed.
+//
+// Any thread. The words are the graph's, and last until it is patched or destroyed.
+hsad_status hsad_graph_pm4(const hsad_graph *graph, const uint32_t **words, size_t *count);
+
+// Writes those commands as text, one on each line, or fails as hsad_graph_pm4 does.
+//
+// As with snprintf, `text` gets at most `capacity` bytes with the final zero, and `length` gets the
+// length of the whole text without it. Any thread.
+hsad_status hsad_graph_pm4_text(const hsad_graph *graph,
+                                char *text,
+                                size_t capacity,
+                                size_t *length);
+
 // Queues setting `count` elements at `to` to a `value` of 1, 2, 4, 8 or 16 bytes.
 //
 // One thread per stream. The value is copied.

@@ -2,6 +2,7 @@
 
 mod memory;
 mod params;
+mod pm4;
 
 use std::ffi::c_void;
 

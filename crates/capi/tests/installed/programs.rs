@@ -72,6 +72,19 @@ fn raw_handles_work_with_the_hsa_api() {
 }
 
 #[test]
+fn a_graph_runs_as_pm4_or_says_why_not() {
+    passes("pm4", |program| program.arg("aql"));
+    let runtime = hsa_dispatch::raw::sys::Library::open(Some(&runtime_library())).unwrap();
+    if test_support::runtime_knows(runtime.path(), "gfx1201") {
+        let kernels = Compile::opencl(include_str!("cases/kernels.cl"), "gfx1201").build();
+        let options = virtual_options("check,target=gfx1201");
+        passes("pm4", |it| {
+            it.env("HSA_DISPATCH_VIRTUAL", options).env("KERNELS", kernels).arg("pm4")
+        });
+    }
+}
+
+#[test]
 fn operators_compute_and_check_their_pointers() {
     passes("operators", |program| program);
 }

@@ -177,6 +177,9 @@ FUNCTION(hsad_graph_add, hsad_graph *, const hsad_kernel *, const hsad_grid *, v
 FUNCTION(hsad_graph_add_packed, hsad_graph *, const hsad_kernel *, const hsad_grid *, const void *,
          size_t, const size_t *, size_t, size_t *);
 FUNCTION(hsad_graph_build, hsad_graph *);
+FUNCTION(hsad_graph_build_pm4, hsad_graph *);
+FUNCTION(hsad_graph_pm4, const hsad_graph *, const uint32_t **, size_t *);
+FUNCTION(hsad_graph_pm4_text, const hsad_graph *, char *, size_t, size_t *);
 FUNCTION(hsad_replay, hsad_stream *, const hsad_graph *);
 FUNCTION(hsad_graph_set_arg, hsad_graph *, size_t, size_t, const void *, size_t);
 FUNCTION(hsad_graph_set_grid, hsad_graph *, size_t, const hsad_grid *);
