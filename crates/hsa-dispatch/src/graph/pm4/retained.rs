@@ -154,8 +154,6 @@ impl Stream {
         readers.iter().try_for_each(|&stamp| progress::wait_for(stamp, Some(&mut waiting)))
     }
 
-    /// Not inlined, as it would cost the replay of AQL packets its registers.
-    ///
     /// # Safety
     /// As for [`replay`](Self::replay), and `retained` is that of `body`.
     #[inline(never)]
