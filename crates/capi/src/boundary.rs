@@ -90,6 +90,8 @@ fn check_array<T>(start: *mut T, len: usize, name: &str) -> Result<*mut T> {
         return Ok(start);
     }
     rarely();
+    // Or the usual case would keep the results of its tests for the ones below.
+    let start = std::hint::black_box(start);
     if len == 0 {
         Ok(std::ptr::dangling_mut())
     } else if !start.is_null() && start.is_aligned() && len <= isize::MAX as usize / size_of::<T>()

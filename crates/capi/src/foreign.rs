@@ -21,9 +21,8 @@ pub unsafe extern "C" fn hsad_stream_wait_for_hip(
     hip_stream: *mut c_void,
 ) -> hsad_status {
     // SAFETY: the caller passes one of HIP's streams.
-    guard(|| {
-        exclusive(stream)?.stream.wait_for_hip(unsafe { HipStream::from_raw(hip_stream) }?, ())
-    })
+    let hip = || unsafe { HipStream::from_raw(hip_stream) };
+    guard(|| exclusive(stream)?.stream.wait_for_hip(hip()?, ()))
 }
 
 /// Makes the later work of a hipStream_t wait for this stream's so far, as hsad_stream_wait_for_hip

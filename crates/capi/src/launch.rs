@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 use std::fmt::Display;
+use std::mem::offset_of;
+use std::sync::atomic::{Ordering, compiler_fence};
 
 use hsa_dispatch::{ArgPointers, Args, Error, ErrorKind, Grid, Packed, Result};
 
@@ -58,32 +60,41 @@ pub(crate) unsafe fn read_grid(grid: *const hsad_grid) -> Result<Grid> {
     Ok(grid)
 }
 
+/// The extent, the group size and the dynamic LDS of a grid.
+type Plain<const N: usize> = ([usize; N], [usize; N], u32);
+
 impl hsad_grid {
-    /// What [`read_grid`] would give, if nothing but its sizes and its LDS are set and those are so
-    /// small that they need no other check.
+    /// Its extent, group size and LDS, if nothing else is set and they are so small that they need no
+    /// other check. Without `HAS_LDS`, that has to be 0 too.
+    ///
+    /// # Safety
+    /// `grid` has all of this version's fields.
     #[inline(always)]
-    fn plain<const N: usize, const IN_GROUPS: bool>(&self) -> Option<Grid> {
+    unsafe fn plain<const N: usize, const IN_GROUPS: bool, const HAS_LDS: bool>(
+        grid: *const Self,
+    ) -> Option<Plain<N>> {
         const LARGEST_GROUP: usize = 1024;
-        let extent = if IN_GROUPS { &self.groups } else { &self.items };
+        #[repr(C, packed)]
+        struct Unaligned(usize);
+        let last_word = grid.cast::<Unaligned>().wrapping_add(offset_of!(Self, offset) / 8 + 2);
+        // SAFETY: the caller vouches for both. Volatile keeps the words out of vectors, which cost more.
+        let (given, z) = unsafe { (grid.read_unaligned(), last_word.read_volatile().0) };
+        let extent = if IN_GROUPS { &given.groups } else { &given.items };
         let longest = u32::MAX as usize / if IN_GROUPS { LARGEST_GROUP } else { 1 };
         let unused_sizes =
-            (N..3).fold(0, |sizes, axis| sizes | extent[axis] | self.group_size[axis]);
-        let (both, [x, y, z]) = (if IN_GROUPS { self.items[0] } else { 0 }, self.offset);
-        if unused_sizes >> 1 | self.lds_bytes >> u32::BITS | both | self.stack_bytes | x | y | z
-            != 0
-        {
-            return None;
+            (N..3).fold(0, |sizes, axis| sizes | extent[axis] | given.group_size[axis]);
+        let (both, [x, y, _]) = (if IN_GROUPS { given.items[0] } else { 0 }, given.offset);
+        let excess_lds = if HAS_LDS { given.lds_bytes >> u32::BITS } else { given.lds_bytes };
+        // A branch for each test takes fewer instructions than their sum, which the fence prevents.
+        // ORDERING: it pairs with nothing.
+        let require = |holds: bool| holds.then(|| compiler_fence(Ordering::SeqCst));
+        require(unused_sizes >> 1 | excess_lds | both | given.stack_bytes | x | y | z == 0)?;
+        let (extent, group) = (used::<N>(extent), used::<N>(&given.group_size));
+        for (extent, group) in extent.into_iter().zip(group) {
+            require((1..=longest).contains(&extent))?;
+            require((1..=LARGEST_GROUP).contains(&group))?;
         }
-        for axis in 0..N {
-            ((1..=longest).contains(&extent[axis])).then_some(())?;
-            ((1..=LARGEST_GROUP).contains(&self.group_size[axis])).then_some(())?;
-        }
-        let grid = if IN_GROUPS {
-            Grid::groups(used::<N>(extent))
-        } else {
-            Grid::items(used::<N>(extent))
-        };
-        Some(grid.group_size(used::<N>(&self.group_size)).lds(self.lds_bytes as u32))
+        Some((extent, group, if HAS_LDS { given.lds_bytes as u32 } else { 0 }))
     }
 
     /// All but the stack and the offset.
@@ -200,10 +211,10 @@ unsafe fn launch<A: Form>(
 ) -> hsad_status {
     // SAFETY: the caller vouches for the grid, the arguments and the kernel.
     unsafe {
-        let given =
-            Versioned::read_current(grid).filter(|it| event.is_none() && it.dimensions == 1);
-        match given.and_then(|given| given.plain::<1, true>()) {
-            Some(grid) => launch_with::<1, true, A>(stream, kernel, grid, args, len),
+        let is_line =
+            Versioned::read_current(grid).is_some_and(|it| event.is_none() && it.dimensions == 1);
+        match is_line.then(|| hsad_grid::plain::<1, true, false>(grid)).flatten() {
+            Some(grid) => launch_with::<1, true, false, A>(stream, kernel, grid, args, len),
             None => launch_other::<A>(stream, kernel, grid, args, len, event),
         }
     }
@@ -224,6 +235,7 @@ unsafe extern "C" fn launch_other<A: Form>(
     unsafe {
         let given = Versioned::read_current(grid).filter(|_| event.is_none());
         match given.map(|given| (given.dimensions, given.groups[0] != 0)) {
+            Some((1, true)) => launch_plain::<1, true, A>(stream, kernel, grid, args, len),
             Some((1, false)) => launch_plain::<1, false, A>(stream, kernel, grid, args, len),
             Some((2, true)) => launch_plain::<2, true, A>(stream, kernel, grid, args, len),
             Some((2, false)) => launch_plain::<2, false, A>(stream, kernel, grid, args, len),
@@ -246,8 +258,8 @@ unsafe extern "C" fn launch_plain<const N: usize, const IN_GROUPS: bool, A: Form
 ) -> hsad_status {
     // SAFETY: the caller vouches for the grid, the arguments and the kernel.
     unsafe {
-        match grid.read_unaligned().plain::<N, IN_GROUPS>() {
-            Some(grid) => launch_with::<N, IN_GROUPS, A>(stream, kernel, grid, args, len),
+        match hsad_grid::plain::<N, IN_GROUPS, true>(grid) {
+            Some(grid) => launch_with::<N, IN_GROUPS, true, A>(stream, kernel, grid, args, len),
             None => launch_any::<A>(stream, kernel, grid, args, len, None),
         }
     }
@@ -258,10 +270,10 @@ unsafe extern "C" fn launch_plain<const N: usize, const IN_GROUPS: bool, A: Form
 /// # Safety
 /// As for [`launch`].
 #[inline(always)]
-unsafe fn launch_with<const N: usize, const IN_GROUPS: bool, A: Form>(
+unsafe fn launch_with<const N: usize, const IN_GROUPS: bool, const HAS_LDS: bool, A: Form>(
     stream: Option<&mut hsad_stream>,
     kernel: Option<&hsad_kernel>,
-    grid: Grid,
+    (extent, group, lds): Plain<N>,
     args: *const c_void,
     len: usize,
 ) -> hsad_status {
@@ -269,7 +281,14 @@ unsafe fn launch_with<const N: usize, const IN_GROUPS: bool, A: Form>(
         // SAFETY: the caller vouches for the arguments and the kernel.
         #[inline(always)]
         move || unsafe {
-            exclusive(stream)?.stream.launch(&shared(kernel)?.kernel, grid, A::read(args, len)?)
+            let (stream, kernel, args) = (exclusive(stream)?, shared(kernel)?, A::read(args, len)?);
+            let grid = if IN_GROUPS { Grid::groups(extent) } else { Grid::items(extent) };
+            // An offset that is stated is written only for the slow path, and the default one at once.
+            stream.stream.launch(
+                &kernel.kernel,
+                grid.offset([0usize; 3]).group_size(group).lds(lds),
+                args,
+            )
         },
     )
 }

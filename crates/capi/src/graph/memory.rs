@@ -1,6 +1,6 @@
 //! What a graph knows of memory: its copies and fills, pointers that move, and declared access.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::c_void;
 use std::sync::Arc;
 
@@ -42,9 +42,9 @@ impl Known {
     fn add(&mut self, pointer: *const c_void, name: &str) -> Result<u64> {
         let block = Block::of(pointer, name)?;
         let key = block.buffer().address();
-        if !self.0.contains_key(&key) {
+        if let Entry::Vacant(entry) = self.0.entry(key) {
             // SAFETY: a caller in C orders the uses of its memory.
-            self.0.insert(key, (unsafe { block.buffer().alias(..) }?, block));
+            entry.insert((unsafe { block.buffer().alias(..) }?, block));
         }
         Ok(key)
     }
