@@ -159,10 +159,11 @@ An array counts as written, unless its parameter is `const` or it comes from `Ar
     }
 }
 
+/// A launch's kernel, its grid and its arguments.
+type Parts<'a, 'py> = (&'a Bound<'py, Kernel>, &'a Grid, &'a [Bound<'py, PyAny>]);
+
 #[inline(always)]
-fn parts<'a, 'py>(
-    values: &'a [Bound<'py, PyAny>],
-) -> Option<(&'a Bound<'py, Kernel>, &'a Grid, &'a [Bound<'py, PyAny>])> {
+fn parts<'a, 'py>(values: &'a [Bound<'py, PyAny>]) -> Option<Parts<'a, 'py>> {
     let ([kernel, grid], values) = values.split_first_chunk()?;
     Some((kernel.cast().ok()?, grid.cast_exact::<Grid>().ok()?.get(), values))
 }
