@@ -28,6 +28,8 @@ struct Part {
 pub(super) struct Share(Part);
 
 /// How many groups of one kernel fit on some compute units that are otherwise empty.
+///
+/// It is more cautious than [`Kernel::occupancy`], as one group too many would hang the others.
 pub(super) struct Fit {
     gpu: Gpu,
     units: Vec<u32>,
