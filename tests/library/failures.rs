@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use hsa_dispatch::raw::{DispatchPacket, Header, Packet, PacketKind};
-use hsa_dispatch::{ErrorKind, Gpu, Priority, StreamOptions, Wait};
+use hsa_dispatch::{ErrorKind, Gpu, Priority, QueueOptions, Result, Stream, StreamOptions, Wait};
 use virtual_gpu::{Injection, QueueError};
 
 use crate::events::block_on;
@@ -237,14 +237,19 @@ fn a_kernel_that_never_ends_times_out_and_is_stopped_by_drop_or_abort() {
 fn a_refused_queue_or_allocation_is_an_error_that_passes() {
     on_virtual("", |gpu, device| {
         assert_a_new_stream_works(gpu);
-        let injections =
-            [Injection::AllocationFailures(100), Injection::QueueCreationFailures(100)];
-        // ROCr 7 fails an assertion of its own when the driver refuses a queue.
-        for injection in injections.into_iter().take(if is_rocr_7() { 1 } else { 2 }) {
+        let passes = |injection, create: &dyn Fn() -> Result<Stream>| {
             device.inject(injection);
-            refused(gpu.stream(), ErrorKind::OutOfResources, &[]);
+            refused(create(), ErrorKind::OutOfResources, &[]);
             device.clear_injections();
             assert_a_new_stream_works(gpu);
+        };
+        let queue = QueueOptions::new().create_shared(gpu).unwrap();
+        let large_ring = StreamOptions::new().kernarg_bytes(8 << 20);
+        passes(Injection::AllocationFailures(100), &|| large_ring.create_on(queue.producer()));
+        // ROCr 7 fails an assertion of its own when it cannot create a queue.
+        if !is_rocr_7() {
+            passes(Injection::AllocationFailures(100), &|| gpu.stream());
+            passes(Injection::QueueCreationFailures(100), &|| gpu.stream());
         }
     });
 }

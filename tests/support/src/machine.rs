@@ -14,12 +14,13 @@ pub fn runtime_library() -> PathBuf {
         .map_or_else(|| "libhsa-runtime64.so.1".into(), PathBuf::from)
 }
 
-/// Whether the runtime in the file `runtime` knows `target`. It has the name of each that it does.
+/// Whether the runtime in the file `runtime` knows `target`, or all of `a+b`. It has the name of each that it does.
 pub fn runtime_knows(runtime: &Path, target: &str) -> bool {
     let bytes = fs::read(runtime).expect("the runtime's file");
     let text = String::from_utf8_lossy(&bytes);
     // ROCr 7, which brought gfx950, keeps the name gfx803 but no longer starts on that GPU.
-    text.contains(target) && !(target == "gfx803" && text.contains("gfx950"))
+    let knows = |name| text.contains(name) && !(name == "gfx803" && text.contains("gfx950"));
+    target.split('+').all(knows)
 }
 
 /// Says why the calling test cannot run on this machine. In CI that is a failure.

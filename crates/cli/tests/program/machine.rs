@@ -59,9 +59,9 @@ fn info_lists_the_runtime_and_every_agent() {
 
 #[test]
 fn the_doctor_dispatches_on_every_gpu_and_notes_surprises() {
-    let mut command = program("--device virtual:gfx90a+gfx803 doctor");
+    let mut command = program("--device virtual:gfx90a+gfx906 doctor");
     let chart = run(command.env("HIP_VISIBLE_DEVICES", "1")).expect_code(0).stdout;
-    assert_says(&chart, &["gfx90a) ran a kernel", "gfx803) ran a kernel", "can dispatch"]);
+    assert_says(&chart, &["gfx90a) ran a kernel", "gfx906) ran a kernel", "can dispatch"]);
     assert_says(&chart, &["HIP_VISIBLE_DEVICES=1 has no effect"]);
 }
 

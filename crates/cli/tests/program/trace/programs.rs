@@ -114,10 +114,11 @@ fn our_graph_example_keeps_its_results_and_its_trace_holds_every_launch() {
     let trace = Trace::read(&folder.path("trace.pftrace"));
     trace.assert_valid_order();
     let step = [&["embed"][..], &["layer"; 598], &["emit"]].concat();
-    assert_eq!(names(trace.kernels()), step.repeat(2 * 6));
+    let steps_and_download = [step.repeat(6), vec!["hsad_copy"]].concat();
+    assert_eq!(names(trace.kernels()), steps_and_download.repeat(2));
     // One by one each launch rings the doorbell, and as a graph a whole step shares one ring.
     let doorbells: Vec<_> =
         trace.kernels().iter().map(|kernel| trace.causes(kernel)[0].start).collect();
     let batches: Vec<_> = doorbells.chunk_by(|one, next| one == next).map(<[_]>::len).collect();
-    assert_eq!(batches, [&[1; 6 * 600][..], &[600; 6]].concat());
+    assert_eq!(batches, [&[1; 6 * 600 + 1][..], &[600; 6], &[1]].concat());
 }
