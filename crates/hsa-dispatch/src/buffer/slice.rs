@@ -214,7 +214,9 @@ impl<'a, T: Pod> Slice<'a, T> {
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         self.span.part::<T>(self.len, range).map(|(span, len)| Self::new(span, len))
     }
+}
 
+impl<T: Pod> Slice<'_, T> {
     /// Waits for the launches that write the buffer, and returns these values.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let mut values = self.zeros()?;
