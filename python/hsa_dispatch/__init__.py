@@ -35,7 +35,7 @@ from ._errors import (
 )
 from ._gpu import Gpu, Properties, Runtime, gpu, gpus, runtime
 from ._graph import GraphBuilder
-from ._module import Kernel, Module, Parameter, Resources, Variable
+from ._module import Kernel, Module, Occupancy, Parameter, Resources, Variable
 from ._native import (
     RESIDENT_HEADER,
     Event,
@@ -77,6 +77,7 @@ __all__ = [
     "NoRuntimeError",
     "Node",
     "NotFoundError",
+    "Occupancy",
     "OutOfResourcesError",
     "Param",
     "Parameter",

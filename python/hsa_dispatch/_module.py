@@ -46,6 +46,18 @@ class Resources:
     vgpr_spill_count: int | None
 
 
+@dataclass(frozen=True)
+class Occupancy:
+    """How much of a GPU one kernel can keep busy."""
+
+    groups: int
+    """The groups that the whole GPU holds at once, if it has no other work and no CU mask."""
+    waves_per_simd: int
+    max_waves_per_simd: int
+    limit: str
+    """What bounds it: "waves", "vector registers", "scalar registers", "LDS" or "barriers"."""
+
+
 class Kernel(_native.Kernel):
     """A kernel of a module, which it keeps loaded."""
 
@@ -66,6 +78,10 @@ class Kernel(_native.Kernel):
     def resources(self) -> Resources:
         """Its segments, limits and registers."""
         return Resources(**self._resources())
+
+    def occupancy(self, grid: _native.Grid) -> Occupancy:
+        """Its occupancy with the group size and the LDS of `grid`, whose extent does not count."""
+        return Occupancy(*self._occupancy(grid))
 
     def typed(self, *types: str | None) -> Kernel:
         """The same kernel, with types for a file that has none, as for `extern "C"` in HIP.

@@ -161,6 +161,20 @@ def test_parameters_say_what_the_file_does(kernels, opencl):
 
 
 @pytest.mark.virtual_gpu("gfx90a")
+def test_occupancy_names_its_limit(virtual_gpu):
+    # A CDNA 2 compute unit has 64 KiB of LDS, and four SIMDs with eight wave slots each.
+    kernel, units = kernels_of(virtual_gpu).reverse, virtual_gpu.properties.compute_units
+
+    def occupancy(lds):
+        return kernel.occupancy(hsa.Grid(groups=1, group_size=256, lds=lds))
+
+    assert occupancy(1024) == hsa.Occupancy(8 * units, 8, 8, "waves")
+    assert occupancy(32768) == hsa.Occupancy(2 * units, 2, 8, "LDS")
+    with refused(hsa.GridError, "no occupancy", "LDS"):
+        occupancy(65537)
+
+
+@pytest.mark.virtual_gpu("gfx90a")
 def test_without_metadata_numbers_must_have_a_size(virtual_gpu):
     module = virtual_gpu.load(ROOT / "tests/corpus/files/nometa.co")
     kernel, stream = module.kernel(module.kernel_names[0]), virtual_gpu.stream()

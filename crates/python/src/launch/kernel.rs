@@ -3,12 +3,12 @@
 use std::fmt::{self, Display};
 
 use hsa_dispatch::code_object::{ArgKind, Number};
-use hsa_dispatch::{Error, ErrorKind, Function, code_object};
+use hsa_dispatch::{Error, ErrorKind, Function, OccupancyLimit, code_object};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::number::Scalar;
-use super::{Given, number_named};
+use super::{Given, Grid, number_named};
 use crate::error::{invalid, raise};
 use crate::module::Variables;
 use crate::threads::{Need, SlowToDrop};
@@ -211,6 +211,20 @@ impl Kernel {
         copy!(kernarg_size group_segment_size private_segment_size max_group_size wavefront_size);
         copy!(sgpr_count vgpr_count sgpr_spill_count vgpr_spill_count);
         Ok(facts)
+    }
+
+    /// The fields of `Occupancy`.
+    fn _occupancy(&self, grid: &Grid) -> PyResult<(u32, u32, u32, &str)> {
+        let found = self.kernel.occupancy(grid.grid).map_err(raise)?;
+        let limit = match found.limit {
+            OccupancyLimit::Waves => "waves",
+            OccupancyLimit::VectorRegisters => "vector registers",
+            OccupancyLimit::ScalarRegisters => "scalar registers",
+            OccupancyLimit::Lds => "LDS",
+            OccupancyLimit::Barriers => "barriers",
+            _ => "other",
+        };
+        Ok((found.groups, found.waves_per_simd, found.max_waves_per_simd, limit))
     }
 
     /// The fields of each `Parameter`, or `None` without metadata.
