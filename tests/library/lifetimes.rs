@@ -1,8 +1,9 @@
 //! Safe code cannot free, read or race with what the GPU still uses.
 
-use std::thread;
+use std::{iter, thread};
 
 use hsa_dispatch::ErrorKind;
+use test_support::Compile;
 
 use crate::support::*;
 
@@ -145,6 +146,53 @@ fn retired_memory_is_waited_for_before_memory_runs_out() {
         drop(large);
         blocker.open_during(|| most().unwrap());
         refused(gpu.alloc::<u64>(usize::MAX), ErrorKind::OutOfResources, &["address space"]);
+    });
+}
+
+#[test]
+fn memory_runs_out_with_an_error_after_streams_were_dropped() {
+    // The C library then fills what is freed, so a runtime that reads a destroyed queue crashes.
+    with_virtual_options("vram=64", &[("MALLOC_PERTURB_", "165")], || {
+        let (gpu, kind) = (gpu(), ErrorKind::OutOfResources);
+        let table = "__attribute__((device)) char table[40 << 20];
+                     __attribute__((global)) void get(char *out, int at) { *out = table[at]++; }";
+        let table = Compile::bare_hip(table, &gpu.properties().name).build();
+        (0..4).for_each(|_| drop(gpu.stream().unwrap()));
+        let most = gpu.alloc::<u8>(40 << 20).unwrap();
+        refused(gpu.alloc::<u8>(40 << 20), kind, &["cannot allocate 41943040 bytes"]);
+        let regions = gpu.agent().regions().unwrap();
+        let local = regions.iter().find(|region| region.properties().bytes == 64 << 20).unwrap();
+        refused(local.alloc::<u8>(40 << 20), kind, &[]);
+        // SAFETY: it has no constructors.
+        refused(unsafe { gpu.load(&table) }, kind, &[]);
+
+        drop(most);
+        let fill = || iter::from_fn(|| gpu.alloc::<u8>(1 << 20).ok()).collect::<Vec<_>>();
+        let blocks = thread::scope(|scope| {
+            [(); 4].map(|()| scope.spawn(fill)).map(|thread| thread.join().unwrap())
+        });
+        assert!((40..=64).contains(&blocks.iter().map(Vec::len).sum::<usize>()));
+
+        // The runtime now caches some of those, and reports them as free.
+        drop(blocks);
+        let largest = (0..=64).rev().find(|size| gpu.alloc::<u8>(size << 20).is_ok());
+        assert!(largest >= Some(40), "{largest:?}");
+    });
+}
+
+#[test]
+fn an_allocation_waits_for_no_more_work_than_it_has_to() {
+    on_virtual("vram=64", |gpu, _| {
+        let ([set], mut stream, blocker) =
+            (kernels(gpu, ["set"]), gpu.stream().unwrap(), Blocker::new(gpu));
+        let (pool, mut small) = (gpu.buffer_pool().unwrap(), gpu.alloc::<u32>(1).unwrap());
+        drop(stream.alloc::<u8>(&pool, 32 << 20).unwrap());
+        blocker.block(&mut stream);
+        launch(&mut stream, &set, lanes(1), (&mut small, 1u32)).unwrap();
+        drop(small);
+        // The pool's idle block makes room, while the stream waits for this thread.
+        gpu.alloc::<u8>(40 << 20).unwrap();
+        assert!(!stream.query().unwrap());
     });
 }
 

@@ -71,8 +71,7 @@ impl Pool {
         waiting: Option<&mut Waiting>,
     ) -> Result<Allocation> {
         check_allocatable(self.properties().allocatable)?;
-        let is_short = || Gpu::from_agent(self.owner()).is_some_and(|gpu| gpu.lacks(bytes));
-        patiently(waiting, is_short, || Allocation::from_pool(self, bytes))
+        patiently(waiting, || Allocation::from_pool(self, bytes))
     }
 }
 
@@ -82,36 +81,36 @@ impl Region {
     pub fn alloc<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         check_allocatable(self.properties().allocatable)?;
         let bytes = bytes_for::<T>(len)?;
-        patiently(None, || false, || Allocation::from_region(self, bytes))
+        patiently(None, || Allocation::from_region(self, bytes))
             .map(|block| Buffer::new(block, len))
     }
 }
 
 /// Calls `allocate`. Memory that lies idle in a buffer pool, or only waits for the GPU to finish, is
 /// not yet a reason to fail.
-///
-/// On ROCr 6.3 a failed allocation reads queues that were destroyed. So while memory is about to come
-/// back, no allocation is tried for which the GPU `is_short`.
 pub(crate) fn patiently<T>(
     mut waiting: Option<&mut Waiting>,
-    is_short: impl Fn() -> bool,
     allocate: impl Fn() -> Result<T>,
 ) -> Result<T> {
+    let is_short = |result: &Result<T>| {
+        result.as_ref().is_err_and(|it| it.kind() == ErrorKind::OutOfResources)
+    };
     health::check()?;
     lifetime::release_finished();
-    if lifetime::stamps_of_retired().is_empty() && !pool::any_exists() || !is_short() {
-        match allocate() {
-            Err(cause) if cause.kind() == ErrorKind::OutOfResources => {}
-            result => return result,
-        }
+    let first = allocate();
+    if !is_short(&first) {
+        return first;
     }
     pool::trim_all();
-    for stamp in lifetime::stamps_of_retired() {
+    // No more work is waited for than it takes, as some may be waiting for the caller.
+    let mut stamps = lifetime::stamps_of_retired().into_iter();
+    loop {
+        lifetime::release_finished_with_others();
+        let result = allocate();
+        let Some(stamp) = stamps.next().filter(|_| is_short(&result)) else { return result };
         // A stream that times out or cannot be stopped just keeps its part.
         let _kept = progress::wait_for(stamp, waiting.as_deref_mut());
     }
-    lifetime::release_finished_with_others();
-    allocate()
 }
 
 fn check_allocatable(allocatable: bool) -> Result<()> {

@@ -195,10 +195,6 @@ fn trim(classes: &Mutex<Vec<Class>>, bytes: usize) {
     drop(classes);
 }
 
-pub(super) fn any_exists() -> bool {
-    POOLS.lock().iter().any(|pool| pool.strong_count() > 0)
-}
-
 pub(super) fn trim_all() {
     let pools: Vec<_> = POOLS.lock().iter().filter_map(Weak::upgrade).collect();
     pools.iter().for_each(|classes| trim(classes, 0));

@@ -121,9 +121,11 @@ impl Executable {
         unsafe {
             call!(api, hsa_executable_create_alt(profile, rounding, ptr::null(), &mut handle))
         }?;
+        let variables = object.variables.iter().fold(0, |sum, it| it.size.saturating_add(sum));
+        let least_bytes = variables.max(bytes.len() as u64);
         let mut executable = Self::new(gpu, handle, Some(bytes));
         let loading = LOADING.read();
-        let loaded = executable.load_code(loader);
+        let loaded = gpu.with_free_memory(least_bytes, || executable.load_code(loader));
         // Freezing waits for the GPU, which is too long to hold the lock.
         drop(loading);
         loaded

@@ -37,8 +37,7 @@ impl Block {
         }
         // Without the lock, as an allocation may wait for the GPU.
         let bytes = CHUNK_BYTES.max(segment.bytes + segment.align_mask);
-        let memory =
-            Arc::new(patiently(None, || false, || KernargMemory::new(gpu, place, bytes as usize))?);
+        let memory = Arc::new(patiently(None, || KernargMemory::new(gpu, place, bytes as usize))?);
         let resource = Resource::new(Arc::clone(&memory), Some(gpu));
         resource.usage.hold_kernargs();
         let mut rest = Self { address: memory.address(), bytes, memory, resource };

@@ -49,7 +49,8 @@ impl Allocation {
         let allocate = |size, start: &mut _| unsafe {
             call!(api, hsa_amd_memory_pool_allocate(pool.as_raw(), size, flags, start))
         };
-        let start = allocate_within(bytes, pool.properties().max_buffer_bytes, allocate)?;
+        let capacity = pool.properties().max_buffer_bytes;
+        let start = allocate_within(Gpu::from_agent(owner), bytes, capacity, allocate)?;
         Self::adopt(start, bytes, owner)
     }
 
@@ -59,7 +60,11 @@ impl Allocation {
         let allocate = |size, start: &mut _| unsafe {
             call!(runtime.api(), hsa_memory_allocate(region.as_raw(), size, start))
         };
-        let start = allocate_within(bytes, region.properties().max_buffer_bytes, allocate)?;
+        let capacity = region.properties().max_buffer_bytes;
+        // A GPU also lists the host's regions. Its own have the handles of its pools.
+        let is_own = region.agent().pools().any(|it| it.as_raw().handle == region.as_raw().handle);
+        let gpu = Gpu::from_agent(region.agent()).filter(|_| is_own);
+        let start = allocate_within(gpu, bytes, capacity, allocate)?;
         let owner =
             owner_of(runtime.api(), start).and_then(|owner| Agent::from_raw(runtime, owner));
         Self::adopt(start, bytes, owner.unwrap_or(region.agent()))
@@ -121,7 +126,9 @@ impl Drop for Allocation {
     }
 }
 
+/// `gpu` is the one whose memory it is, if any.
 fn allocate_within(
+    gpu: Option<Gpu>,
     bytes: usize,
     capacity: usize,
     allocate: impl Fn(usize, &mut *mut c_void) -> Result<()>,
@@ -144,8 +151,12 @@ fn allocate_within(
         return Err(too_much(error!(OutOfResources, "it is too small")));
     }
     // The runtime refuses an empty block.
-    let mut start = ptr::null_mut();
-    allocate(bytes.max(1), &mut start).map(|()| start).map_err(too_much)
+    let (size, mut start) = (bytes.max(1), ptr::null_mut());
+    let allocated = match gpu {
+        Some(gpu) => gpu.with_free_memory(size as u64, || allocate(size, &mut start)),
+        None => allocate(size, &mut start),
+    };
+    allocated.map(|()| start).map_err(too_much)
 }
 
 /// Maps the block at `address` for exactly these agents and its owner.

@@ -66,6 +66,7 @@ impl Destruction {
             // SAFETY: the queue is live.
             unsafe { (ring.api.hsa_queue_inactivate)(ring.as_raw()) };
         }
+        gpu.note_destroyed_queue();
         let (signal, last_woken) = (ring.handler_signal(), Instant::now());
         let is_stopped = Arc::new(AtomicBool::new(is_idle));
         let ((resume, resumed), (running, finished)) = (mpsc::channel(), mpsc::channel());

@@ -36,7 +36,7 @@ pub(super) struct Memory {
 impl Memory {
     pub(super) fn new(kernel: &Kernel, shape: Shape, place: KernargPlace) -> Result<Self> {
         let gpu = kernel.gpu();
-        let block = |pool, bytes| patiently(None, || false, || KernargMemory::on_host(pool, bytes));
+        let block = |pool, bytes| patiently(None, || KernargMemory::on_host(pool, bytes));
         let bytes = 8 * shape.request_words();
         let requests = match place {
             KernargPlace::Host => block(gpu.host_pool()?, bytes),

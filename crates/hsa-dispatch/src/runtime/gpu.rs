@@ -8,6 +8,7 @@ use hsa_sys::*;
 
 use super::agent::{self, agent_attribute};
 use super::family::Family;
+use super::shortage::Shortage;
 use super::{Agent, AgentKind, Grain, Pool, Properties, Runtime};
 use crate::error::{Result, error};
 
@@ -23,6 +24,7 @@ pub(super) struct State {
     /// Positions in the runtime's list of agents.
     agent: usize,
     nearest_cpu: usize,
+    pub(super) shortage: Shortage,
 }
 
 impl State {
@@ -38,7 +40,7 @@ impl State {
             let (.., nearest_cpu) = distances
                 .min()
                 .ok_or_else(|| error!(Runtime, "the runtime offers no host memory for kernargs"))?;
-            Ok(Self { index, agent, nearest_cpu })
+            Ok(Self { index, agent, nearest_cpu, shortage: Shortage::default() })
         };
         of_kind(AgentKind::Gpu).enumerate().map(describe).collect()
     }
@@ -108,15 +110,6 @@ impl Gpu {
             agent_attribute(self.api(), self.agent().as_raw(), HSA_AMD_AGENT_INFO_HDP_FLUSH).ok()?
         };
         NonNull::new(ptr::with_exposed_provenance_mut(registers[0]))
-    }
-
-    /// Whether the driver says that it has fewer than `bytes` of memory left. Old ones do not say.
-    pub(crate) fn lacks(self, bytes: usize) -> bool {
-        // SAFETY: the attribute is a `uint64_t`.
-        let left = unsafe {
-            agent_attribute(self.api(), self.agent().as_raw(), HSA_AMD_AGENT_INFO_MEMORY_AVAIL)
-        };
-        left.is_ok_and(|left: u64| left < bytes as u64)
     }
 
     pub(crate) fn family(self) -> Family {

@@ -10,6 +10,7 @@ mod pool;
 pub(crate) mod query;
 mod region;
 pub(crate) mod registry;
+mod shortage;
 mod threads;
 
 use std::path::Path;

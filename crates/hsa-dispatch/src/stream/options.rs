@@ -126,8 +126,7 @@ impl StreamOptions {
         queue.enable_timestamps()?;
         let (gpu, &Self { wait, kernarg_place, kernarg_bytes, .. }) = (queue.gpu(), self);
         let allocate = || KernargMemory::new(gpu, kernarg_place, kernarg_bytes);
-        let submitter =
-            Submitter::new(queue, patiently(Some(&mut wait.start()), || false, allocate)?, wait)?;
+        let submitter = Submitter::new(queue, patiently(Some(&mut wait.start()), allocate)?, wait)?;
         Ok(Stream {
             submitter,
             hook: None,

@@ -53,7 +53,7 @@ impl Shape {
 impl CommandBuffer {
     pub(super) fn new(shape: Shape) -> Result<Self> {
         let (pool, bytes) = (shape.gpu.kernarg_pool()?, shape.bytes());
-        let memory = patiently(None, || false, || Allocation::executable(pool, bytes))?;
+        let memory = patiently(None, || Allocation::executable(pool, bytes))?;
         let address = memory.location.address;
         // SAFETY: it is host memory of that size, which no one else knows yet.
         unsafe { ptr::with_exposed_provenance_mut::<u8>(address as usize).write_bytes(0, bytes) };
