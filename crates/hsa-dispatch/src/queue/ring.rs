@@ -90,8 +90,8 @@ impl Ring {
         let (until_end, is_inline) = ((self.size() - (id & self.mask)) as usize, self.is_inline());
         let (this_lap, next_lap) = packets.split_at(until_end.min(packets.len()));
         for (first, packets) in [(self.slot(id), this_lap), (self.slots.as_ptr(), next_lap)] {
-            let write = |is_inline| {
-                for (index, packet) in packets.iter().enumerate() {
+            let write = |start: usize, packets: &[Packet], is_inline| {
+                for (index, packet) in (start..).zip(packets) {
                     let first_word = packet.first_word_with(packet.header);
                     // SAFETY: the slots are the caller's.
                     unsafe {
@@ -99,8 +99,14 @@ impl Ring {
                     };
                 }
             };
-            // Two loops, so that neither asks for each packet.
-            if is_inline { write(true) } else { write(false) }
+            if !is_inline {
+                write(0, packets, false);
+                continue;
+            }
+            // The compiler does not unroll a loop with assembly in it.
+            let (fours, rest) = packets.as_chunks::<4>();
+            fours.iter().enumerate().for_each(|(index, four)| write(4 * index, four, true));
+            write(4 * fours.len(), rest, true);
         }
     }
 
