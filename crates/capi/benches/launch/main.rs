@@ -1,7 +1,7 @@
 //! The instructions of a launch through `libhsad.so`, beside `hsa-dispatch bench`'s count for HIP.
 //!
 //! `cargo bench -p hsa-dispatch-capi` fails if a prepared launch takes more than 1/25 of HIP's, or a
-//! checked one more than 1/20.
+//! checked one more than 1/20. The targets are for HIP 6 and later, whose launch is longer than 5's.
 
 #[path = "../../tests/installed/prefix.rs"]
 #[expect(dead_code, reason = "the tests use more of it")]
@@ -50,6 +50,9 @@ fn main() {
     }
     for (call, count) in CALLS.iter().zip(&ours).chain([(&"hipModuleLaunchKernel", &baseline)]) {
         println!("{call:22} {count:7.1}  1/{:.1} of HIP's", baseline / count);
+    }
+    if hip.set_up.hip.as_ref().is_some_and(|library| library.version.starts_with("5.")) {
+        return println!("The targets were not checked: they need HIP 6 or later.");
     }
     for ((call, count), ratio) in CALLS.iter().zip(ours).zip(TARGET_RATIOS) {
         assert!(count * ratio <= baseline, "the target for {call} is 1/{ratio}");
