@@ -2,7 +2,7 @@
 
 use std::{iter, thread};
 
-use hsa_dispatch::ErrorKind;
+use hsa_dispatch::{Buffer, ErrorKind};
 use test_support::Compile;
 
 use crate::support::*;
@@ -173,10 +173,14 @@ fn memory_runs_out_with_an_error_after_streams_were_dropped() {
         });
         assert!((40..=64).contains(&blocks.iter().map(Vec::len).sum::<usize>()));
 
-        // The runtime now caches some of those, and reports them as free.
+        // The runtime caches the memory of those that go, and reports it as free.
+        let mut blocks: Vec<_> = blocks.into_iter().flatten().collect();
+        blocks.sort_by_key(Buffer::address);
+        let largest = || (0..=64).rev().find(|size| gpu.alloc::<u8>(size << 20).is_ok());
+        blocks.truncate(16);
+        assert!(largest() < Some(48));
         drop(blocks);
-        let largest = (0..=64).rev().find(|size| gpu.alloc::<u8>(size << 20).is_ok());
-        assert!(largest >= Some(40), "{largest:?}");
+        assert!(largest() >= Some(40));
     });
 }
 

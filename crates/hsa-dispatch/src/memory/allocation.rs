@@ -27,6 +27,7 @@ impl Location {
 
 pub(crate) struct Allocation {
     pub(crate) location: Location,
+    bytes: usize,
     /// The memory behind a locked block.
     locked: Option<Box<dyn Send + Sync>>,
 }
@@ -103,7 +104,9 @@ impl Allocation {
 
     fn register(location: Location, bytes: usize, locked: Option<Box<dyn Send + Sync>>) -> Self {
         registry::add_buffer(location.address, bytes);
-        Self { location, locked }
+        Gpu::from_agent(location.owner)
+            .inspect(|gpu| gpu.note_allocated(location.address, bytes as u64));
+        Self { location, bytes, locked }
     }
 }
 
@@ -115,6 +118,7 @@ impl Drop for Allocation {
         }
         let Location { address, host_address, owner, .. } = self.location;
         registry::remove_buffer(address);
+        Gpu::from_agent(owner).inspect(|gpu| gpu.note_freed(address, self.bytes as u64));
         let api = owner.runtime().api();
         // SAFETY: the block is ours, and its resource has waited for the launches that use it.
         unsafe {
