@@ -104,3 +104,21 @@ fn a_new_buffer_does_not_have_the_failure_of_its_blocks_last_owner() {
         assert_eq!((new.to_vec().unwrap()[1], pool.held_bytes().unwrap()), (2, 4096));
     });
 }
+
+#[test]
+fn a_stream_that_waits_for_a_busy_block_fails_with_the_blocks_last_user() {
+    on_virtual("", |gpu, _| {
+        let ([set], mut failing, blocker) =
+            (kernels(gpu, ["set"]), gpu.stream().unwrap(), Blocker::new(gpu));
+        let (mut stream, pool) = (gpu.stream().unwrap(), gpu.buffer_pool().unwrap());
+        blocker.block(&mut failing);
+        for mut lost in [(); 4].map(|()| failing.alloc::<u32>(&pool, 2).unwrap()) {
+            launch(&mut failing, &set, lanes(2), (&mut lost, 1u32)).unwrap();
+        }
+        let mut new = stream.alloc::<u32>(&pool, 2).unwrap();
+        launch(&mut stream, &set, lanes(1), (new.slice_mut(1..).unwrap(), 2u32)).unwrap();
+        refused(stream.synchronize_with(BRIEFLY), ErrorKind::Timeout, &[]);
+        failing.abort();
+        refused(new.to_vec(), ErrorKind::QueueFailed, &["waited for work that failed"]);
+    });
+}
