@@ -5,6 +5,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use hsa_dispatch::{ErrorKind, QueueOptions, Wait};
+use test_support::runtime_knows;
 
 use super::{NEVER_IDLE, call, module, options, options_of, post};
 use crate::support::{self, eventually, folded, gpu, lanes, launch, on_virtual, refused};
@@ -118,6 +119,19 @@ fn more_groups_than_stay_resident_are_refused_and_the_most_all_meet() {
         let _both = [on(0..4), on(4..8)].map(|options| options.groups(half).start().unwrap());
         let masks = device.queues().into_iter().filter(|queue| !queue.internal);
         assert_eq!(Vec::from_iter(masks.map(|queue| queue.cu_mask)), [0x0f, 0xf0]);
+    });
+}
+
+#[test]
+fn the_most_groups_also_meet_on_the_largest_gpu() {
+    // ROCr 5.2 knows no chip of several dies.
+    let has_dies = runtime_knows(support::runtime().path(), "gfx942");
+    on_virtual(if has_dies { "target=gfx942,dies=8" } else { "" }, |gpu, _| {
+        let options = options(gpu).group_size(512);
+        let most = options.max_groups().unwrap();
+        assert_eq!(most * 8 > 512, has_dies, "{most} groups of 8 waves");
+        let mut worker = options.groups(most).start().unwrap();
+        assert_eq!(call::<u32>(&mut worker, "fold_on_grid", (9u32,)).unwrap(), 9);
     });
 }
 

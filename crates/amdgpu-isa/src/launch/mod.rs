@@ -83,6 +83,14 @@ impl Launch {
         })
     }
 
+    /// Lets this many of its waves be resident at once, if that is more than the usual 512.
+    #[inline]
+    pub fn allow_resident_waves(&mut self, waves: u32) {
+        let items: u32 = self.dispatch.group.into_iter().map(u32::from).product();
+        let workgroups = waves / items.div_ceil(self.descriptor.info.wave_size);
+        self.schedule.get_mut().unwrap_or_else(PoisonError::into_inner).allow_resident(workgroups);
+    }
+
     /// What the kernel's descriptor says, or the registers in its place.
     pub fn kernel(&self) -> &KernelInfo {
         &self.descriptor.info

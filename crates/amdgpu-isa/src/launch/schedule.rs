@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::workgroup::Workgroup;
 use super::{Counters, Progress};
 
-/// The waves that the device holds at once.
+/// The waves that a device holds at once, at the least.
 const RESIDENT_WAVES: u32 = 512;
 /// The most workgroups claimed at once. Neighbours share cache lines and merge for the observer.
 const LARGEST_CLAIM: u64 = 32;
@@ -48,6 +48,10 @@ impl Schedule {
             is_finished: false,
             counters: Counters::default(),
         }
+    }
+
+    pub(super) fn allow_resident(&mut self, workgroups: u32) {
+        self.most_parked = self.most_parked.max(workgroups as usize);
     }
 
     /// Begins a call of `run`, which ends with [`Self::leave`].

@@ -52,7 +52,7 @@ impl Job {
         dispatch.packet_address = packet.0.as_ptr() as u64;
         let mut bus = Bus { packet: Some(&packet), finds_code: true, ..Bus::new(device, memory) };
         let launch = Launch::new(&device.chip.code[memory.gpu], &dispatch, &mut bus)?;
-        Ok(Self::of(memory, launch, Some(packet)))
+        Ok(Self::of(device, memory, launch, Some(packet)))
     }
 
     pub(super) fn from_registers(
@@ -65,10 +65,21 @@ impl Job {
         if let Ok(allocation) = memory.find(registers.entry) {
             allocation.ran_code.store(true, Relaxed);
         }
-        Ok(Self::of(memory, launch, None))
+        Ok(Self::of(device, memory, launch, None))
     }
 
-    fn of(memory: View, launch: Launch, packet: Option<Box<RawPacket>>) -> Self {
+    fn of(
+        device: &Device,
+        memory: View,
+        mut launch: Launch,
+        packet: Option<Box<RawPacket>>,
+    ) -> Self {
+        let (model, dies) = (device.config.model(memory.gpu), device.config.dies_of(memory.gpu));
+        // A GPU with one die has fewer slots for waves than any launch gets.
+        if dies > 1 {
+            let waves_per_unit = (model.simds_per_cu * model.waves_per_simd) as u32;
+            launch.allow_resident_waves(Units::all(dies).count() * waves_per_unit);
+        }
         Self { gpu: memory.gpu, launch, units: OnceLock::new(), packet, state: Mutex::default() }
     }
 

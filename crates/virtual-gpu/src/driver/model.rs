@@ -11,7 +11,7 @@ pub(crate) struct Model {
     pub(super) address_config: u32,
     pub(super) wave_size: u64,
     pub(crate) simds_per_cu: u64,
-    pub(super) waves_per_simd: u64,
+    pub(crate) waves_per_simd: u64,
     /// The vector registers of one SIMD, counted once for each lane.
     pub(crate) register_file: u64,
     /// A kernel's descriptor counts a wave's vector registers in multiples of this, over all lanes.
