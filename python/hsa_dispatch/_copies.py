@@ -15,8 +15,6 @@ from . import _array, _gpu, _native
 from ._errors import InvalidInputError
 from ._layout import Axis, runs
 
-PATTERN_SIZES = (1, 2, 4, 8, 16)
-
 
 class Target(Protocol):
     """The flat operations. Each is given an array's part as another array of bytes or elements."""
@@ -64,8 +62,6 @@ def fill(on: Target, to: _array.Array, value: ArrayLike | _native.Param) -> Any:
         return on._fill_flat(run, value)
     element = np.zeros((), to.dtype)
     element[...] = value
-    if element.itemsize not in PATTERN_SIZES:
-        return copy(on, run, element)
     return on._fill_flat(run, element.tobytes())
 
 

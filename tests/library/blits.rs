@@ -107,6 +107,26 @@ fn rows_that_overlap_or_leave_their_buffer_are_refused() {
         .unwrap();
 }
 
+#[test]
+fn a_fill_takes_a_value_whose_size_is_known_at_run_time() {
+    let (gpu, kind) = (gpu(), ErrorKind::InvalidInput);
+    let mut stream = gpu.stream().unwrap();
+    for size in [3, 256, 257, 70_001] {
+        let (value, mut graph) = (pattern(size), stream.graph());
+        let [mut direct, mut replayed] = [(); 2].map(|()| gpu.alloc::<u8>(3 * size).unwrap());
+        for wrong in [0, 2 * size] {
+            refused(stream.fill_bytes(&mut direct, &pattern(wrong)), kind, &["whole values"]);
+            refused(graph.fill_bytes(&mut direct, &pattern(wrong)), kind, &["whole values"]);
+        }
+        stream.fill_bytes(&mut direct, &value).unwrap();
+        graph.fill_bytes(&mut replayed, &value).unwrap();
+        replay(&mut stream, &graph.build()).unwrap();
+        for buffer in [direct, replayed] {
+            assert!(buffer.to_vec().unwrap() == value.repeat(3), "{size} bytes");
+        }
+    }
+}
+
 fn fill_at_odd_places<const N: usize>(gpu: Gpu)
 where
     [u8; N]: Pod,

@@ -881,7 +881,7 @@ hsad_status hsad_graph_pm4_text(const hsad_graph *graph,
                                 size_t capacity,
                                 size_t *length);
 
-// Queues setting `count` elements at `to` to a `value` of 1, 2, 4, 8 or 16 bytes.
+// Queues setting `count` elements at `to` to a `value` of any size.
 //
 // One thread per stream. The value is copied.
 hsad_status hsad_fill(hsad_stream *stream,

@@ -23,19 +23,6 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Stream>()
 }
 
-/// Evaluates `$fill` with `$pattern` as an array, which has to be of 1, 2, 4, 8 or 16 bytes.
-macro_rules! with_pattern {
-    ($pattern:ident, |$value:ident| $fill:expr) => {
-        with_pattern!($pattern, |$value| $fill, 1 2 4 8 16)
-    };
-    ($pattern:ident, |$value:ident| $fill:expr, $($size:literal)*) => {
-        $(if let Ok($value) = <[u8; $size]>::try_from($pattern) { $fill } else)* {
-            Err(invalid(format_args!("a pattern cannot have {} bytes", $pattern.len())))
-        }
-    };
-}
-pub(crate) use with_pattern;
-
 /// A strided copy's rows, their width, and its pitches in the destination and in the source.
 pub(crate) fn rows([count, width, to, source]: [usize; 4]) -> Rows {
     Rows::new(count, width).target_pitch(to).source_pitch(source)
@@ -268,8 +255,7 @@ impl Stream {
     fn _fill(&self, py: Python<'_>, to: &Memory, pattern: &[u8]) -> PyResult<()> {
         self.guarded().blocking(py, [to.need(true)], |stream| {
             // SAFETY: the call needs the destination.
-            let to = unsafe { to.slice_mut() }?;
-            with_pattern!(pattern, |value| stream.fill(to.cast()?, value))
+            stream.fill_bytes(unsafe { to.slice_mut() }?, pattern)
         })
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use hsa_dispatch::{Arg, Buffer, GraphBuilder, NodeId, Param, Result, Rows};
 
-use super::params::{AnyParam, HSAD_PARAM_VALUE, not_a_value, with_value};
+use super::params::{AnyParam, not_a_value, with_value};
 use super::{GraphState, already_built};
 use crate::boundary::{Versioned, array, invalid};
 use crate::handle::exclusive;
@@ -228,9 +228,14 @@ pub unsafe extern "C" fn hsad_graph_add_fill(
     // SAFETY: the caller has `value_bytes` at `value`, and passes a struct of the size that it states.
     guard(|| unsafe {
         let state = exclusive(graph)?;
-        let value = AnyParam::read(HSAD_PARAM_VALUE, value, value_bytes, None)?;
-        let to = state.place(to, "to")?;
-        state.add_fill(to, count, value, node)
+        let (value, to) = (array(value.cast(), value_bytes, "value")?, state.place(to, "to")?);
+        let fill = |builder: &mut GraphBuilder, target: &mut Buffer<u8>| {
+            builder.fill_bytes(
+                target.slice_mut_at(to.start, count.saturating_mul(value_bytes))?,
+                value,
+            )
+        };
+        state.add_blit(to, node, fill).map(drop)
     })
 }
 

@@ -40,7 +40,7 @@ impl Floats {
     }
 }
 
-/// Queues setting `count` elements at `to` to a `value` of 1, 2, 4, 8 or 16 bytes.
+/// Queues setting `count` elements at `to` to a `value` of any size.
 ///
 /// One thread per stream. The value is copied.
 #[unsafe(no_mangle)]
@@ -62,11 +62,9 @@ pub unsafe extern "C" fn hsad_fill(
             4 => fill::<[u8; 4]>,
             8 => fill::<[u8; 8]>,
             16 => fill::<[u8; 16]>,
-            size => {
-                return Err(invalid(format_args!(
-                    "a value has {size} bytes, not 1, 2, 4, 8 or 16"
-                )));
-            }
+            _ => |stream: &mut Stream, to: SliceMut<'_, u8>, value: &[u8]| {
+                stream.fill_bytes(to, value)
+            },
         };
         // SAFETY: the caller has `value_bytes` at `value`, and orders the uses of its memory.
         let (value, mut to) = unsafe {

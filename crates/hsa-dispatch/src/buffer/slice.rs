@@ -98,6 +98,13 @@ impl<'a> Span<'a> {
         })
     }
 
+    pub(crate) fn check_whole_values(self, size: usize) -> Result<()> {
+        if self.bytes.checked_rem(size) == Some(0) {
+            return Ok(());
+        }
+        Err(error!(InvalidInput, "{} bytes are not whole values of {size} bytes", self.bytes))
+    }
+
     /// Has the host `write` these bytes, once it may. Only all of them replace what failed work left.
     fn overwrite(self, write: impl FnOnce() -> Result<()>) -> Result<()> {
         self.wait_to_write()?;

@@ -88,13 +88,31 @@ impl GraphBuilder {
         value: impl Into<Param<T>>,
     ) -> Result<NodeId> {
         let (to, value) = (to.into(), value.into());
-        let (span, pattern) = (to.slice.span, bytemuck::bytes_of(&value.value));
-        self.add_blit(
-            Blit::fill(span, None, pattern.len()),
-            span,
-            Source::Inline(pattern),
+        self.add_fill(
+            to.slice.span,
+            bytemuck::bytes_of(&value.value),
             [&to.binding, &value.binding],
         )
+    }
+
+    /// Like [`fill`](Self::fill), for a value whose size is known only at run time.
+    pub fn fill_bytes<'a>(
+        &mut self,
+        to: impl Into<At<SliceMut<'a, u8>>>,
+        value: &[u8],
+    ) -> Result<NodeId> {
+        let to = to.into();
+        to.slice.span.check_whole_values(value.len())?;
+        self.add_fill(to.slice.span, value, [&to.binding, &Binding::NONE])
+    }
+
+    fn add_fill(
+        &mut self,
+        to: Span<'_>,
+        pattern: &[u8],
+        bindings: [&Binding; 2],
+    ) -> Result<NodeId> {
+        self.add_blit(Blit::fill(to, None, pattern.len()), to, Source::Inline(pattern), bindings)
     }
 
     /// Its two arguments are its target and its source, so that params and edges work as for a launch.

@@ -105,7 +105,17 @@ impl Stream {
     #[doc(alias = "hipMemsetAsync")]
     #[inline]
     pub fn fill<'a, T: Pod>(&mut self, to: impl Into<SliceMut<'a, T>>, value: T) -> Result<()> {
-        let (to, pattern) = (to.into().span, bytemuck::bytes_of(&value));
+        self.fill_span(to.into().span, bytemuck::bytes_of(&value))
+    }
+
+    /// Like [`fill`](Self::fill), for a value whose size is known only at run time.
+    pub fn fill_bytes<'a>(&mut self, to: impl Into<SliceMut<'a, u8>>, value: &[u8]) -> Result<()> {
+        let to = to.into().span;
+        to.check_whole_values(value.len()).and_then(|()| self.fill_span(to, value))
+    }
+
+    #[inline(always)]
+    fn fill_span(&mut self, to: Span<'_>, pattern: &[u8]) -> Result<()> {
         if to.bytes == 0 {
             return self.queue().check();
         }

@@ -12,7 +12,7 @@ use super::{Built, Graph, Node};
 use crate::error::{OrRaise, invalid};
 use crate::launch::{Given, Grid, Kernel, Parameter, as_args, with_arguments};
 use crate::memory::{Memory, contents};
-use crate::stream::{Stream, rows, with_pattern};
+use crate::stream::{Stream, rows};
 use crate::threads::{Guarded, Need, SlowToDrop};
 
 /// The base class of `GraphBuilder`.
@@ -228,8 +228,7 @@ impl GraphBuilder {
         let to = self.place(to, motion.as_ref())?;
         self.edit(py, |draft| {
             let target = draft.target(to)?;
-            let id = with_pattern!(pattern, |value| draft
-                .fill(target, hsa_dispatch::Param::from(value)))?;
+            let id = draft.builder.fill_bytes(target, pattern)?;
             Ok(draft.add(id, None, &[Some(to.0.need(true))]))
         })
         .map(Node::of_transfer)

@@ -3,14 +3,14 @@
 #define FLOATS(...) (float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__})
 
 static void fill_takes_each_size_at_any_address(void) {
-  const char *value = "0123456789abcdef";
-  for (size_t size = 1; size <= 16; size *= 2) {
+  const char *value = "0123456789abcdefg";
+  for (size_t size = 1; size <= 17; size++) {
     char expected[64] = {0}, *memory = uploaded(expected, sizeof expected);
     for (size_t i = 0; i < 3 * size; i++) expected[5 + i] = value[i % size];
     OK(hsad_fill(stream, memory + 5, 3, value, size));
     ASSERT(holds(memory, expected, sizeof expected));
     FAILS(INVALID_INPUT, "ends after 64", hsad_fill(stream, memory, SIZE_MAX / size, value, size));
-    FAILS(INVALID_INPUT, "3 bytes", hsad_fill(stream, memory, 1, value, 3));
+    FAILS(INVALID_INPUT, "values of 0 bytes", hsad_fill(stream, memory, 1, value, 0));
   }
 }
 

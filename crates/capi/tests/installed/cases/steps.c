@@ -24,7 +24,7 @@ static void copies_uploads_and_fills_run_at_every_replay(void) {
   char *a = on_device(8), *b = on_device(8), *out = on_host(8), text[] = "abcd";
   size_t node;
   begin();
-  OK(hsad_graph_add_fill(graph, FIXED(a + 1), 3, "xy", 2, NULL));
+  OK(hsad_graph_add_fill(graph, FIXED(a + 1), 1, "xyxyxy", 6, NULL));
   OK(hsad_graph_add_upload(graph, FIXED(b), text, 4, NULL));
   OK(hsad_graph_add_copy(graph, FIXED(b + 4), FIXED(b), 4, NULL));
   OK(hsad_graph_add_copy_2d(graph, FIXED(b), 3, FIXED(a + 1), 2, 1, 3, NULL));
@@ -34,7 +34,7 @@ static void copies_uploads_and_fills_run_at_every_replay(void) {
   FAILS(INVALID_INPUT, "no live allocation", hsad_graph_add_copy(graph, FIXED(text), FIXED(b), 4, NULL));
   FAILS(INVALID_INPUT, "", hsad_graph_add_copy(graph, FIXED(a + 1), FIXED(b), 8, NULL));
   FAILS(INVALID_INPUT, "is device memory", hsad_graph_add_upload(graph, FIXED(a), b, 4, NULL));
-  FAILS(INVALID_INPUT, "3 bytes", hsad_graph_add_fill(graph, FIXED(a), 1, "xyz", 3, NULL));
+  FAILS(INVALID_INPUT, "values of 0 bytes", hsad_graph_add_fill(graph, FIXED(a), 1, "xyz", 0, NULL));
   OK(hsad_graph_build(graph));
   FAILS(INVALID_INPUT, "built already", hsad_graph_add_fill(graph, FIXED(a), 1, "x", 1, NULL));
   FAILS(INVALID_INPUT, "copy", hsad_graph_set_arg(graph, 4, 0, &a, sizeof a));
