@@ -4,6 +4,7 @@
 //! scratch memory. Their list includes the destroyed ones, so that may crash or never end.
 
 use std::collections::HashMap;
+use std::panic::RefUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hsa_sys::HSA_AMD_AGENT_INFO_MEMORY_AVAIL;
@@ -26,6 +27,9 @@ pub(super) struct Shortage {
     turn: Mutex<()>,
     chunks: Mutex<Chunks>,
 }
+
+// No code of the program runs under its locks. Without this, a `Gpu` could not cross `catch_unwind`.
+impl RefUnwindSafe for Shortage {}
 
 /// Follows the runtime's cache of empty chunks. It reports those as free memory, but gives them back
 /// to the driver only after a refusal.
