@@ -1,8 +1,9 @@
 //! Safe code cannot free, read or race with what the GPU still uses.
 
-use std::{iter, thread};
+use std::sync::mpsc;
+use std::{iter, ptr, thread};
 
-use hsa_dispatch::{Buffer, ErrorKind};
+use hsa_dispatch::{Buffer, ErrorKind, Gpu};
 use test_support::Compile;
 
 use crate::support::*;
@@ -197,6 +198,35 @@ fn an_allocation_waits_for_no_more_work_than_it_has_to() {
         // The pool's idle block makes room, while the stream waits for this thread.
         gpu.alloc::<u8>(40 << 20).unwrap();
         assert!(!stream.query().unwrap());
+    });
+}
+
+#[test]
+fn an_allocation_waits_for_memory_that_another_thread_is_freeing() {
+    struct SlowOwner(Gpu, usize, mpsc::Sender<()>);
+    impl Drop for SlowOwner {
+        fn drop(&mut self) {
+            self.2.send(()).unwrap();
+            thread::sleep(A_WHILE);
+            // SAFETY: the block is this owner's.
+            unsafe { (self.0.runtime().api().hsa_amd_memory_pool_free)(self.1 as *mut _) };
+        }
+    }
+    on_virtual("vram=64", |gpu, _| {
+        let ([set], mut stream) = (kernels(gpu, ["set"]), gpu.stream().unwrap());
+        let (pool, mut block) = (gpu.device_pool().unwrap().as_raw(), ptr::null_mut());
+        let (freeing, is_freeing) = mpsc::channel();
+        // SAFETY: the pool is live, and the owner keeps the block.
+        let mut large = unsafe {
+            let allocate = gpu.runtime().api().hsa_amd_memory_pool_allocate;
+            assert_eq!(allocate(pool, 40 << 20, 0, &mut block), 0);
+            Buffer::<u32>::from_owner(gpu, block.cast(), 1, SlowOwner(gpu, block as usize, freeing))
+        };
+        let other = thread::spawn(move || is_freeing.recv().map(|()| gpu.alloc::<u8>(40 << 20)));
+        launch(&mut stream, &set, lanes(1), (&mut large, 1u32)).unwrap();
+        drop(large);
+        stream.synchronize().unwrap();
+        other.join().unwrap().unwrap().unwrap();
     });
 }
 

@@ -102,6 +102,8 @@ pub(crate) fn patiently<T>(
         return first;
     }
     pool::trim_all();
+    // Another thread may be retiring the blocks that it has trimmed.
+    lifetime::release_finished_with_others();
     // No more work is waited for than it takes, as some may be waiting for the caller.
     let mut stamps = lifetime::stamps_of_retired().into_iter();
     loop {

@@ -178,6 +178,7 @@ fn held_bytes(classes: &[Class]) -> usize {
 fn trim(classes: &Mutex<Vec<Class>>, bytes: usize) {
     // A part that is retired still shares its block.
     lifetime::release_finished();
+    let _releasing = lifetime::releasing();
     let (mut classes, mut given_up) = (classes.lock(), Vec::new());
     let mut held = held_bytes(&classes);
     for class in classes.iter_mut().rev() {

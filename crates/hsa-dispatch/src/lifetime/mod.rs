@@ -17,7 +17,7 @@ use std::sync::atomic::{Ordering, fence};
 use parking_lot::Mutex;
 
 pub(crate) use retired::{
-    follow_up_with, release_finished, release_finished_with_others, stamps_of_retired,
+    follow_up_with, release_finished, release_finished_with_others, releasing, stamps_of_retired,
 };
 pub(crate) use spoiled::Spoiled;
 pub(crate) use stamp::{Epoch, Stamp, Stamps};

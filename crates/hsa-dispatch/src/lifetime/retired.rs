@@ -9,7 +9,7 @@ use std::sync::{Once, OnceLock};
 use std::time::Duration;
 use std::{mem, thread};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use super::{Payload, Stamp, Stamps, note};
 use crate::runtime::{health, spawn};
@@ -38,6 +38,8 @@ static LIST: Mutex<List> =
 static ANY_RETIRED: AtomicBool = AtomicBool::new(false);
 /// Held while the thread calls the runtime, and for good once the process exits.
 static WORKING: Mutex<()> = Mutex::new(());
+/// Read by each thread that has taken resources off the list or out of a pool, until it has released them.
+static RELEASING: RwLock<()> = RwLock::new(());
 static FOLLOW_UP: OnceLock<fn(Stamp)> = OnceLock::new();
 
 /// Names the function that notes a stream's progress, and sees to it that a stamp will complete.
@@ -59,16 +61,27 @@ pub(super) fn retire(payload: Payload, mut stamps: Stamps) {
 #[inline]
 pub(crate) fn release_finished() {
     if ANY_RETIRED.load(Ordering::Relaxed) {
-        // Releasing calls the runtime, which is too slow to do under the lock.
-        let finished = LIST.lock().take_finished();
-        drop(finished);
+        take_and_release();
     }
 }
 
-/// Like [`release_finished`], and waits for those that the thread is releasing just now.
+/// Like [`release_finished`], and waits for those that other threads are releasing just now.
 pub(crate) fn release_finished_with_others() {
-    release_finished();
-    drop(WORKING.try_lock_for(Duration::from_secs(2)));
+    take_and_release();
+    drop(RELEASING.try_write_for(Duration::from_secs(2)));
+}
+
+/// Has [`release_finished_with_others`] wait until the result is dropped.
+pub(crate) fn releasing() -> impl Sized {
+    // Recursive, as one release may lead to another.
+    RELEASING.read_recursive()
+}
+
+fn take_and_release() {
+    let _releasing = releasing();
+    // Releasing calls the runtime, which is too slow to do under the list's lock.
+    let finished = LIST.lock().take_finished();
+    drop(finished);
 }
 
 /// What the retired resources wait for, as one stamp for each stream.
