@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
-use std::{fs, ptr, thread};
+use std::{env, fs, ptr, thread};
 
 use hsa_dispatch::{Buffer, ErrorKind, Gpu, HipStream, Result, Stream};
 use libloading::Library;
@@ -127,7 +127,11 @@ fn take_turns(
 // Starting HIP takes most of a test's time, so one process has all of these.
 #[test]
 fn hip_and_our_streams_work_together() {
-    test_support::isolated(|| {
+    // HIP's threads share queues, and may ring in any order there. The checker still takes the
+    // doorbells of our streams literally, as those queues have a single producer.
+    let inherited = env::var("HSA_DISPATCH_VIRTUAL").unwrap_or_default();
+    let options = Vec::from_iter(inherited.split(',').filter(|&it| it != "strict-doorbells"));
+    test_support::isolated_with(&[("HSA_DISPATCH_VIRTUAL", &options.join(","))], || {
         let gpu = gpu();
         // SAFETY: no stream is used.
         refused(
